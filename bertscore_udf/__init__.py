@@ -1,0 +1,44 @@
+"""BERTScore as a Spark job. Names load on first use, so the import needs no torch or pyspark."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bertscore_udf.errors import InputError, RunError, ScoreWarning
+from bertscore_udf.version import __version__
+
+if TYPE_CHECKING:
+    from bertscore_udf.job import run
+    from bertscore_udf.metric.scorer import Scorer
+    from bertscore_udf.results import open_run
+    from bertscore_udf.spark.score_pairs import score_pairs
+
+__all__ = [
+    "InputError",
+    "RunError",
+    "ScoreWarning",
+    "Scorer",
+    "__version__",
+    "open_run",
+    "run",
+    "score_pairs",
+]
+
+_HOMES = {
+    "Scorer": "metric.scorer",
+    "open_run": "results",
+    "run": "job",
+    "score_pairs": "spark.score_pairs",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    try:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    except ModuleNotFoundError as error:
+        if error.name != "pyspark":
+            raise
+        from bertscore_udf.errors import SPARK_IS_MISSING
+
+        raise ModuleNotFoundError(SPARK_IS_MISSING, name="pyspark") from None

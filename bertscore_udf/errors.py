@@ -1,0 +1,43 @@
+"""What can go wrong. Each message names the thing, the cause and the way out."""
+
+import re
+import warnings
+from collections.abc import Iterable
+
+SPARK_IS_MISSING = (
+    "This needs Spark, which is not installed. Install the spark extra: "
+    'pip install ".[spark]" in a clone, or add [spark] after the wheel\'s file name.'
+)
+
+
+class InputError(ValueError):
+    """The input or the settings are at fault. The command exits with 2."""
+
+
+class RunError(RuntimeError):
+    """The work could not be finished. The command exits with 1."""
+
+
+class ScoreWarning(UserWarning):
+    """The work went on, but the user should know."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, ScoreWarning, stacklevel=3)
+
+
+def listing(items: Iterable[object], most: int = 30) -> str:
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def cause_of(error: BaseException) -> str:
+    """One line from an error that may hold a Java trace with a worker's traceback inside."""
+    text = str(error).strip()
+    if isinstance(error, (InputError, RunError)):
+        return text
+    from_worker = re.findall(r"^\s*(?:bertscore_udf\.errors\.\w+: |(?=\w+Error: ))(.+)", text, re.M)
+    from_java = re.findall(r"^(?:: |Caused by: )[\w.$]+: (.+)", text, re.M)
+    lines = from_worker or from_java or text.splitlines()[:1] or [type(error).__name__]
+    return str(lines[-1])[:600]

@@ -1,0 +1,1 @@
+"""BERTScore itself. No Spark, and no files of the job."""

@@ -1,0 +1,114 @@
+"""Baselines: what unrelated texts score. Rescaled = (x − b) / (1 − b)."""
+
+import csv
+import hashlib
+import random
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+
+from bertscore_udf.errors import InputError
+from bertscore_udf.metric.checkpoint import Checkpoint
+from bertscore_udf.metric.models import published
+from bertscore_udf.metric.texts import has_text
+
+PUBLISHED = "published"
+MOST_PAIRS = 2_000
+MOST_REFERENCES = 2 * MOST_PAIRS
+FEWEST_REFERENCES = 20
+_PROVISIONAL_UNDER = 1_000  # pairs
+# Long documents would make a baseline cost more than the run, so fewer of them are paired.
+MOST_CHARACTERS = 2_000_000
+ENOUGH_REFERENCES = 64  # these make 2,016 pairs
+
+
+@dataclass(frozen=True)
+class Baseline:
+    precision: float
+    recall: float
+    f1: float
+    source: str  # published, file or measured
+    pairs: int | None = None
+
+    @property
+    def values(self) -> tuple[float, float, float]:
+        return self.precision, self.recall, self.f1
+
+    @property
+    def provisional(self) -> bool:
+        return self.pairs is not None and self.pairs < _PROVISIONAL_UNDER
+
+    @property
+    def label(self) -> str:
+        """What a signature says of it."""
+        if self.source == PUBLISHED:
+            return PUBLISHED
+        kind = "provisional" if self.provisional else self.source
+        return f"{kind}-{hashlib.sha256(repr(self.values).encode()).hexdigest()[:8]}"
+
+
+def published_baseline(model: str, layer: int, language: str) -> Baseline | None:
+    for row in published("baselines"):
+        if (row["model"], int(row["layer"]), row["language"]) == (model, layer, language):
+            return Baseline(
+                float(row["precision"]), float(row["recall"]), float(row["f1"]), PUBLISHED
+            )
+    return None
+
+
+def read_baseline_file(path: str, checkpoint: Checkpoint, layer: int) -> Baseline:
+    """One of bert-score's files: the header LAYER,P,R,F and a line per layer."""
+    try:
+        lines = Path(path).read_text(encoding="utf-8-sig").replace("\t", ",").splitlines()
+        table = {
+            int(row["LAYER"]): Baseline(float(row["P"]), float(row["R"]), float(row["F"]), "file")
+            for row in csv.DictReader(lines)
+        }
+    except OSError as error:
+        raise InputError(f"The baseline file {path} cannot be read: {error.strerror}.") from error
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is not a baseline file with the columns LAYER,P,R,F.") from error
+    # The file says nothing of its model, but bert-score names it after one.
+    made_for = Path(path).stem
+    known = {row["model"].split("/")[-1] for row in published("layers")}
+    if made_for in known and not checkpoint.local and made_for != checkpoint.name.split("/")[-1]:
+        raise InputError(
+            f"The baseline {path} was made for {made_for}, not for {checkpoint.name}. "
+            "Pass this model's own, or measure one with `bertscore baseline`."
+        )
+    if layer not in table or (len(table) > 1 and max(table) != checkpoint.depth):
+        raise InputError(
+            f"The baseline {path} was made for another model: its last layer is "
+            f"{max(table, default=0)}, and {checkpoint.name} has {checkpoint.depth}."
+        )
+    if not all(-1 <= value < 1 for value in table[layer].values):
+        raise InputError(f"The baseline {path} has a value outside -1 to 1 at layer {layer}.")
+    return table[layer]
+
+
+def unrelated_pairs(references: Iterable[str | None]) -> list[tuple[str, str]]:
+    """Pairs of distinct references: the same ones whatever order the references come in."""
+    texts: list[str] = []
+    characters = 0
+    distinct = {text for text in references if text is not None and has_text(text)}
+    for text in sorted(distinct, key=_draw)[:MOST_REFERENCES]:
+        characters += len(text)
+        if characters > MOST_CHARACTERS and len(texts) >= ENOUGH_REFERENCES:
+            break
+        texts.append(text)
+    if len(texts) < FEWEST_REFERENCES:
+        return []
+    if len(texts) <= ENOUGH_REFERENCES:
+        every = list(combinations(texts, 2))
+        return random.Random(0).sample(every, min(len(every), MOST_PAIRS))
+    # Neighbours in the shuffled ring, then neighbours but one: every text is used about equally.
+    count = len(texts)
+    starts = [*range(0, count, 2), *range(1, count, 2)]
+    places = ((starts[k % count], 1 + k // count) for k in range(MOST_PAIRS))
+    return [(texts[start], texts[(start + gap) % count]) for start, gap in places]
+
+
+def _draw(text: str) -> str:
+    """Spark's sha2 gives the same order, so both draw the same sample."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

@@ -1,0 +1,1 @@
+"""Token ids in, one vector per token out."""

@@ -1,0 +1,72 @@
+"""What the hardware can do, and copies to it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from bertscore_udf.errors import InputError
+
+_CPU_TOKEN_BUDGET = 1_024  # activations of this size stay in the CPU's cache
+_MOST_GPU_TOKENS = 32_768  # a GPU is saturated well before this
+_BYTES_PER_TOKEN_AND_UNIT = 256  # activations, attention scores and the cache, with room to spare
+
+
+def choose_device(name: str | torch.device | None) -> torch.device:
+    if name is None:
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+    except RuntimeError as error:
+        raise InputError(f'"{name}" is not a device. Use cpu, cuda or cuda:N.') from error
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(
+            f"The device {device} was asked for, but torch sees {torch.cuda.device_count()} GPUs. "
+            "Check the driver and that torch is a CUDA build, or use the device cpu."
+        )
+    return device
+
+
+def token_budget(device: torch.device, hidden: int) -> int:
+    if device.type != "cuda":
+        return _CPU_TOKEN_BUDGET
+    free, _ = torch.cuda.mem_get_info(device)
+    return max(512, min(_MOST_GPU_TOKENS, free // (hidden * _BYTES_PER_TOKEN_AND_UNIT)))
+
+
+def is_fast(device: torch.device, dtype: torch.dtype) -> bool:
+    """Whether the hardware multiplies in this type faster than in float32."""
+    if dtype == torch.float32:
+        return True
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= (8 if dtype == torch.bfloat16 else 7)
+    feature = "avx512_bf16" if dtype == torch.bfloat16 else "amx_fp16"
+    return device.type != "cpu" or bool(getattr(torch.cpu, f"_is_{feature}_supported", bool)())
+
+
+def to_device(values: np.ndarray, device: torch.device) -> torch.Tensor:
+    tensor = torch.from_numpy(np.array(values, dtype=bool if values.dtype == bool else np.int64))
+    if device.type == "cuda" and torch.cuda.is_available():
+        tensor = tensor.pin_memory()  # lets the copy run behind the kernels already queued
+    return tensor.to(device, non_blocking=True)
+
+
+@contextmanager
+def exact_arithmetic(device: torch.device) -> Iterator[None]:
+    """No gradients, autocast or TF32, whatever the calling program has switched on."""
+    matmuls = [torch.backends.cuda.matmul, getattr(torch.backends.mkldnn, "matmul", None)]
+    switches: list[tuple[object, str, object]] = [
+        (matmul, "fp32_precision", "ieee")
+        for matmul in matmuls
+        if hasattr(matmul, "fp32_precision")
+    ] or [(torch.backends.cuda.matmul, "allow_tf32", False)]
+    before = [(owner, name, getattr(owner, name)) for owner, name, _ in switches]
+    try:
+        for switch in switches:
+            setattr(*switch)
+        with torch.no_grad(), torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        for switch in before:
+            setattr(*switch)

@@ -1,0 +1,112 @@
+"""Why a pair got its scores: each word's best match, and what it cost."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bertscore_udf.errors import InputError
+from bertscore_udf.metric.cache import VectorCache
+from bertscore_udf.metric.encoder.device import exact_arithmetic, to_device
+from bertscore_udf.metric.engine import Engine, Stream
+from bertscore_udf.metric.matching import Side, best_matches
+from bertscore_udf.metric.rows import Pair, prepare
+from bertscore_udf.metric.signature import Metric
+from bertscore_udf.metric.texts import OK
+from bertscore_udf.metric.tokens import Tokenizer, Tokens, ids_of, lengths_of
+from bertscore_udf.metric.weighting import weigh
+
+MATRIX_WORDS = 60
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    similarity: float  # of its tokens to their best matches
+    weight: float  # a text's weights sum to 1
+    cost: float  # weight × (1 − similarity); a text's costs sum to 1 − its raw score
+
+
+@dataclass(frozen=True)
+class Explanation:
+    scores: dict[str, float | None]  # precision, recall, f1 and their raw forms
+    signature: str
+    candidate: list[Word]  # against the reference that gave the best precision
+    reference: list[Word]  # of the reference that gave the best recall
+    matrix: list[list[float]]  # [candidate word][reference word], the first words of each
+
+
+@dataclass(frozen=True)
+class _Match:
+    candidate: list[Word]
+    reference: list[Word]
+    matrix: list[list[float]]
+
+
+def explain(engine: Engine, metric: Metric, pair: Pair) -> Explanation:
+    (row,) = prepare([pair], engine.tokenizer, metric.recipe.references == "pooled")
+    if row.status != OK:
+        raise InputError(f"There is nothing to explain: this pair's status is {row.status}.")
+    scored = Stream(engine, metric).score([pair]).iloc[0]
+    names = [f"{kind}{name}" for kind in ("", "raw_") for name in ("precision", "recall", "f1")]
+    with exact_arithmetic(engine.encoder.device):
+        cache = VectorCache(engine.encoder)
+        matches = [
+            _match(engine, metric, cache, [row.candidate, reference], row.language)
+            for _, reference in row.references
+        ]
+    precise = min(matches, key=lambda match: sum(word.cost for word in match.candidate))
+    complete = min(matches, key=lambda match: sum(word.cost for word in match.reference))
+    scores = {name: None if np.isnan(scored[name]) else float(scored[name]) for name in names}
+    return Explanation(
+        scores, metric.signature, precise.candidate, complete.reference, complete.matrix
+    )
+
+
+def _match(
+    engine: Engine, metric: Metric, cache: VectorCache, texts: list[Tokens], language: str
+) -> _Match:
+    weighted = weigh(texts, [language] * 2, engine.tokenizer, metric.idf)
+    split = weighted.lengths[:1]
+    rows = np.split(cache.rows([window for text in texts for window in text.windows]), split)
+    sides = [Side(own, np.array([len(own)])) for own in rows]
+    best = np.split(best_matches(cache.vectors, sides[0], sides[1], engine.encoder.budget), split)
+    words, shown = [], []
+    for side, weights in enumerate(np.split(weighted.weights[0], split)):
+        groups = _word_groups(engine.tokenizer, texts[side], weights)
+        words.append([_word(text, best[side][at], weights[at]) for text, at in groups])
+        shown.append([rows[side][at] for _, at in groups[:MATRIX_WORDS]])
+    left, right = (
+        cache.vectors[to_device(np.concatenate(own), engine.encoder.device)] for own in shown
+    )
+    matrix = (left @ right.T).cpu().numpy()
+    for axis, own in enumerate(shown):
+        starts = np.cumsum([0, *map(len, own)])[:-1]
+        matrix = np.maximum.reduceat(matrix, starts, axis=axis)
+    return _Match(words[0], words[1], matrix.tolist())
+
+
+def _word_groups(
+    tokenizer: Tokenizer, text: Tokens, weights: np.ndarray
+) -> list[tuple[str, list[int]]]:
+    """Words with their tokens' positions. An end token that has weight counts as a word."""
+    ids, body = ids_of(text.windows).tolist(), tokenizer.in_body(lengths_of(text.windows))
+    groups: list[list[int]] = []
+    for at, token in enumerate(ids):
+        if at and body[at] and body[at - 1] and not tokenizer.starts_word(ids[at - 1], token):
+            groups[-1].append(at)
+        elif body[at] or weights[at]:
+            groups.append([at])
+    vocabulary = tokenizer.vocabulary
+    return [
+        (
+            vocabulary.decode([ids[at] for at in group]).strip() or vocabulary.piece(ids[group[0]]),
+            group,
+        )
+        for group in groups
+    ]
+
+
+def _word(text: str, best: np.ndarray, weights: np.ndarray) -> Word:
+    weight = float(weights.sum())
+    similarity = float(best @ weights / weight if weight else best.mean())
+    return Word(text, similarity, weight, weight * (1 - similarity))

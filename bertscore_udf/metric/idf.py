@@ -1,0 +1,112 @@
+"""Inverse document frequency: idf(t) = ln((N + 1) / (df(t) + 1)), per language."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from bertscore_udf.errors import warn
+from bertscore_udf.metric.tokens import Tokenizer, ids_of, lengths_of
+
+SMALL_CORPUS = 100  # distinct references
+DOCUMENTS = -1  # in a table of counts, the token id under which N stands
+_TEXTS_AT_ONCE = 256
+
+
+class Weights(Protocol):
+    def weights(self, language: str, ids: np.ndarray) -> np.ndarray: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Frequencies:
+    documents: int
+    token_ids: np.ndarray  # ascending
+    counts: np.ndarray
+
+    @cached_property
+    def digest(self) -> str:
+        numbers = np.concatenate([[self.documents], self.token_ids, self.counts]).astype("<i8")
+        return hashlib.sha256(numbers.tobytes()).hexdigest()[:16]
+
+    @cached_property
+    def dense(self) -> np.ndarray:
+        """A weight per token id. The last entry stands for every id beyond."""
+        counts = np.zeros(self.token_ids.max(initial=0) + 2)
+        counts[self.token_ids] = self.counts
+        return np.log((self.documents + 1) / (counts + 1))
+
+
+@dataclass(frozen=True)
+class Idf:
+    languages: Mapping[str, Frequencies]
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return {language: self.languages[language].digest for language in sorted(self.languages)}
+
+    @cached_property
+    def id(self) -> str:
+        return hashlib.sha256(repr(self.digests).encode()).hexdigest()[:16]
+
+    def weights(self, language: str, ids: np.ndarray) -> np.ndarray:
+        if language not in self.languages:
+            return np.zeros(len(ids))
+        return self.languages[language].dense.take(ids, mode="clip")
+
+    def extended(self, other: "Idf") -> "Idf":
+        """This table, plus the languages that only the other has."""
+        return Idf({**other.languages, **self.languages})
+
+    @classmethod
+    def from_counts(cls, counts: pd.DataFrame) -> "Idf":
+        """From the rows of `DocumentCounter.counts`, summed."""
+        languages = {}
+        for language, rows in counts.sort_values("token_id").groupby("language"):
+            ids, found = (
+                rows["token_id"].to_numpy("int64"),
+                rows["document_count"].to_numpy("int64"),
+            )
+            languages[str(language)] = Frequencies(int(found[0]), ids[1:], found[1:])
+        return cls(languages)
+
+
+class DocumentCounter:
+    """Counts the references that hold each token, among the tokens that will be scored."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._counts: dict[str, Counter[int]] = defaultdict(Counter)
+
+    def add(self, references: Iterable[tuple[str, str | None, int]]) -> None:
+        """Takes (language, text, how many times it occurs)."""
+        rows = iter(references)
+        while block := list(islice(rows, _TEXTS_AT_ONCE)):
+            tokens = self._tokenizer.tokenize(text for _, text, _ in block)
+            block = [row for row in block if tokens[row[1]].size]
+            windows = [window for _, text, _ in block for window in tokens[text].windows]
+            body = ids_of(windows)[self._tokenizer.in_body(lengths_of(windows))].tolist()
+            start = 0
+            for language, text, times in block:
+                end = start + tokens[text].size
+                found = {DOCUMENTS, *body[start:end]}
+                self._counts[language].update(found if times == 1 else dict.fromkeys(found, times))
+                start = end
+
+    def counts(self) -> pd.DataFrame:
+        rows = [(lang, *item) for lang, found in self._counts.items() for item in found.items()]
+        return pd.DataFrame(rows, columns=["language", "token_id", "document_count"])
+
+
+def warn_of_small_corpus(distinct_references: Mapping[str, int]) -> None:
+    small = [f"{n} ({lang})" for lang, n in sorted(distinct_references.items()) if n < SMALL_CORPUS]
+    if small:
+        warn(
+            f"Too few distinct references for IDF: {', '.join(small)}. Under {SMALL_CORPUS} the "
+            "weights are mostly noise. Turn IDF off (--no-idf), or take it from a larger corpus."
+        )
