@@ -15,7 +15,9 @@ from bertscore_udf.errors import warn
 from bertscore_udf.metric.tokens import Tokenizer, ids_of, lengths_of
 
 SMALL_CORPUS = 100  # distinct references
-DOCUMENTS = -1  # in a table of counts, the token id under which N stands
+COUNT_COLUMNS = ["language", "token_id", "document_count"]
+# In a table of counts, the token ids under which the numbers of references stand.
+_DISTINCT, _DOCUMENTS = -2, -1
 _TEXTS_AT_ONCE = 256
 
 
@@ -63,18 +65,6 @@ class Idf:
         """This table, plus the languages that only the other has."""
         return Idf({**other.languages, **self.languages})
 
-    @classmethod
-    def from_counts(cls, counts: pd.DataFrame) -> "Idf":
-        """From the rows of `DocumentCounter.counts`, summed."""
-        languages = {}
-        for language, rows in counts.sort_values("token_id").groupby("language"):
-            ids, found = (
-                rows["token_id"].to_numpy("int64"),
-                rows["document_count"].to_numpy("int64"),
-            )
-            languages[str(language)] = Frequencies(int(found[0]), ids[1:], found[1:])
-        return cls(languages)
-
 
 class DocumentCounter:
     """Counts the references that hold each token, among the tokens that will be scored."""
@@ -84,7 +74,7 @@ class DocumentCounter:
         self._counts: dict[str, Counter[int]] = defaultdict(Counter)
 
     def add(self, references: Iterable[tuple[str, str | None, int]]) -> None:
-        """Takes (language, text, how many times it occurs)."""
+        """Takes (language, text, how many times it occurs), each text once."""
         rows = iter(references)
         while block := list(islice(rows, _TEXTS_AT_ONCE)):
             tokens = self._tokenizer.tokenize(text for _, text, _ in block)
@@ -94,19 +84,27 @@ class DocumentCounter:
             start = 0
             for language, text, times in block:
                 end = start + tokens[text].size
-                found = {DOCUMENTS, *body[start:end]}
+                found = {_DOCUMENTS, *body[start:end]}
                 self._counts[language].update(found if times == 1 else dict.fromkeys(found, times))
+                self._counts[language][_DISTINCT] += 1
                 start = end
 
     def counts(self) -> pd.DataFrame:
         rows = [(lang, *item) for lang, found in self._counts.items() for item in found.items()]
-        return pd.DataFrame(rows, columns=["language", "token_id", "document_count"])
+        return pd.DataFrame(rows, columns=COUNT_COLUMNS)
 
 
-def warn_of_small_corpus(distinct_references: Mapping[str, int]) -> None:
-    small = [f"{n} ({lang})" for lang, n in sorted(distinct_references.items()) if n < SMALL_CORPUS]
+def fitted(counts: pd.DataFrame) -> Idf:
+    """From the rows of `DocumentCounter.counts`, summed. Warns of a corpus that is too small."""
+    languages, small = {}, []
+    for language, rows in counts.sort_values("token_id").groupby("language"):
+        ids, found = (rows[name].to_numpy("int64") for name in COUNT_COLUMNS[1:])
+        distinct, documents = found[:2].tolist()
+        languages[str(language)] = Frequencies(documents, ids[2:], found[2:])
+        small += [f"{distinct} ({language})"] * (distinct < SMALL_CORPUS)
     if small:
         warn(
             f"Too few distinct references for IDF: {', '.join(small)}. Under {SMALL_CORPUS} the "
             "weights are mostly noise. Turn IDF off (--no-idf), or take it from a larger corpus."
         )
+    return Idf(languages)

@@ -12,7 +12,7 @@ from bertscore_udf.metric.arguments import as_list, as_pairs, as_references
 from bertscore_udf.metric.baseline import Baseline, published_baseline, read_baseline_file
 from bertscore_udf.metric.engine import Engine, Stream
 from bertscore_udf.metric.explanation import Explanation, explain
-from bertscore_udf.metric.idf import DocumentCounter, Idf, warn_of_small_corpus
+from bertscore_udf.metric.idf import DocumentCounter, Idf, fitted
 from bertscore_udf.metric.languages import UNKNOWN_LANGUAGE
 from bertscore_udf.metric.recipe import make_recipe
 from bertscore_udf.metric.rows import Pair
@@ -126,10 +126,9 @@ class Scorer:
 
 def fit_idf(pairs: Sequence[Pair], tokenizer: Tokenizer) -> Idf:
     times = Counter((pair.language, text) for pair in pairs for text in pair.references)
-    warn_of_small_corpus(Counter(language for language, text in times if has_text(text)))
     counter = DocumentCounter(tokenizer)
     counter.add((language, text, count) for (language, text), count in times.items())
-    return Idf.from_counts(counter.counts())
+    return fitted(counter.counts())
 
 
 def score_in_order(stream: Stream, pairs: Sequence[Pair]) -> pd.DataFrame:

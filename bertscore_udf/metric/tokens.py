@@ -1,5 +1,6 @@
 """Texts as windows of token ids, under the rule for long texts."""
 
+import hashlib
 from array import array
 from collections.abc import Iterable
 from functools import cached_property
@@ -18,6 +19,7 @@ from bertscore_udf.metric.windows import window_bounds
 Window = bytes
 ID_BYTES = 4
 
+_FINGERPRINT_TEXT = "The 42 Zebras of Zürich weren't quibbling: привет, 世界, jumpily!"
 _DEFAULT_LIMIT = 512
 _POSITIONS_START_AFTER_PADDING = {"roberta", "xlm-roberta", "camembert", "longformer", "mpnet"}
 
@@ -58,6 +60,12 @@ class Tokenizer:
         encoded = self.vocabulary.encode([clean(text) for text in real])
         tokens.update(zip(real, map(self._cut, encoded), strict=True))
         return tokens
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two models whose token ids mean the same, such as RoBERTa base and large."""
+        ids = self.vocabulary.encode([_FINGERPRINT_TEXT])
+        return hashlib.sha256(repr(ids).encode()).hexdigest()[:16]
 
     def in_body(self, lengths: np.ndarray) -> np.ndarray:
         """For windows laid end to end: which positions are text. Never decided by token id."""
