@@ -1,0 +1,1 @@
+"""Lexical metrics and fact checks: pure functions of two texts."""
