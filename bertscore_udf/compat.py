@@ -1,0 +1,166 @@
+"""A drop-in for the bert-score package: its arguments, its defaults, its three tensors.
+
+`batch_size`, `nthreads`, `verbose` and `use_fast_tokenizer` are accepted and change nothing.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from bertscore_udf.errors import InputError, warn
+from bertscore_udf.metric.arguments import as_list, as_pairs, as_references
+from bertscore_udf.metric.baseline import published_baseline, read_baseline_file
+from bertscore_udf.metric.engine import Engine, Stream
+from bertscore_udf.metric.idf import Weights
+from bertscore_udf.metric.recipe import make_recipe
+from bertscore_udf.metric.rows import Pair
+from bertscore_udf.metric.scorer import fit_idf, score_in_order
+from bertscore_udf.metric.signature import Metric, bert_score_hash
+from bertscore_udf.metric.texts import MAX_TOKENS, OK
+
+__all__ = ["BERTScorer", "score"]
+
+_SCIENTIFIC = "allenai/scibert_scivocab_uncased"
+
+
+class _GivenWeights:
+    def __init__(self, by_token: Mapping[int, float]) -> None:
+        self._by_token = by_token
+
+    def weights(self, language: str, ids: np.ndarray) -> np.ndarray:
+        return np.array([self._by_token[token] for token in ids.tolist()], dtype=float)
+
+
+class BERTScorer:
+    def __init__(
+        self,
+        model_type: str | None = None,
+        num_layers: int | None = None,
+        batch_size: int = 64,
+        nthreads: int = 4,
+        all_layers: bool = False,
+        idf: bool = False,
+        idf_sents: Sequence[str] | None = None,
+        device: str | torch.device | None = None,
+        lang: str | None = None,
+        rescale_with_baseline: bool = False,
+        baseline_path: str | None = None,
+        use_fast_tokenizer: bool = False,
+    ) -> None:
+        if lang is None and (model_type is None or rescale_with_baseline):
+            raise InputError("Pass lang: it chooses the default model, and the baseline.")
+        self._recipe = make_recipe(
+            model=model_type or (_SCIENTIFIC if (lang or "").lower() == "en-sci" else None),
+            layer=0 if all_layers and num_layers is None else num_layers,
+            language=lang or "en",
+            idf=bool(idf),
+            rescale=rescale_with_baseline,
+            long_text="truncate",
+        )
+        self.model_type, self.num_layers = self._recipe.checkpoint.name, self._recipe.layer
+        self.lang, self.idf, self.all_layers, self.batch_size = (
+            lang,
+            bool(idf),
+            all_layers,
+            batch_size,
+        )
+        self.rescale_with_baseline, self.baseline_path = rescale_with_baseline, baseline_path
+        self.hash = bert_score_hash(self._recipe, custom_baseline=baseline_path is not None)
+        self._layers = range(self._recipe.checkpoint.depth + 1) if all_layers else [self.num_layers]
+        self._baselines = [self._baseline(layer) for layer in self._layers]
+        self._engine = Engine(self._recipe, device)
+        self.device = str(self._engine.encoder.device)
+        self._weights: Weights | None = None
+        if idf_sents is not None:
+            self.compute_idf(idf_sents)
+
+    def compute_idf(self, sents: Sequence[str]) -> None:
+        pairs = [Pair(None, as_references(item), "") for item in as_list(sents, "idf_sents")]
+        self._weights = fit_idf([_cut(pair) for pair in pairs], self._engine.tokenizer)
+
+    def score(
+        self,
+        cands: Sequence[str],
+        refs: Sequence[str] | Sequence[Sequence[str]],
+        verbose: bool = False,
+        batch_size: int = 64,
+        return_hash: bool = False,
+    ) -> Any:
+        pairs = [_cut(pair) for pair in as_pairs(cands, refs, None, "")]
+        if self.idf and self._weights is None:
+            raise InputError("idf=True needs a corpus. Pass idf_sents, or call compute_idf first.")
+        layers = zip(self._layers, self._baselines, strict=True)
+        found = np.stack([(self._raw(pairs, layer) - b) / (1 - b) for layer, b in layers])
+        scores = torch.from_numpy(found if self.all_layers else found[0]).float().unbind(-1)
+        return (scores, self.hash) if return_hash else scores
+
+    def _raw(self, pairs: list[Pair], layer: int) -> np.ndarray:
+        recipe = replace(self._recipe, layer=layer, rescale=False)
+        engine = self._engine if layer == self.num_layers else Engine(recipe, self.device)
+        stream = Stream(engine, Metric(recipe), weights=self._weights if self.idf else None)
+        scores = score_in_order(stream, pairs)
+        if unscored := scores["status"][scores["status"] != OK].value_counts().to_dict():
+            warn(f"Some rows have a raw score of 0, as in bert-score: {unscored}.")
+        return np.asarray(scores[["precision", "recall", "f1"]].fillna(0.0))
+
+    def _baseline(self, layer: int) -> np.ndarray:
+        if not self.rescale_with_baseline:
+            return np.zeros(3)
+        if self.baseline_path is not None:
+            return np.array(
+                read_baseline_file(self.baseline_path, self._recipe.checkpoint, layer).values
+            )
+        if baseline := published_baseline(self.model_type, layer, self._recipe.language or ""):
+            return np.array(baseline.values)
+        raise InputError(
+            f"No baseline is known for {self.model_type}, layer {layer}, language {self.lang}. "
+            "Pass baseline_path, or use bertscore_udf.Scorer, which measures one."
+        )
+
+
+def score(
+    cands: Sequence[str],
+    refs: Sequence[str] | Sequence[Sequence[str]],
+    model_type: str | None = None,
+    num_layers: int | None = None,
+    verbose: bool = False,
+    idf: bool | Mapping[int, float] = False,
+    device: str | torch.device | None = None,
+    batch_size: int = 64,
+    nthreads: int = 4,
+    all_layers: bool = False,
+    lang: str | None = None,
+    return_hash: bool = False,
+    rescale_with_baseline: bool = False,
+    baseline_path: str | None = None,
+    use_fast_tokenizer: bool = False,
+) -> Any:
+    """Precision, recall and F1 as three tensors; with `return_hash`, those and the hash code."""
+    pairs = as_pairs(cands, refs, None, "")
+    references: Any = [pair.references for pair in pairs]
+    scorer = BERTScorer(
+        model_type,
+        num_layers,
+        all_layers=all_layers,
+        idf=bool(idf),
+        idf_sents=references if idf and not isinstance(idf, Mapping) else None,
+        device=device,
+        lang=lang,
+        rescale_with_baseline=rescale_with_baseline,
+        baseline_path=baseline_path,
+    )
+    if isinstance(idf, Mapping):
+        scorer._weights = _GivenWeights(idf)
+    candidates: Any = [pair.candidate for pair in pairs]
+    return scorer.score(candidates, references, return_hash=return_hash)
+
+
+def _cut(pair: Pair) -> Pair:
+    """bert-score takes a text of any length, and reads only its start."""
+    candidate, *references = (
+        text and text.strip()[: MAX_TOKENS // 2] for text in (pair.candidate, *pair.references)
+    )
+    return Pair(candidate, tuple(references), pair.language)
