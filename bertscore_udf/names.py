@@ -1,0 +1,28 @@
+"""Column names as people type them."""
+
+from collections.abc import Iterable
+
+from bertscore_udf.errors import InputError, listing
+
+PROBLEM = "_bertscore_problem"  # why the reader could not read a row
+REFUSED = "refused: "  # starts a problem that stands for a whole file
+
+
+def fold(name: str) -> str:
+    return "_".join(name.replace("\ufeff", "").casefold().split())
+
+
+def find_name(wanted: str, names: Iterable[str]) -> str | None:
+    """The exact name if it is there, else the one that differs only in case or spaces."""
+    names = list(names)
+    found = [name for name in names if name == wanted] or [
+        name for name in names if fold(name) == fold(wanted)
+    ]
+    if len(found) > 1:
+        raise InputError(f'{len(found)} columns are called "{wanted}". Rename all but one.')
+    return found[0] if found else None
+
+
+def missing_column(wanted: str, source: str, names: Iterable[str], option: str) -> InputError:
+    has = listing(name[:60] for name in names) or "no columns"
+    return InputError(f'Column "{wanted}" is not in {source}. It has: {has}. Pass {option}.')

@@ -1,0 +1,1 @@
+"""DataFrame in, DataFrame out: pairs, the IDF pass and the scoring UDF. No paths."""

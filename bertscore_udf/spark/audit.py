@@ -1,0 +1,45 @@
+"""How far a lower precision moves raw F1, on a seeded sample scored both ways."""
+
+from dataclasses import replace
+
+import numpy as np
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from bertscore_udf.errors import warn
+from bertscore_udf.metric.signature import Metric
+from bertscore_udf.metric.texts import OK
+from bertscore_udf.spark.pairs import expected_status
+from bertscore_udf.spark.placement import Placement
+from bertscore_udf.spark.scoring import NOTICE, Scoring
+
+SAMPLE_ROWS = 200
+MEAN_BOUND, LARGEST_BOUND = 0.001, 0.005
+
+
+def audit(pairs: DataFrame, metric: Metric, placement: Placement) -> dict[str, float]:
+    sample = pairs.where(expected_status() == OK).orderBy(F.xxhash64("id"), "id").limit(SAMPLE_ROWS)
+    dtype, found = metric.recipe.dtype, []
+    for each in ("float32", dtype):  # the run's own last, so that its encoder stays loaded
+        scoring = Scoring(
+            replace(metric, recipe=replace(metric.recipe, dtype=each)), replace(placement, tasks=1)
+        )
+        rows = scoring.apply_to_pairs(sample).select("id", "raw_f1", "backend").collect()
+        found.append({row["id"]: row["raw_f1"] for row in rows if row["raw_f1"] is not None})
+    warn_of_backends(sorted({row["backend"] for row in rows}))
+    exact, quick = found
+    if not exact:
+        return {}
+    errors = np.abs([quick[row_id] - f1 for row_id, f1 in exact.items()])
+    mean, largest = float(errors.mean()), float(errors.max())
+    if mean > MEAN_BOUND or largest > LARGEST_BOUND:
+        warn(
+            f"{dtype} moves raw F1 by {mean:.4f} on average and {largest:.4f} at most, past the "
+            f"bounds of {MEAN_BOUND} and {LARGEST_BOUND}. Use --dtype float32."
+        )
+    return {"rows": len(errors), "mean_error": mean, "largest_error": largest}
+
+
+def warn_of_backends(backends: list[str]) -> None:
+    for notice in dict.fromkeys(each for backend in backends for each in backend.split(NOTICE)[1:]):
+        warn(notice)
