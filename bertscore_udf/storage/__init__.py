@@ -1,0 +1,1 @@
+"""Readers for input files; the Delta tables and their commits."""

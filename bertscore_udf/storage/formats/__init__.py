@@ -1,0 +1,1 @@
+"""Bytes in, records out. Plain Python, which runs on the executors."""

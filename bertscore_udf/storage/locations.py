@@ -1,0 +1,59 @@
+"""Table or path: decided here alone."""
+
+import glob
+import os
+import re
+from pathlib import Path
+
+from bertscore_udf.errors import InputError
+
+TEXT_FILE = re.compile(r"\.(csv|tsv|tab|txt|jsonl?|ndjson)(\.(gz|bz2))?$|\.xls[xm]?$", re.I)
+_FILE_LIKE = re.compile(rf"{TEXT_FILE.pattern}|\.(parquet|gz)$|[*?]", re.I)
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")
+_NAME_PART = re.compile(r"`((?:[^`]|``)+)`|([^.`]+)")
+
+
+def input_is_table(name: str) -> bool:
+    return not ("/" in name or os.path.exists(name) or _FILE_LIKE.search(name))
+
+
+def output_is_schema(name: str) -> bool:
+    return (
+        "." in name.strip(".") and "/" not in name and name[0] != "." and not os.path.exists(name)
+    )
+
+
+def absolute(path: str) -> str:
+    return path if _SCHEME.match(path) else os.path.abspath(os.path.expanduser(path))
+
+
+def on_this_machine(path: str) -> Path | None:
+    """The path on the driver's own disk, unless its scheme names another file system."""
+    if path.startswith("file:"):
+        return Path("/" + path.removeprefix("file:").lstrip("/"))
+    return None if _SCHEME.match(path) else Path(path)
+
+
+def require_relative_path_exists(name: str) -> None:
+    """Saves starting Spark. An absolute path may be the cluster's, so Spark must look for that."""
+    is_relative = not (input_is_table(name) or _SCHEME.match(name) or name.startswith("/"))
+    if is_relative and not (
+        os.path.exists(absolute(name)) or glob.glob(absolute(name)) or "{" in name
+    ):
+        raise no_such_input(name)
+
+
+def no_such_input(name: str) -> InputError:
+    return InputError(f"The input {name} does not exist. Check the path given to --input.")
+
+
+def literal_path(path: str) -> str:
+    """Spark reads every path as a glob."""
+    return re.sub(r"([\\*?\[\]{}])", r"\\\1", path)
+
+
+def quoted_name(name: str) -> str:
+    """A table or schema name that is safe in SQL."""
+    if "${" in name:  # Spark would substitute a variable, even inside quotes
+        raise InputError(f'The name {name} holds "${{". Choose another name.')
+    return ".".join(f"`{quoted or bare}`" for quoted, bare in _NAME_PART.findall(name))
