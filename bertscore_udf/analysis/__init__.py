@@ -1,0 +1,1 @@
+"""Slices, comparisons, the gate, trends and calibration. Only sums reach the driver."""

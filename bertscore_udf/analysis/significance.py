@@ -1,0 +1,83 @@
+"""Tests and intervals from counts, sums and sums of squares."""
+
+from collections.abc import Sequence
+from math import sqrt
+from typing import NamedTuple
+
+from scipy import special
+
+ALPHA = 0.05
+_POWER = 0.8
+
+
+class Sums(NamedTuple):
+    n: int
+    total: float
+    squares: float
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.n
+
+    @property
+    def variance_of_mean(self) -> float:
+        return max(0.0, self.squares - self.total**2 / self.n) / (self.n - 1) / self.n
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float  # the standard error
+    freedom: float
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        reach = self.error * float(special.stdtrit(self.freedom, 1 - ALPHA / 2))
+        return self.value - reach, self.value + reach
+
+    @property
+    def p_below_zero(self) -> float:
+        if self.error == 0:
+            return float(self.value >= 0)
+        return float(special.stdtr(self.freedom, self.value / self.error))
+
+    @property
+    def p_two_sided(self) -> float:
+        return min(1.0, 2 * self._replace(value=-abs(self.value)).p_below_zero)
+
+    @property
+    def detectable(self) -> float:
+        """The drop that one one-sided test would find four times in five."""
+        return self.error * float(special.stdtrit(self.freedom, [1 - ALPHA, _POWER]).sum())
+
+
+def mean_of(sums: Sums) -> Estimate | None:
+    return Estimate(sums.mean, sqrt(sums.variance_of_mean), sums.n - 1) if sums.n > 1 else None
+
+
+def difference(ours: Estimate | None, theirs: Estimate | None) -> Estimate | None:
+    """Welch's, for independent samples."""
+    if ours is None or theirs is None:
+        return None
+    variance = ours.error**2 + theirs.error**2
+    spread = ours.error**4 / ours.freedom + theirs.error**4 / theirs.freedom
+    freedom = variance**2 / spread if spread else ours.freedom + theirs.freedom
+    return Estimate(ours.value - theirs.value, sqrt(variance), freedom)
+
+
+def p_more_events(ours: float, theirs: float, squares: float, our_share: float) -> float:
+    """Whether rare faults fall to us more often than our share of the clusters explains.
+
+    A t-test cries wolf on so skewed a measure. This is the exact binomial test, and McNemar's for
+    pairs. Faults that differ in size are counted in units of their typical size.
+    """
+    if ours <= 0:
+        return 1.0
+    unit = squares / (ours + theirs)
+    return float(special.betainc(ours / unit, theirs / unit + 1, our_share))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    adjusted, so_far = [1.0] * len(p_values), 0.0
+    for rank, at in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        adjusted[at] = so_far = max(so_far, min(1.0, (len(p_values) - rank) * p_values[at]))
+    return adjusted

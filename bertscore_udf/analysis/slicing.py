@@ -1,0 +1,70 @@
+"""A scored row once for each slice that it is in."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from bertscore_udf.config import OVERALL
+from bertscore_udf.metric.texts import EMPTY_CANDIDATE, SCORED
+
+NULL_LABEL = "(null)"
+Dimensions = Sequence[Sequence[str]]
+_EXACT_UP_TO = 200_000  # rows
+
+
+class Slice(NamedTuple):
+    dimension: str
+    keys: tuple[str | None, ...]
+
+    @classmethod
+    def parse(cls, key: str) -> "Slice":
+        dimension, *keys = json.loads(key)
+        return cls(dimension, tuple(keys))
+
+    @property
+    def value(self) -> str | None:
+        if len(self.keys) == 1:
+            return self.keys[0]
+        return ",".join(NULL_LABEL if key is None else key for key in self.keys)
+
+    @property
+    def order(self) -> tuple[bool, str, str]:
+        return self.dimension != OVERALL, self.dimension, self.value or ""
+
+
+WHOLE_RUN = Slice(OVERALL, (OVERALL,))
+
+
+def label(dimension: str, value: str | None) -> str:
+    if dimension == OVERALL:
+        return "all rows"
+    return f"{dimension} = {NULL_LABEL if value is None else value}"
+
+
+def slice_key(names: Sequence[str]) -> Column:
+    """One string, which groups and joins alike whether values are null or hold commas."""
+    return F.to_json(F.array(F.lit(",".join(names)), *(F.col("slices")[name] for name in names)))
+
+
+def by_slice(scores: DataFrame, dimensions: Dimensions) -> DataFrame:
+    whole = F.to_json(F.array(F.lit(OVERALL), F.lit(OVERALL)))
+    return scores.withColumn("slice", F.explode(F.array(whole, *map(slice_key, dimensions))))
+
+
+def observed(column: str) -> list[Column]:
+    """What the statistics need of a row. Rows that share a reference are one cluster."""
+    return [
+        F.coalesce("reference_hash", "id").alias("cluster"),
+        F.col(column).alias("x"),
+        (F.col("status") == EMPTY_CANDIDATE).cast("double").alias("empty"),
+        (~F.col("status").isin(*SCORED)).cast("double").alias("unscored"),
+    ]
+
+
+def quantiles(values: Column, shares: Sequence[float], rows: int) -> Column:
+    """Spark keeps each distinct value in memory, so a large run's are rounded to four places."""
+    values = values if rows <= _EXACT_UP_TO else F.floor(values * 1e4 + 0.5) / 1e4
+    return F.percentile(values, list(shares))

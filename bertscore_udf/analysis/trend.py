@@ -1,0 +1,82 @@
+"""A series over time, and the slow slide that no single night shows."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from bertscore_udf.analysis.significance import ALPHA, Estimate, holm
+from bertscore_udf.analysis.slicing import Slice
+from bertscore_udf.metric.signature import differences
+from bertscore_udf.record import RunRecord, comparable_column
+
+_FEWEST_RUNS = 5
+
+
+@dataclass(frozen=True)
+class Night:
+    run_id: str
+    date: str
+    scorer_change: str | None  # what differs from the run before
+
+
+@dataclass(frozen=True)
+class SliceTrend:
+    dimension: str
+    value: str | None
+    means: list[float | None]  # one for each night
+    change: float | None = None  # along the fitted line, since the scorer last changed
+    p_value: float | None = None  # of a fall, after Holm's correction
+    sliding: bool = False
+
+
+@dataclass(frozen=True)
+class Trend:
+    series: str
+    metric: str
+    nights: list[Night]
+    slices: list[SliceTrend]
+
+
+def find_trend(
+    runs: Sequence[RunRecord], slices: DataFrame, measure: str, min_effect: float
+) -> Trend:
+    """Takes one series' runs, oldest first."""
+    nights, since, parts = [], 0, dict[str, str]()
+    for at, run in enumerate(runs):
+        if changed := differences(run.signature_parts, parts):
+            since, parts = at, {}
+        parts |= run.signature_parts
+        nights.append(Night(run.run_id, str(run.date), "; ".join(changed) or None))
+    columns = {comparable_column(runs[-1], run, measure, run.run_id) for run in runs[since:]}
+    column = f"plain_{measure}" if columns != {measure} else measure
+
+    places = {run.run_id: at for at, run in enumerate(runs)}
+    means: dict[Slice, list[float | None]] = defaultdict(lambda: [None] * len(runs))
+    own = slices.where(F.col("run_id").isin(list(places)))
+    for run_id, dimension, keys, mean in own.select(
+        "run_id", "dimension", "keys", f"{column}_mean"
+    ).collect():
+        means[Slice(dimension, tuple(keys))][places[run_id]] = mean
+    ordered = sorted(means, key=lambda each: each.order)
+    trends = [SliceTrend(each.dimension, each.value, means[each]) for each in ordered]
+    fits = {at: fit for at, trend in enumerate(trends) if (fit := _fit(trend.means[since:]))}
+    adjusted = holm([fit.p_below_zero for fit in fits.values()])
+    for (at, fit), p_value in zip(fits.items(), adjusted, strict=True):
+        sliding = p_value <= ALPHA and -fit.value >= min_effect
+        trends[at] = replace(trends[at], change=fit.value, p_value=p_value, sliding=sliding)
+    return Trend(runs[-1].series, column, nights, trends)
+
+
+def _fit(means: Sequence[float | None]) -> Estimate | None:
+    from scipy.stats import linregress
+
+    points = [(at, mean) for at, mean in enumerate(means) if mean is not None]
+    if len(points) < _FEWEST_RUNS:
+        return None
+    if len({mean for _, mean in points}) == 1:
+        return Estimate(0.0, 0.0, len(points) - 2)
+    line, span = linregress(*zip(*points, strict=True)), points[-1][0] - points[0][0]
+    return Estimate(float(line.slope) * span, float(line.stderr) * span, len(points) - 2)
