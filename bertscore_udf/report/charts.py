@@ -1,0 +1,101 @@
+"""The report's charts, as SVG images. Lines differ in shape as well as in colour."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from bertscore_udf.analysis.slices import BINS_PER_UNIT
+from bertscore_udf.analysis.trend import SliceTrend, Trend
+from bertscore_udf.report.text import one_line
+
+_INK, _GREY = "#1d4f91", "#555555"
+_LINES = (
+    ("#1d4f91", "o", "-"),
+    ("#b3261e", "s", "--"),
+    ("#8a5a00", "^", ":"),
+    ("#00695c", "D", "-."),
+)
+_STYLE = {
+    "svg.fonttype": "none",  # the browser sets the text, in any script
+    "svg.hashsalt": "bertscore",
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+
+
+def distribution(ours: Sequence[Any], theirs: Sequence[Any] | None, name: str) -> str:
+    def draw(axes: Any) -> None:
+        steps = [round(bin_[0] * BINS_PER_UNIT) for bin_ in (*ours, *(theirs or ()))]
+        # Wider bins for a few rows, or the chart is a comb.
+        merged = 1 if sum(bin_[1] for bin_ in ours) >= 2_000 or max(steps) - min(steps) < 20 else 2
+        edges = np.arange(min(steps) // merged, max(steps) // merged + 2) * merged / BINS_PER_UNIT
+
+        def shares(histogram: Sequence[Any]) -> Any:
+            lower, rows = np.array([tuple(bin_) for bin_ in histogram]).T
+            return 100 * np.histogram(lower + 1e-6, edges, weights=rows)[0] / rows.sum()
+
+        axes.stairs(shares(ours), edges, fill=True, color=_INK, alpha=0.45, label="this run")
+        if theirs:
+            axes.stairs(shares(theirs), edges, color="black", linestyle="--", label="earlier run")
+            axes.legend(loc="upper left")
+        axes.set(xlabel=name, ylabel="% of rows")
+
+    return _image(draw)
+
+
+def precision_against_recall(points: Sequence[tuple[float, float]]) -> str:
+    def draw(axes: Any) -> None:
+        precision, recall = np.array(points).T
+        low = min(precision.min(), recall.min(), 0.9) - 0.03
+        axes.plot([low, 1], [low, 1], color=_GREY, linewidth=0.8)
+        axes.plot(recall, precision, ".", color=_INK, alpha=0.3 if len(points) > 100 else 0.9)
+        axes.text(0.03, 0.97, "omits content", transform=axes.transAxes, va="top", color=_GREY)
+        axes.text(0.97, 0.03, "adds content", transform=axes.transAxes, ha="right", color=_GREY)
+        axes.set(xlabel="recall", ylabel="precision")
+
+    return _image(draw)
+
+
+def trend_lines(trend: Trend, lines: Sequence[tuple[str, SliceTrend]], name: str) -> str:
+    def draw(axes: Any) -> None:
+        drawn = []
+        for (_, own), (colour, marker, dashes) in zip(lines, _LINES, strict=False):
+            means = np.array(own.means, dtype=float)
+            drawn += axes.plot(means, color=colour, marker=marker, linestyle=dashes, markersize=4)
+        for at, night in enumerate(trend.nights):
+            if night.scorer_change:
+                axes.axvline(at - 0.5, color=_GREY, linestyle=":")
+                axes.text(
+                    at - 0.5,
+                    0.02,
+                    " new scorer",
+                    rotation=90,
+                    color=_GREY,
+                    transform=axes.get_xaxis_transform(),
+                )
+        ticks = sorted({round(step) for step in np.linspace(0, len(trend.nights) - 1, 4)})
+        axes.set_xticks(ticks, [trend.nights[at].date[5:] for at in ticks])
+        axes.set(ylabel=name, xlabel="date")
+        labels = [" " + one_line(label, 40) for label, _ in lines]  # a leading _ would hide one
+        axes.legend(drawn, labels[: len(drawn)], loc="lower left", bbox_to_anchor=(0, 1))
+
+    return _image(draw)
+
+
+def _image(draw: Callable[[Any], None]) -> str:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")
+        figure = Figure(figsize=(3.9, 2.9), layout="constrained")
+        draw(figure.subplots())
+        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -1,0 +1,29 @@
+"""What a report is made from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from bertscore_udf.analysis.gate import Decision
+from bertscore_udf.analysis.slicing import Slice
+from bertscore_udf.analysis.trend import Trend
+from bertscore_udf.analysis.views import SliceView
+from bertscore_udf.record import RunRecord
+
+ROWS_TO_READ = 10
+TEXT_CHARACTERS = 1_200
+SCATTER_POINTS = 1_500
+
+
+@dataclass(frozen=True)
+class Content:
+    record: RunRecord
+    metric: str
+    decision: Decision
+    scorer_changes: list[str]
+    views: list[SliceView]
+    stored: dict[Slice, dict[str, Any]]  # the rows of `slices`
+    before: dict[str, Any] | None  # the overall slice of the run compared with
+    trend: Trend
+    points: list[tuple[float, float]]  # precision and recall of a sample
+    rows: dict[str, list[dict[str, Any]]]  # worst, regressed, flagged
+    has_text: bool

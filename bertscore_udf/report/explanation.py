@@ -1,0 +1,32 @@
+"""An explanation as a page."""
+
+from typing import TYPE_CHECKING
+
+from bertscore_udf.report.templating import render
+
+if TYPE_CHECKING:
+    from bertscore_udf.metric.explanation import Explanation, Word
+
+_COSTLIEST = 5
+
+
+def costliest(words: "list[Word]") -> "list[Word]":
+    return sorted((word for word in words if word.cost > 1e-5), key=lambda word: -word.cost)[
+        :_COSTLIEST
+    ]
+
+
+def floor_of(explanation: "Explanation") -> float:
+    """The similarity that gets the deepest shade. Encoders differ widely in their range."""
+    return min(0.9, *(word.similarity for word in (*explanation.candidate, *explanation.reference)))
+
+
+def render_explanation(explanation: "Explanation") -> str:
+    lowest = min(0.9, *(min(row) for row in explanation.matrix))
+    return render(
+        "explanation.html",
+        e=explanation,
+        costliest=costliest,
+        floor=floor_of(explanation),
+        lowest=lowest,
+    )

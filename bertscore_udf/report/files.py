@@ -1,0 +1,82 @@
+"""Writes pages and spreadsheets on the driver's disk."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bertscore_udf.errors import InputError
+from bertscore_udf.report.text import visible
+
+_FORMULA = re.compile(r"\s*[=+\-@']|[\t\r]")
+_WIDE_COLUMNS = ("candidate", "reference")
+
+
+def write_text(out: str | os.PathLike[str], text: str) -> Path:
+    with _writing(out, (".html", ".htm", ".md")) as path:
+        path.write_text(text, encoding="utf-8")
+    return path
+
+
+def write_sheet(out: str | os.PathLike[str], table: pd.DataFrame) -> Path:
+    """CSV or xlsx, in which no text becomes a formula."""
+    with _writing(out, (".csv", ".xlsx")) as path:
+        if path.suffix.lower() == ".csv":
+            # The byte order mark makes Excel read it as UTF-8.
+            path.write_text(csv_text(table), encoding="utf-8-sig", newline="")
+        else:
+            _workbook(table).save(path)
+    return path
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    safe = table.apply(lambda column: column.map(_cell)).rename(columns=_cell)
+    return str(safe.to_csv(index=False, float_format="%.6g"))
+
+
+def _cell(value: Any) -> Any:
+    return "'" + value if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _workbook(table: pd.DataFrame) -> Any:
+    from openpyxl import Workbook
+    from openpyxl.styles import Alignment, Font
+
+    book = Workbook()
+    sheet = book.active
+    for row, values in enumerate([list(table.columns), *table.itertuples(index=False)], start=1):
+        for column, value in enumerate(values, start=1):
+            cell = sheet.cell(row, column, None if pd.isna(value) else _in_xml(value))
+            cell.alignment, cell.font = (
+                Alignment(vertical="top", wrap_text=True),
+                Font(bold=row == 1),
+            )
+            if isinstance(value, str):
+                cell.data_type, cell.number_format = "s", "@"
+            is_wide = table.columns[column - 1] in _WIDE_COLUMNS
+            sheet.column_dimensions[cell.column_letter].width = 60 if is_wide else 14
+    sheet.freeze_panes = "A2"
+    return book
+
+
+def _in_xml(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    # The cell's type stops a formula. An apostrophe is doubled, as `calibrate` takes one off.
+    return "'" * value.startswith("'") + visible(value)
+
+
+@contextmanager
+def _writing(out: str | os.PathLike[str], endings: tuple[str, ...]) -> Iterator[Path]:
+    path = Path(out).expanduser()
+    if path.suffix.lower() not in endings or "://" in os.fspath(out):
+        raise InputError(f"{out} must be a local path that ends in {' or '.join(endings)}.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield path
+    except OSError as error:
+        raise InputError(f"{out} cannot be written: {error.strerror}.") from None

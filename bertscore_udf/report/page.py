@@ -1,0 +1,167 @@
+"""Lays the morning report out: the worst first, and nothing that grows without bound."""
+
+import json
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from bertscore_udf.analysis.compare import Change
+from bertscore_udf.analysis.slicing import NULL_LABEL, WHOLE_RUN, Slice, label
+from bertscore_udf.analysis.views import SliceView
+from bertscore_udf.config import OVERALL
+from bertscore_udf.metric.texts import SCORED, STATUSES
+from bertscore_udf.report import charts
+from bertscore_udf.report.content import Content
+from bertscore_udf.report.templating import render
+
+_MOST_SLICES = 1_000
+_MOST_HEAT_CELLS = 1_200
+_MOST_REFERENCES = 3
+_METRIC_NAMES = {"f1": "F1", "precision": "precision", "recall": "recall"}
+WORSE, SMALL, STEADY, UNCOMPARED = "worse", "too few rows", "not worse", ""
+
+
+@dataclass(frozen=True)
+class Line:
+    view: SliceView
+    change: Change | None
+    state: str
+    stored: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return label(self.view.dimension, self.view.value)
+
+    @property
+    def difference(self) -> float | None:
+        return self.change.difference if self.change else None
+
+
+def render_report(content: Content, markdown: bool) -> str:
+    lines, overall = _lines(content), content.stored[WHOLE_RUN]
+    values = {
+        "c": content,
+        "run": content.record,
+        "decision": content.decision,
+        "comparison": content.decision.comparison,
+        "metric": _METRIC_NAMES[content.metric],
+        "whole": next(line for line in lines if line.view.dimension == OVERALL),
+        "unscored": {s: overall[s] for s in STATUSES if s not in SCORED and overall[s]},
+        "lines": lines[:_MOST_SLICES],
+        "slice_count": len(lines),
+        "sliding": [trend for trend in content.trend.slices if trend.sliding],
+        "label": label,
+    }
+    if markdown:
+        return render("report.md", **values)
+    rows = {kind: list(map(_row, own)) for kind, own in content.rows.items()}
+    figures = _charts(content, lines, _METRIC_NAMES[content.metric])
+    return render("report.html", **values, heat_maps=_heat_maps(lines), charts=figures, rows=rows)
+
+
+def _lines(content: Content) -> list[Line]:
+    decision = content.decision
+    changes = {
+        Slice(change.dimension, change.keys): change for change in decision.comparison.slices
+    }
+    states = {(f.dimension, f.value): SMALL for f in decision.inconclusive}
+    states |= {(f.dimension, f.value): WORSE for f in decision.regressions}
+    ranks: dict[tuple[str, str | None], int] = {}
+    for finding in decision.regressions:
+        ranks.setdefault((finding.dimension, finding.value), len(ranks))
+
+    def line(view: SliceView) -> Line:
+        key = Slice(view.dimension, view.keys)
+        usual = STEADY if key in changes else UNCOMPARED
+        return Line(
+            view,
+            changes.get(key),
+            states.get((view.dimension, view.value), usual),
+            content.stored[key],
+        )
+
+    def worst_first(view: SliceView) -> tuple[int, float]:
+        return ranks.get(
+            (view.dimension, view.value), len(ranks)
+        ), -9 if view.mean is None else view.mean
+
+    return [line(view) for view in sorted(content.views, key=worst_first)]
+
+
+def _heat_maps(lines: list[Line]) -> list[dict[str, Any]]:
+    crosses: dict[str, dict[tuple[str, ...], Line]] = defaultdict(dict)
+    for line in lines:
+        if len(line.view.keys) == 2 and line.view.mean is not None:
+            keys = tuple(NULL_LABEL if key is None else key for key in line.view.keys)
+            crosses[line.view.dimension][keys] = line
+    maps = []
+    for dimension, cells in crosses.items():
+        down, across = (sorted(set(keys)) for keys in zip(*cells, strict=True))
+        if len(down) * len(across) > _MOST_HEAT_CELLS:
+            continue
+        if len(across) > len(down):  # a page has more room downwards
+            down, across, cells = across, down, {keys[::-1]: line for keys, line in cells.items()}
+        means = [line.view.mean or 0 for line in cells.values()]
+        scale = {"best": max(means), "range": max(max(means) - min(means), 0.1)}
+        maps.append(
+            {
+                "title": dimension.replace(",", " × "),
+                "down": down,
+                "across": across,
+                "cells": cells,
+                **scale,
+            }
+        )
+    return maps
+
+
+def _charts(content: Content, lines: list[Line], metric: str) -> dict[str, str]:
+    plain = content.decision.comparison.metric.startswith("plain_")
+    histogram = "plain_f1_histogram" if plain else "f1_histogram"
+    found = {}
+    if ours := content.stored[WHOLE_RUN][histogram]:
+        theirs = content.before[histogram] if content.before else None
+        found["distribution"] = charts.distribution(
+            ours, theirs, "F1" + ", all words alike" * plain
+        )
+        found["scatter"] = charts.precision_against_recall(content.points)
+    if len(content.trend.nights) > 1:
+        worse = [(line.view.dimension, line.view.value) for line in lines if line.state == WORSE]
+        chosen = [
+            t
+            for t in content.trend.slices
+            if t.dimension == OVERALL or t.sliding or (t.dimension, t.value) in worse
+        ]
+        named = [(label(t.dimension, t.value), t) for t in chosen]
+        alike = ", all words alike" * content.trend.metric.startswith("plain_")
+        found["trend"] = charts.trend_lines(content.trend, named, f"mean {metric}{alike}")
+    return found
+
+
+def _row(row: dict[str, Any]) -> dict[str, Any]:
+    differed = {flag: json.loads(found) for flag, found in (row["checks"] or {}).items()}
+
+    def marked(text: str, side: str) -> list[str]:
+        """Plain and marked stretches in turn."""
+        found = sorted({each for own in differed.values() for each in own[side] if each}, key=len)
+        patterns = [_pattern(each) for each in reversed(found)]
+        return re.split(f"({'|'.join(patterns)})", text, flags=re.IGNORECASE) if found else [text]
+
+    references = [text for text in row.get("references", ()) if text]
+    return row | {
+        "differed": differed,
+        "candidate": marked(row.get("candidate", ""), "candidate"),
+        "references": [marked(text, "reference") for text in references[:_MOST_REFERENCES]],
+        "more_references": max(0, len(references) - _MOST_REFERENCES),
+    }
+
+
+def _pattern(found: str) -> str:
+    """What a check kept is normalised: its "not cover" may be "doesn't ever cover" in the text."""
+    negator, _, head = found.partition(" ")
+    if negator == "not":
+        return r"\b(?:not|cannot|\w+n['’]t)\b" + (
+            rf"(?: \w+){{0,3}}? {re.escape(head)}" if head else ""
+        )
+    return rf"(?<![a-z\d]){re.escape(found)}(?![a-z\d])"

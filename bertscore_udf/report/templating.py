@@ -1,0 +1,39 @@
+"""The templates, with escaping on for every value."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from bertscore_udf.report import text
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment(template.endswith(".md")).get_template(template).render(**values)
+
+
+@cache
+def _environment(markdown: bool) -> Environment:
+    def finalize(value: Any) -> Any:
+        if markdown:
+            return text.markdown_text(value)
+        return value if isinstance(value, Markup) else text.visible(value)
+
+    environment = Environment(
+        loader=PackageLoader("bertscore_udf.report"),
+        autoescape=not markdown,
+        finalize=finalize,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(
+        number=text.number,
+        interval=text.interval,
+        percent=text.percent,
+        short=text.one_line,
+        count="{:,}".format,
+    )
+    return environment
