@@ -1,0 +1,3 @@
+from bertscore_udf.cli import main
+
+main()

@@ -1,0 +1,70 @@
+"""Flags, made from the settings, so that each flag is a config key and the two cannot drift."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, get_args, get_origin
+
+import click
+
+from bertscore_udf.cli.console import talking
+from bertscore_udf.config import Config, Settings
+
+Decorator = Callable[[Callable[..., Any]], Any]
+
+READING = ("input", "id_column", "candidate_column", "reference_column", "language")
+READING += ("language_column", "slice", "where", "encoding", "delimiter", "sheet")
+ENCODER = ("model", "revision", "layer", "trust_remote_code", "long_text")
+
+config_file = click.argument("config_file", metavar="[CONFIG.yaml]", required=False)
+run_argument = click.argument("run_id", metavar="RUN")
+output = click.option("--output", required=True, metavar="DIR|SCHEMA", help="Where the tables are.")
+
+
+def command(example: str, group: Any = click) -> Decorator:
+    """A command with an example in its help, and with --json and --verbose."""
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        @functools.wraps(function)
+        def call(verbose: bool, **arguments: Any) -> None:
+            with talking(verbose):
+                function(**arguments)
+
+        name = function.__name__.rstrip("_")
+        made: click.Command = group.command(name, epilog=f"\b\nExample:\n  {example}")(call)
+        if "as_json" in inspect.signature(function).parameters:
+            made.params.append(
+                click.Option(["--json", "as_json"], is_flag=True, help="Print JSON.")
+            )
+        made.params.append(
+            click.Option(["--verbose"], is_flag=True, help="Show Spark's logs, and traces.")
+        )
+        return made
+
+    return decorate
+
+
+def settings(names: Iterable[str], section: type[Settings] = Config) -> Decorator:
+    def decorate(function: Callable[..., Any]) -> Any:
+        for name in reversed(list(names)):
+            function = _option(name, section.model_fields[name])(function)
+        return function
+
+    return decorate
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None and value != ()}
+
+
+def _option(name: str, field: Any) -> Decorator:
+    flag, kind, text = "--" + name.replace("_", "-"), field.annotation, field.description
+    if kind is bool or name == "gate":
+        on = " Default: on." * bool(field.default)
+        return click.option(f"{flag}/--no-{flag[2:]}", default=None, help=text + on)
+    text += f" Default: {field.default}." * (field.default not in (None, ()))
+    if get_origin(kind) is Literal:
+        return click.option(flag, type=click.Choice(get_args(kind)), help=text)
+    number = next((each for each in (int, float) if each in (kind, *get_args(kind))), str)
+    metavar = "YYYY-MM-DD" if name == "date" else None
+    return click.option(flag, type=number, multiple=field.default == (), metavar=metavar, help=text)

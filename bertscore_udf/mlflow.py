@@ -1,0 +1,97 @@
+"""MLflow: a run logged to an experiment, and a scorer for MLflow's own evaluation."""
+
+import re
+import tempfile
+import threading
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bertscore_udf.errors import InputError
+
+if TYPE_CHECKING:
+    from bertscore_udf.results import Run
+
+__all__ = ["bertscore_scorer", "log_run"]
+
+_MEASURES = ("rows", "f1_mean", "f1_median", "f1_p05", "precision_mean", "recall_mean", "pass_rate")
+_MOST_SLICES = 200  # as metrics; slices.json has them all
+
+
+def log_run(run: "Run", experiment: str) -> str:
+    """Logs the settings, the slices' metrics and the report, without texts. Returns MLflow's id."""
+    mlflow = require_mlflow()
+    client, record = mlflow.MlflowClient(), run.record
+    found = client.get_experiment_by_name(experiment)
+    experiment_id = found.experiment_id if found else client.create_experiment(experiment)
+    tag = f"tags.`bertscore.generation` = '{record.generation}' and attributes.status = 'FINISHED'"
+    if logged := client.search_runs([experiment_id], tag):
+        return str(logged[0].info.run_id)  # the same command again logs nothing twice
+
+    slices = run.slices.select("dimension", "value", *_MEASURES).toPandas()
+    largest = slices.sort_values("rows", ascending=False, kind="stable").head(_MOST_SLICES)
+    metrics = {
+        _metric_name(row["dimension"], row["value"], name): float(row[name])
+        for row in largest.to_dict("records")
+        for name in _MEASURES
+        if row[name] is not None and row[name] == row[name]
+    }
+    settings = record.config.given() | {"signature": record.signature, "idf_id": record.idf_id}
+    tags = {"bertscore.generation": record.generation, "bertscore.series": record.series}
+    run_id = str(client.create_run(experiment_id, tags=tags, run_name=record.run_id).info.run_id)
+    client.log_batch(
+        run_id,
+        metrics=[
+            mlflow.entities.Metric(k, v, int(record.started_at.timestamp() * 1e3), 0)
+            for k, v in metrics.items()
+        ],
+        params=[mlflow.entities.Param(key, str(value)[:500]) for key, value in settings.items()],
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        run.report(Path(folder) / "report.html", text=False)
+        slices.to_json(Path(folder) / "slices.json", orient="records")
+        client.log_artifacts(run_id, folder)
+    client.set_terminated(run_id)
+    return run_id
+
+
+def bertscore_scorer(expectation: str = "expected_response", **options: Any) -> Any:
+    """For `mlflow.genai.evaluate(scorers=[...])`. The options are those of `Scorer`."""
+    from bertscore_udf.metric.scorer import Scorer
+
+    mlflow, scorer, lock = require_mlflow(), Scorer(**options), threading.Lock()
+
+    def bertscore(outputs: Any, expectations: dict[str, Any]) -> list[Any]:
+        with lock:  # MLflow scores rows in several threads
+            row = scorer.score([outputs], [expectations.get(expectation)]).iloc[0]
+        if row["f1"] != row["f1"]:
+            cause = (
+                "no baseline is published, so pass rescale=False" if row["flags"] else row["status"]
+            )
+            raise InputError(f"BERTScore has no score for this row: {cause}.")
+        return [
+            mlflow.entities.Feedback(
+                name=f"bertscore_{name}",
+                value=float(row[name]),
+                metadata={"signature": row["signature"]},
+            )
+            for name in ("precision", "recall", "f1")
+        ]
+
+    return import_module("mlflow.genai.scorers").scorer(bertscore)
+
+
+def require_mlflow() -> Any:
+    try:
+        return import_module("mlflow")
+    except ModuleNotFoundError:
+        raise InputError(
+            'This needs MLflow. Install the mlflow extra: pip install ".[mlflow]".'
+        ) from None
+
+
+def _metric_name(dimension: str, value: str | None, measure: str) -> str:
+    if dimension == "all":
+        return measure
+    parts = (re.sub(r"[^\w -]", "_", str(part))[:80] for part in (dimension, value))
+    return "/".join([*parts, measure])

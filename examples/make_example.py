@@ -1,0 +1,93 @@
+"""Writes the example: two nights of an invented shop's support answers.
+
+Every text here is model-written, and the labels are model-labelled: they follow from which
+template an answer was made with. On the second night the billing answers go wrong on purpose.
+"""
+
+import json
+import random
+from pathlib import Path
+
+# A reference, a fair rewording, and an answer that misses the point.
+ENGLISH = {
+    "billing": [
+        ("Your refund of ${n} for the {item} will reach your card within {k} days.", "You will get the ${n} refund for the {item} on your card within {k} days.", "Thanks for getting in touch. Refunds depend on many things."),
+        ("We charged you twice for the {item}, and have returned ${n} today.", "The {item} was charged twice, so we returned ${n} to you today.", "Please ask your bank about anything on your statement."),
+        ("The invoice for the {item} comes to ${n} and is due on {day}.", "Your invoice for the {item} is ${n}, due on {day}.", "You can find lots of useful information in our help centre."),
+        ("You will not pay a late fee for the {item} if you settle ${n} by {day}.", "If you settle ${n} by {day}, you will not pay a late fee for the {item}.", "We value your feedback and are always working to improve."),
+    ],
+    "shipping": [
+        ("Your {item} left our depot on {day} and should arrive within {k} days.", "The {item} was sent from our depot on {day} and should reach you within {k} days.", "Parcels are usually delivered by a courier."),
+        ("The courier will try to deliver the {item} again on {day}.", "On {day} the courier will make another attempt to deliver the {item}.", "Someone should be at home."),
+        ("Express delivery of the {item} costs ${n} and takes {k} days.", "For ${n} you can have the {item} sent express, which takes {k} days.", "We ship many products every week."),
+    ],
+    "returns": [
+        ("You can return the {item} within {n} days if it is in its original box.", "The {item} can be returned within {n} days, as long as it is in the original box.", "We are sorry that you are unhappy."),
+        ("We will collect the damaged {item} on {day} and send a new one.", "On {day} we will pick up the damaged {item} and send you a new one.", "Damage can happen in transit."),
+        ("The warranty does not cover water damage to the {item} after {k} months.", "After {k} months, the warranty does not cover water damage to the {item}.", "Please keep your receipt somewhere safe."),
+    ],
+    "technical": [
+        ("Hold the power button on the {item} for {k} seconds to reset it.", "To reset the {item}, hold its power button for {k} seconds.", "Have you tried a different socket?"),
+        ("Charge the {item} for {k} hours before you use it for the first time.", "Before you first use the {item}, charge it for {k} hours.", "Batteries wear out over time."),
+        ("An update that fixes the pairing fault of the {item} is coming on {day}.", "On {day} we will release an update that fixes the pairing fault of the {item}.", "Our engineers are very busy at the moment."),
+    ],
+}  # fmt: skip
+GERMAN = {
+    "billing": [
+        ("Wir erstatten Ihnen {n} Euro für {item} innerhalb von {k} Tagen.", "Innerhalb von {k} Tagen erstatten wir Ihnen {n} Euro für {item}.", "Vielen Dank für Ihre Nachricht, wir melden uns."),
+        ("Die Rechnung für {item} beträgt {n} Euro und ist in {k} Tagen fällig.", "Für {item} berechnen wir {n} Euro, fällig in {k} Tagen.", "Bitte wenden Sie sich an Ihre Bank."),
+    ],
+    "shipping": [
+        ("Wir haben {item} heute verschickt, die Lieferung dauert {k} Tage.", "Heute haben wir {item} versandt, die Lieferung dauert {k} Tage.", "Pakete bringt in der Regel ein Kurier."),
+    ],
+    "returns": [
+        ("Sie können {item} innerhalb von {n} Tagen kostenlos zurückgeben.", "Innerhalb von {n} Tagen können Sie {item} kostenlos zurückschicken.", "Das tut uns sehr leid."),
+    ],
+    "technical": [
+        ("Laden Sie {item} vor dem ersten Gebrauch {k} Stunden lang auf.", "Bitte laden Sie {item} vor der ersten Nutzung {k} Stunden auf.", "Akkus werden mit der Zeit schwächer."),
+    ],
+}  # fmt: skip
+ITEMS = {
+    "en": ["kettle", "desk lamp", "speaker", "camera", "toaster", "radio", "scanner", "doorbell"],
+    "de": ["die Lampe", "den Wecker", "die Kamera", "das Radio", "den Lautsprecher", "die Uhr"],
+}
+DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"]
+ROWS = {"en": 48, "de": 34}  # for each department
+
+
+def questions():
+    draw = random.Random(0)
+    for language, departments in (("en", ENGLISH), ("de", GERMAN)):
+        for department, templates in departments.items():
+            chosen = {}
+            while len(chosen) < ROWS[language]:
+                texts = draw.choice(templates)
+                facts = {"n": draw.randrange(14, 95), "k": draw.randrange(2, 10)}
+                facts |= {"item": draw.choice(ITEMS[language]), "day": draw.choice(DAYS)}
+                chosen[texts[0].format(**facts)] = (language, department, texts, facts)
+            yield from chosen.values()
+
+
+def answer(draw, texts, facts, broken):
+    reference, reworded, vague = (text.format(**facts) for text in texts)
+    wrong = texts[0].format(**facts | {"n": facts["n"] * 10, "day": "Sunday"})
+    options = [(reworded, True), (reference, True), (vague, False), ("", False)]
+    options.append((wrong, wrong == reference))
+    return draw.choices(options, [50, 5, 33, 2, 10] if broken else [80, 12, 5, 0.5, 2.5])[0]
+
+
+for night in (1, 2):
+    draw = random.Random(night)
+    with Path(__file__).with_name(f"night-{night}.jsonl").open("w", encoding="utf-8") as file:
+        for number, (language, department, texts, facts) in enumerate(questions(), start=1):
+            candidate, good = answer(draw, texts, facts, night == 2 and department == "billing")
+            row = {
+                "id": f"ticket-{number}",
+                "department": department,
+                "language": language,
+                "candidate": candidate,
+                "reference": texts[0].format(**facts),
+                "label": "accept" if good else "reject",
+                "written_by": "model",
+            }
+            print(json.dumps(row, ensure_ascii=False), file=file)
