@@ -28,7 +28,7 @@ def log_run(run: "Run", experiment: str) -> str:
     if logged := client.search_runs([experiment_id], tag):
         return str(logged[0].info.run_id)  # the same command again logs nothing twice
 
-    slices = run.slices.select("dimension", "value", *_MEASURES).toPandas()
+    slices: Any = run.slices.select("dimension", "value", *_MEASURES).toPandas()
     largest = slices.sort_values("rows", ascending=False, kind="stable").head(_MOST_SLICES)
     metrics = {
         _metric_name(row["dimension"], row["value"], name): float(row[name])

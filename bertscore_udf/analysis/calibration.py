@@ -32,7 +32,9 @@ class Calibration:
 
 
 def class_sizes(labelled: DataFrame, column: str) -> tuple[int, int]:
-    sizes = dict(labelled.where(F.col(column).isNotNull()).groupBy("accept").count().collect())
+    sizes: dict[bool, int] = dict(
+        labelled.where(F.col(column).isNotNull()).groupBy("accept").count().collect()
+    )
     accepted, rejected = sizes.get(True, 0), sizes.get(False, 0)
     if not (accepted and rejected):
         raise InputError(
@@ -65,7 +67,7 @@ def areas_under_curve(labelled: DataFrame) -> dict[str, float]:
         .groupBy("metric")
         .agg(F.sum("wins") / (F.sum("good") * F.sum("bad")))
     )
-    found = dict(areas.collect())
+    found: dict[str, float] = dict(areas.collect())
     return {name: found[name] for name in values if name in found}
 
 

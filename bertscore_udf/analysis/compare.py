@@ -87,7 +87,8 @@ def compare_values(
     """Each slice of one dimension against one of them."""
     keyed = scores.select(slice_key(names).alias("slice"), "slices", *observed(column))
     matches = [
-        F.col("slices")[name].eqNullSafe(key) for name, key in zip(names, against.keys, strict=True)
+        F.col("slices")[name].eqNullSafe(F.lit(key))
+        for name, key in zip(names, against.keys, strict=True)
     ]
     is_against = F.forall(F.array(*matches), lambda match: match)
     ours = keyed.where(~is_against).drop("slices")

@@ -102,13 +102,15 @@ def _describe(change: Change, test: str, by: float) -> str:
         return f"{_RATES[test]} rose from {was:.1%} to {now:.1%}"
     if test == "mean":
         return f"the mean score fell by {by:.3f}"
-    return f"the worst tenth fell by {by:.3f} (5th percentile {change.theirs.p05:.3f} to {change.ours.p05:.3f})"
+    low_end = f"{_shown(change.theirs.p05)} to {_shown(change.ours.p05)}"
+    return f"the worst tenth fell by {by:.3f} (5th percentile {low_end})"
 
 
 def _why_unclear(change: Change, rules: GateRules) -> str:
     if not (change.ours.rows and change.theirs.rows):
         return f"no rows in {'the earlier' if change.ours.rows else 'this'} run"
-    return f"{_count(change.clusters, 'distinct reference')} with a score, and {rules.min_rows} are needed"
+    references = _count(change.clusters, "distinct reference")
+    return f"{references} with a score, and {rules.min_rows} are needed"
 
 
 def _below(floor: Floor, views: Sequence[SliceView]) -> list[Finding]:

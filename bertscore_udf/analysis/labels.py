@@ -51,7 +51,7 @@ def label_rows(scores: DataFrame, labels: DataFrame) -> DataFrame:
     if odd := _examples(given.where(F.col("accept").isNull()), F.col("label")):
         raise InputError(
             f"These labels are neither accept nor reject: {odd}. Write "
-            f"{listing(_ACCEPT[:4])} or {listing(_REJECT[:4])}, in any case, or leave the cell empty."
+            f"{listing(_ACCEPT[:4])} or {listing(_REJECT[:4])}, or leave the cell empty."
         )
     by_id = given.groupBy("id").agg(F.min("accept").alias("accept"), F.max("accept").alias("most"))
     if both := _examples(by_id.where(F.col("accept") != F.col("most")), F.col("id")):

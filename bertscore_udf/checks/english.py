@@ -56,5 +56,5 @@ FUNCTION_WORDS = _set(
     "a an the this that these those it its i you your we our he his she her they their them us me "
     "is are was were be been being am do does did have has had will would shall should can could "
     "may might must to of in on at by for from with as and or but if so than then there any all "
-    "yet also very too always ever even just really longer more much such s t re ve ll d m"
+    "yet also very too always ever even just really actually longer more much such s t re ve ll d m"
 )

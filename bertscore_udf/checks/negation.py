@@ -16,11 +16,12 @@ _SPELLINGS = (
     # These deny nothing.
     (
         re.compile(
-            r"\b(?:not (?:only|just|merely|least|until)|or not|no (?:matter|doubt))\b|\bno\. ?(?=\d)"
+            r"\b(?:not (?:only|just|merely|least|until)|or not|no matter"
+            r"|(?:no|without|without a) doubt)\b|\bno\. ?(?=\d)"
         ),
         " ",
     ),
-    (re.compile(r"\bnon-"), "non"),
+    (re.compile(r"\bnon[- ]"), "non"),
 )
 _WORD = re.compile(r"[a-z]+|[.,;:!?]")
 _REACH = 4  # words after a negator that it can govern
@@ -73,7 +74,7 @@ def _surplus(ours: Polarity, theirs: Polarity, contradicted: list[str]) -> list[
         if contradicted or max(ours.length, theirs.length) > _SHORT:
             return contradicted
         return [" ".join(negation).strip(" .,;:!?") for negation in ours.negations]
-    if extra < 0:
+    if extra < 0 or "less" in theirs.words - ours.words:
         return []
     return [  # "unavailable" against a plain "available"
         word

@@ -11,7 +11,8 @@ from bertscore_udf.checks import english, units
 HINTED, WEAK, WORDED, STATED = range(4)
 
 _TOKEN = re.compile(
-    r"(?P<clock>(?<![\d:.])[012]?\d(?:[:.][0-5]\d)? ?[ap]\.?m\b\.?|(?<![\d:])[012]?\d:[0-5]\d(?![\d:]))"
+    r"(?P<clock>(?<![\d:.])[012]?\d(?:[:.][0-5]\d)? ?[ap]\.?m\b\.?"
+    r"|(?<![\d:])[012]?\d:[0-5]\d(?![\d:]))"
     r"|(?P<digits>\d{1,3}(?:[ '’]\d{3}){1,5}(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*|(?<![\w.)\]])\.\d+)"
     r"|°[cf]\b|[万亿]|[^\W\d_]+|\S"
 )
@@ -45,6 +46,7 @@ def _times(value: float | str, factor: float) -> float | str:
 
 def find_numbers(text: str, is_english: bool) -> list[Number]:
     text = text.lower().replace("per cent", "percent").replace("degrees ", "° ")
+    text = re.sub(r"half a (?=hundred|thousand|[mb]illion)", "0.5 ", text)
     text = text.replace("° celsius", "°c").replace("° fahrenheit", "°f").replace("° c ", "°c ")
     tokens = list(_TOKEN.finditer(text))
     words = [token[0] for token in tokens] + [""] * 4
@@ -71,17 +73,20 @@ def unmatched_numbers(ours: list[Number], theirs: list[Number]) -> list[Number]:
     measured = {key for number in theirs if number.unit for key in number.in_base_unit()}
     unitless = {value for number in theirs if not number.unit for value in number.bare()}
     every = {value for number in theirs for value in number.bare()}
+    sure = {value for number in theirs if number.certainty > HINTED for value in number.bare()}
     return [
         number
         for number in ours
         if number.certainty > HINTED
-        and (unitless if number.unit else every).isdisjoint(number.bare())
+        and (unitless if number.unit else every if number.certainty > WEAK else sure).isdisjoint(
+            number.bare()
+        )
         and measured.isdisjoint(number.in_base_unit())
     ]
 
 
 def swapped_numbers(ours: list[Number], theirs: list[Number]) -> tuple[list[Number], list[Number]]:
-    """Two numbers that have changed places: 12 passengers and 80 cars, 80 passengers and 12 cars."""
+    """Two numbers that have changed places, as in "12 seats, 80 cars" and "80 seats, 12 cars"."""
     mine, other = _by_label(ours), _by_label(theirs)
     moves = {(n.values, other[label].values): label for label, n in mine.items() if label in other}
     labels = [label for (was, now), label in moves.items() if was != now and (now, was) in moves]
@@ -173,7 +178,7 @@ def _with_context(
     before = words[start - 1]
     unit = known[before] if before in units.BEFORE_THE_NUMBER else None
     scales = _SHORT_SCALES | (english.SCALES if is_english else {}) | ({"m": 10**6} if unit else {})
-    factor = -1 if before == "minus" and is_english else 1
+    factor = -1 if before in ("minus", "negative") and is_english else 1
     while words[end] in scales and number.certainty > HINTED and end < start + 40:
         factor, end = factor * scales[words[end]], end + 1
     after = end + (words[end] == "-" or (words[start] == "half" and words[end] in ("a", "an")))

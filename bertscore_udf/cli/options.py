@@ -12,7 +12,13 @@ from bertscore_udf.config import Config, Settings
 
 Decorator = Callable[[Callable[..., Any]], Any]
 
-READING = ("input", "id_column", "candidate_column", "reference_column", "language")
+READING: tuple[str, ...] = (
+    "input",
+    "id_column",
+    "candidate_column",
+    "reference_column",
+    "language",
+)
 READING += ("language_column", "slice", "where", "encoding", "delimiter", "sheet")
 ENCODER = ("model", "revision", "layer", "trust_remote_code", "long_text")
 

@@ -126,7 +126,7 @@ def explain(
 
 
 def _flat(row: dict[str, Any]) -> dict[str, Any]:
-    cells = {}
+    cells: dict[str, Any] = {}
     for name, value in row.items():
         if name.endswith("_interval"):
             ends = (name.replace("interval", end) for end in ("low", "high"))

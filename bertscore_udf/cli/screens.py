@@ -79,8 +79,8 @@ def show_preview(preview: "Preview") -> None:
             row["status"],
             row["candidate"],
             " | ".join(text or "" for text in row["references"]),
+            *row["slices"].values(),
         ]
-        + list(row["slices"].values())
         for row in preview.first_rows
     )
     headers = [
@@ -155,7 +155,7 @@ def show_comparison(comparison: "Comparison") -> None:
         total, within, mix = (number(each, True) for each in (split.total, split.within, split.mix))
         show(
             one_line(
-                f"By {split.dimension}, {total} overall is {within} within slices and {mix} from the mix."
+                f"By {split.dimension}: {total} is {within} within slices, {mix} from the mix."
             )
         )
     if comparison.note:
@@ -204,7 +204,8 @@ def show_calibration(found: "Calibration") -> None:
     show(f"{found.accepted:,} accepted and {found.rejected:,} rejected rows\n")
     show_table(["metric", "AUC"], ((name, number(area)) for name, area in found.auc.items()))
     show(
-        f"\nAccept at {found.metric} >= {found.threshold:.4f}, if a false accept costs {found.false_accept_cost:g}."
+        f"\nAccept at {found.metric} >= {found.threshold:.4f}, "
+        f"if a false accept costs {found.false_accept_cost:g}."
     )
     show(
         f"On held-out references that accepts {percent(found.false_accept_rate)} of the bad rows "

@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 
 from bertscore_udf.errors import InputError
-from bertscore_udf.report.text import visible
 
 _FORMULA = re.compile(r"\s*[=+\-@']|[\t\r]")
+_NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _WIDE_COLUMNS = ("candidate", "reference")
 
 
@@ -67,7 +67,7 @@ def _in_xml(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     # The cell's type stops a formula. An apostrophe is doubled, as `calibrate` takes one off.
-    return "'" * value.startswith("'") + visible(value)
+    return "'" * value.startswith("'") + _NOT_XML.sub(lambda m: f"_x{ord(m[0]):04X}_", value)
 
 
 @contextmanager

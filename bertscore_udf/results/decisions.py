@@ -43,7 +43,10 @@ class StoredRun:
 
     def compare(self, against: str, measure: str) -> Comparison:
         if (other := self.other(against)) is None:
-            note = f'This is the first run of the series "{self.record.series}": there is nothing to compare it with.'
+            note = (
+                f'This is the first run of the series "{self.record.series}": '
+                "there is nothing to compare it with."
+            )
             return Comparison(self.record.run_id, None, measure, note)
         key = (other.generation, measure)
         if key not in self._comparisons:
@@ -94,7 +97,7 @@ class StoredRun:
         column, notes = self.column_against(other, measure), []
         if column != measure:
             notes.append(
-                f"The runs weigh words by different IDF tables, so {column}, without IDF, is compared."
+                f"The runs have different IDF tables, so {column}, without IDF, is compared."
             )
         theirs = set(other.config.slice_columns)
         shared = [names for names in self.config.dimensions if set(names) <= theirs]

@@ -97,7 +97,8 @@ def calibrate(
         )
     if min(accepted, rejected) < _FEW_LABELS:
         warn(
-            f"With {accepted} accepted and {rejected} rejected rows the threshold is rough. Label {_FEW_LABELS} of each."
+            f"With {accepted} accepted and {rejected} rejected rows the threshold is rough. "
+            f"Label {_FEW_LABELS} of each."
         )
     value, plain_value = (calibration.best_threshold(each, cost) for each in (counts, plain))
     key = (run.record.signature, run.record.idf_id, measure, value, plain_value, cost)

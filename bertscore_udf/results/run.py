@@ -114,7 +114,8 @@ class Run:
     def _repr_html_(self) -> str:
         """In a frame, so that the page's styles and the notebook's leave each other alone."""
         page = escape(render_report(morning.gather(self._stored, None, text=True), markdown=False))
-        return f'<iframe title="Report" srcdoc="{page}" style="width:100%;height:900px;border:0"></iframe>'
+        style = "width:100%;height:900px;border:0"
+        return f'<iframe title="Report" srcdoc="{page}" style="{style}"></iframe>'
 
 
 def open_tables(output: PathLike, spark: SparkSession | None = None) -> Tables:

@@ -3,6 +3,7 @@
 import atexit
 import logging
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -73,10 +74,10 @@ def local_session(extra: dict[str, str]) -> SparkSession:
                 f"Spark could not fetch {delta_package()} from Maven, which it does once. "
                 "Check the network and the proxy; --verbose shows the details."
             ) from error
-        last = [line for line in said.splitlines() if line[:1].strip()][-1:]
+        first = re.search(r".*(Error|Exception|Unrecognized|Invalid|No such).*", said)
         raise RunError(
-            f"Spark did not start: {''.join(last) or cause_of(error)}. It needs Java 17 or 21; "
-            "--verbose shows the details."
+            f"Spark did not start: {first[0].rstrip('.') if first else cause_of(error)}. "
+            "It needs Java 17 or 21; --verbose shows the details."
         ) from error
 
 

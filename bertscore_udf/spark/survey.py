@@ -61,7 +61,7 @@ def require_few_languages(languages: Sequence[str]) -> None:
     if len(languages) > MAX_LANGUAGES:
         raise InputError(
             f"The language column has over {MAX_LANGUAGES} values, such as "
-            f"{listing([each[:20] for each in languages], 3)}. Pass a column of codes like en or de."
+            f"{listing([each[:20] for each in languages], 3)}. Pass a column of codes like en."
         )
 
 

@@ -75,7 +75,10 @@ def store_baselines(config: Config, spark: SparkSession | None = None) -> list[d
         placement = place(tables.spark, intake.survey.rows, config.partitions, config.device)
         measured = measure_baselines(intake.pairs, recipe, list(intake.survey.languages), placement)
     if too_few := [language for language, baseline in measured.items() if baseline is None]:
-        message = f"A baseline takes {FEWEST_REFERENCES} distinct references, and {', '.join(too_few)} has fewer."
+        message = (
+            f"A baseline takes {FEWEST_REFERENCES} distinct references, "
+            f"and {', '.join(too_few)} has fewer."
+        )
         if len(too_few) == len(measured):
             raise InputError(f"{message} Pass a larger --input.")
         warn(message)

@@ -58,6 +58,7 @@ class Claim:
 
     @contextmanager
     def stage(self, name: str, what: str) -> Iterator[None]:
+        log.debug("%s: started", name)
         start = time.perf_counter()
         yield
         seconds = time.perf_counter() - start

@@ -44,7 +44,7 @@ def check_scores(claim: Claim, parts_scored: list[int]) -> None:
 def write_slices(claim: Claim, threshold: Threshold | None) -> None:
     config, record = claim.config, claim.record
     rule = threshold.rule_for(record) if threshold else None
-    with claim.stage("slices", f"{len(config.dimensions)} dimensions"):
+    with claim.stage("slices", f"{record.rows:,} rows"):
         slices = summarise(scores_of(claim), config.dimensions, record.rows, config.lexical, rule)
         claim.write(SLICES, slices)
 

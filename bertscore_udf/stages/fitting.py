@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from bertscore_udf.errors import warn
+from bertscore_udf.errors import listing, warn
 from bertscore_udf.metric.baseline import FEWEST_REFERENCES, Baseline, published_baseline
 from bertscore_udf.metric.idf import Idf
 from bertscore_udf.metric.signature import Metric
@@ -21,10 +21,10 @@ from bertscore_udf.storage import statistics
 def fit_metric(claim: Claim, plan: Plan, pairs: DataFrame, languages: Sequence[str]) -> Metric:
     idf, baselines = None, {}
     if plan.recipe.idf:
-        with claim.stage("idf", f"{len(languages)} languages"):
+        with claim.stage("idf", listing(languages, 10)):
             idf = _idf(claim, plan, pairs, languages)
     if plan.recipe.rescale:
-        with claim.stage("baselines", f"{len(languages)} languages"):
+        with claim.stage("baselines", listing(languages, 10)):
             baselines = _baselines(claim, plan, pairs, languages)
     metric = Metric(plan.recipe, idf, baselines)
     claim.note(
@@ -46,9 +46,7 @@ def _idf(claim: Claim, plan: Plan, pairs: DataFrame, languages: Sequence[str]) -
     if not new:
         return given
     if plan.idf:
-        warn(
-            f"The given IDF lacks {', '.join(new)}. Those rows get an IDF from this run's references."
-        )
+        warn(f"The given IDF lacks {', '.join(new)}. That is counted from this run's references.")
     idf = given.extended(fit_idf(pairs.where(F.col("language").isin(new)), plan.recipe))
     statistics.save_idf(claim.tables, idf, plan.recipe)
     return idf

@@ -1,5 +1,7 @@
 """Stores the pairs, and scores them a part at a time. Parts that are there already stay."""
 
+import logging
+
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -12,6 +14,8 @@ from bertscore_udf.spark.scoring import Scoring
 from bertscore_udf.stages.claim import Claim
 from bertscore_udf.stages.progress import Progress, watching
 from bertscore_udf.storage.schemas import PAIRS, SCORES, SLICES
+
+log = logging.getLogger(__name__)
 
 
 def store_pairs(claim: Claim, pairs: DataFrame) -> DataFrame:
@@ -45,6 +49,7 @@ def score_parts(
         "scores", f"{record.rows - done:,} rows, {len(missing)} of {len(sizes)} parts"
     ):
         for part in missing:
+            log.debug("scores: part %d of %d", part + 1, record.parts)
             placement = place(spark, sizes[part], config.partitions, config.device)
             with watching(progress, done, sizes[part], record.rows) as tally:
                 scoring = Scoring(
@@ -58,7 +63,7 @@ def score_parts(
 
 def scores_of(claim: Claim) -> DataFrame:
     """The run's rows that its present scorer wrote."""
-    same_idf = F.col("idf_id").eqNullSafe(claim.record.idf_id)
+    same_idf = F.col("idf_id").eqNullSafe(F.lit(claim.record.idf_id))
     return claim.read(SCORES).where((F.col("signature") == claim.record.signature) & same_idf)
 
 

@@ -123,6 +123,6 @@ def load_threshold(tables: Tables, threshold_id: str) -> Threshold:
     )
     if not rows:
         raise InputError(
-            f"There is no threshold {threshold_id} in {tables.home}. `bertscore calibrate` makes one."
+            f"There is no threshold {threshold_id} in {tables.home}. Run `bertscore calibrate`."
         )
     return Threshold.model_validate_json(rows[0][0])

@@ -69,7 +69,7 @@ def variable_length(lengths: np.ndarray, device: torch.device) -> Attend:
 
 
 def padded_places(lengths: np.ndarray, starts: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
-    """Indices [texts, longest] into packed tokens, a text's last one repeated; and which are real."""
+    """Indices [texts, longest] into packed tokens, padded with the last; and which are real."""
     starts = np.cumsum(lengths) - lengths if starts is None else starts
     steps = np.arange(lengths.max())
     return starts[:, None] + np.minimum(steps, lengths[:, None] - 1), steps < lengths[:, None]

@@ -79,7 +79,7 @@ def build_encoder(
     notices = []
     if not is_fast(device, dtype):
         notices.append(
-            f"This {device.type.upper()} has no fast path for {str(dtype).removeprefix('torch.')}: it is "
+            f"This {device.type.upper()} has no fast path for {dtype}: it is "
             "slower here than float32, and less exact. Use --dtype float32."
         )
     faults: list[str] = []

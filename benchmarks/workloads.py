@@ -1,0 +1,48 @@
+"""Rows for the benchmarks, from public data sets that are not part of this repository."""
+
+import argparse
+import gzip
+import json
+import platform
+import re
+from pathlib import Path
+
+
+def parser(description):
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument(
+        "--data",
+        type=Path,
+        default=Path("../shared/data"),
+        help="folder of bio_mqm.jsonl.gz and the others (see docs/performance.md)",
+    )
+    return arguments
+
+
+def read(data, name, language="en"):
+    with gzip.open(data / f"{name}.jsonl.gz", "rt", encoding="utf-8") as lines:
+        rows = [json.loads(line) for line in lines]
+    return [row for row in rows if language in (None, row["language"]) and row["candidate"].strip()]
+
+
+def spread(rows, count):
+    return [rows[index * len(rows) // count] for index in range(count)]
+
+
+def whole_segments(rows, count):
+    """Every system's output for some references."""
+    chosen = set(spread(list(dict.fromkeys(row["reference"] for row in rows)), count))
+    return [row for row in rows if row["reference"] in chosen]
+
+
+def texts(rows):
+    return [row["candidate"] for row in rows], [row["reference"] for row in rows]
+
+
+def cpu():
+    info = Path("/proc/cpuinfo")
+    text = info.read_text() if info.exists() else ""
+    name = re.search(r"model name\s*: (.*)", text)
+    features = ["avx2", "avx512f", "avx512_vnni", "avx_vnni", "avx512_bf16", "amx_bf16"]
+    found = [feature for feature in features if feature in text.split()]
+    return f"{name[1] if name else platform.processor()} ({' '.join(found)})"

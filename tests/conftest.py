@@ -1,0 +1,94 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from bertscore_udf.cli import exit_code
+from tests.support import LAYER, ROOT, build_tiny_bert, make_rows, write_jsonl
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    return build_tiny_bert(tmp_path_factory.mktemp("tiny-bert"))
+
+
+@pytest.fixture(scope="session")
+def scorer(tiny):
+    from bertscore_udf import Scorer
+
+    return Scorer(tiny, layer=LAYER, rescale=False)
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    from bertscore_udf.spark.session import local_session
+
+    return local_session(
+        {
+            "spark.master": "local[2,3]",
+            "spark.sql.shuffle.partitions": "2",
+            "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+            "spark.sql.execution.arrow.maxRecordsPerBatch": "50",
+            "spark.executorEnv.PYTHONPATH": str(ROOT),
+        }
+    )
+
+
+@pytest.fixture
+def job(spark, tiny, tmp_path):
+    """Runs the job on rows, with the tiny encoder, into this test's own folder."""
+    from bertscore_udf import run
+
+    def start(rows=None, **given):
+        usual = {"model": tiny, "layer": LAYER, "rescale": False, "run_id": "one"}
+        usual |= {"output": str(tmp_path / "out")}
+        if rows is not None:
+            usual["input"] = write_jsonl(tmp_path / "input.jsonl", rows)
+        return run(**usual | given)
+
+    start.output = str(tmp_path / "out")
+    return start
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(*arguments):
+        capsys.readouterr()
+        code = exit_code([str(each) for each in arguments])
+        out, err = capsys.readouterr()
+        parsed = json.loads(out) if "--json" in arguments and out else None
+        return SimpleNamespace(code=code, out=out, err=err, json=parsed)
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def nights(spark, tiny, tmp_path_factory):
+    """Two nights on the same references. On the second, half of billing's answers are wrong."""
+    from bertscore_udf import run
+
+    folder = tmp_path_factory.mktemp("nights")
+    first, others = make_rows(240), make_rows(240, seed=1)
+    second = [
+        row | {"candidate": other["reference"]} if at % 6 == 0 else row
+        for at, (row, other) in enumerate(zip(first, others, strict=True))
+    ]
+    second[1] = second[1] | {"candidate": second[1]["reference"] + " 450"}
+    config = {"model": tiny, "layer": LAYER, "output": str(folder / "out"), "series": "support"}
+    config |= {"slice": ["department", "department,tier"], "lexical": True}
+    runs = [
+        run(
+            config,
+            input=write_jsonl(folder / f"{day}.jsonl", rows),
+            run_id=f"night-{day}",
+            date=f"2031-01-0{day}",
+        )
+        for day, rows in ((1, first), (2, second))
+    ]
+    return SimpleNamespace(
+        first=runs[0], second=runs[1], rows=second, config=config, output=config["output"]
+    )

@@ -1,0 +1,108 @@
+"""Runs in bert-score's own environment: builds the tiny encoders, and writes what it scores."""
+
+import json
+import string
+import sys
+from pathlib import Path
+
+import torch
+import transformers
+from bert_score import BERTScorer
+from huggingface_hub import hf_hub_download
+
+from bertscore_udf.metric.checkpoint import find_checkpoint
+
+CANDIDATES = [
+    "The refund was sent.",
+    "  We open on Monday at 9:30, and close at five — mostly.",
+    "Crème brûlée costs 1,250 kr;  that's   too much!",
+    "退款已于周一发出。",
+    "Yes",
+    "The parcel went to the wrong depot,\nso it will be late. " * 70,
+]
+REFERENCES = [
+    "Your refund has been sent.",
+    "Open on Monday.",
+    "The dessert isn't cheap.",
+    "我们周一已经退款。",
+    "Yes, it is paid in full.",
+    "Your parcel is late because it went to another depot. " * 5,
+]
+REAL = ["distilbert-base-uncased", "bert-base-chinese", "roberta-base", "xlm-roberta-base"]
+REAL += ["albert-base-v2", "facebook/bart-base", "t5-small"]
+SIZES = {
+    "hidden_size": 32,
+    "num_hidden_layers": 3,
+    "num_attention_heads": 4,
+    "intermediate_size": 64,
+}
+
+
+def tiny_encoders(folder):
+    t, limit = transformers, {"model_max_length": 512}
+    wordpiece = hf_hub_download("distilbert/distilbert-base-uncased", "vocab.txt")
+    bpe = [
+        hf_hub_download("FacebookAI/roberta-base", name) for name in ("vocab.json", "merges.txt")
+    ]
+    pieces = hf_hub_download("albert/albert-base-v2", "spiece.model")
+    letters = ["<s>", "</s>", "<pad>", "<unk>", "th", "the</w>"]
+    letters += [
+        c + end for c in string.ascii_lowercase + string.digits + ".," for end in ("", "</w>")
+    ]
+    (folder / "vocab.json").write_text(json.dumps({token: at for at, token in enumerate(letters)}))
+    (folder / "merges.txt").write_text("t h 2\nth e</w> 1\n")
+    relative = {"relative_attention": True, "pos_att_type": ["c2p", "p2c"], **SIZES}
+    return {
+        "electra": (
+            t.ElectraTokenizer(wordpiece, **limit),
+            t.ElectraConfig(embedding_size=16, **SIZES),
+        ),
+        "deberta": (t.DebertaTokenizer(*bpe, **limit), t.DebertaConfig(**relative)),
+        "deberta-v2": (t.DebertaV2Tokenizer(pieces, **limit), t.DebertaV2Config(**relative)),
+        "xlnet": (
+            t.XLNetTokenizer(pieces, **limit),
+            t.XLNetConfig(d_model=32, n_layer=3, n_head=4, d_inner=64),
+        ),
+        "xlm": (
+            t.XLMTokenizer(folder / "vocab.json", folder / "merges.txt", **limit),
+            t.XLMConfig(emb_dim=32, n_layers=3, n_heads=4),
+        ),
+    }
+
+
+def scores(path, layer):
+    scorer = BERTScorer(model_type=path, num_layers=layer, idf_sents=REFERENCES, nthreads=0)
+    found = {}
+    for idf in (False, True):
+        scorer._idf = idf
+        found[str(idf)] = torch.stack(scorer.score(CANDIDATES, REFERENCES, batch_size=1)).T.tolist()
+    return found
+
+
+def main(folder):
+    from bert_score.utils import model2layers
+
+    cases = {}
+    for name in REAL:
+        path = str(find_checkpoint(name, None, False).folder())
+        cases[name] = {"model": name, "layer": None, **scores(path, model2layers[name])}
+    for name, (tokenizer, config) in tiny_encoders(folder).items():
+        torch.manual_seed(0)
+        config.vocab_size, config.initializer_range = len(tokenizer), 0.1
+        transformers.AutoModel.from_config(config).save_pretrained(folder / name)
+        tokenizer.save_pretrained(folder / name)
+        cases[name] = {"model": str(folder / name), "layer": 2, **scores(str(folder / name), 2)}
+    rescaled, code = BERTScorer(lang="en", model_type=REAL[0], rescale_with_baseline=True).score(
+        CANDIDATES,
+        [[reference, REFERENCES[0]] for reference in REFERENCES],
+        batch_size=1,
+        return_hash=True,
+    )
+    result = {"candidates": CANDIDATES, "references": REFERENCES, "cases": cases, "hash": code}
+    (folder / "scores.json").write_text(
+        json.dumps(result | {"rescaled": torch.stack(rescaled).tolist()})
+    )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+
+from bertscore_udf import RunError, Scorer, ScoreWarning
+from bertscore_udf.metric.encoder import attention, device, loading
+from bertscore_udf.metric.encoder.packed import PackedForward
+from bertscore_udf.metric.encoder.stock import load_model
+from bertscore_udf.metric.matching import Side, queue_matches
+from tests.support import LAYER, SCORES, by_the_paper, make_rows, texts
+
+LENGTHS = np.array([3, 3, 7, 20])
+IDS = np.arange(5, 5 + LENGTHS.sum())
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def model(scorer):
+    return load_model(scorer._recipe.checkpoint, LAYER)
+
+
+def test_the_packed_path_is_the_default_and_later_layers_are_not_loaded(scorer, model):
+    assert scorer._engine.encoder.forward.name.startswith("packed")
+    assert len(model.encoder.layer) == LAYER < scorer._recipe.checkpoint.depth
+
+
+@pytest.mark.parametrize("form", [attention.by_stretch, attention.padded])
+@pytest.mark.parametrize("prepack", [False, torch.backends.mkldnn.is_available()])
+def test_each_packed_form_equals_transformers(model, form, prepack):
+    with torch.no_grad():
+        alone = [
+            model(torch.tensor(ids)[None])[0][0] for ids in np.split(IDS, LENGTHS.cumsum()[:-1])
+        ]
+        found = PackedForward(model.config, model.state_dict(), CPU, torch.float32, form, prepack)(
+            IDS, LENGTHS
+        )
+    torch.testing.assert_close(found, torch.cat(alone), atol=1e-5, rtol=0)
+
+
+def test_a_fast_path_that_is_wrong_is_caught_by_the_probe(tiny, monkeypatch):
+    def by_stretch(lengths, target):
+        return lambda qkv: qkv[:, 2]
+
+    monkeypatch.setattr(attention, "by_stretch", by_stretch)
+    with pytest.warns(ScoreWarning, match="failed its probe.*Using transformers"):
+        scorer = Scorer(tiny, layer=LAYER, rescale=False)
+    pairs = texts(make_rows(5))
+    assert scorer.score(*pairs)[SCORES].to_numpy() == pytest.approx(
+        np.array(by_the_paper(tiny, *pairs)), abs=1e-5
+    )
+
+
+@pytest.mark.skipif(torch.version.cuda is None, reason="needs torch's CUDA build")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_on_cuda_no_tensor_strays_to_the_cpu_and_no_batch_waits_for_the_host(model, dtype):
+    """Fake tensors refuse to mix devices, and have no values that the host could wait for."""
+    gpu, weights = torch.device("cuda:0"), model.state_dict()
+    with FakeTensorMode():
+        fake = {name: torch.empty(tensor.shape) for name, tensor in weights.items()}
+        vectors = PackedForward(model.config, fake, gpu, dtype, attention.padded)(IDS, LENGTHS)
+        sides = Side(np.arange(6), LENGTHS[:2]), Side(np.arange(6, 33), LENGTHS[2:])
+        best, _, targets = queue_matches(vectors.float(), *sides, budget=1024)
+    assert (vectors.device, vectors.dtype, vectors.shape) == (gpu, dtype, (33, 32))
+    assert (best.device, best.dtype, sorted(targets)) == (gpu, torch.float32, list(range(33)))
+
+
+def test_the_gpu_budget_follows_free_memory(monkeypatch):
+    budgets = []
+    for free in (2**27, 2**31, 2**36):
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _, free=free: (free, 2**37))
+        budgets.append(device.token_budget(torch.device("cuda"), hidden=1024))
+    assert budgets == [512, 8_192, 32_768]
+
+
+def test_out_of_memory_halves_the_budget_and_changes_no_score(tiny):
+    scorer, pairs = Scorer(tiny, layer=LAYER, rescale=False), texts(make_rows(100))
+    expected, encoder = scorer.score(*pairs)["f1"].tolist(), scorer._engine.encoder
+    forward, room = encoder.forward, 300
+
+    def cramped(ids, lengths):
+        if len(ids) > room:
+            raise torch.cuda.OutOfMemoryError
+        return forward(ids, lengths)
+
+    encoder.forward = cramped
+    assert scorer.score(*pairs)["f1"].tolist() == pytest.approx(expected, abs=1e-5)
+    assert encoder.budget == 256
+    room = 0
+    with pytest.raises(RunError, match="out of memory"):
+        scorer.score(*pairs)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_lower_precision_is_close_and_says_when_it_is_not_fast(tiny, scorer, dtype, monkeypatch):
+    monkeypatch.setattr(loading, "is_fast", lambda *_: False)
+    with pytest.warns(ScoreWarning, match=f"no fast path for .*{dtype}"):
+        lower = Scorer(tiny, layer=LAYER, rescale=False, dtype=dtype)
+    found, exact = (each.score(*texts(make_rows(50))) for each in (lower, scorer))
+    assert 0 < (found["f1"] - exact["f1"]).abs().max() < 0.005
+    assert f"dtype:{dtype}" in found["signature"][0]
+
+
+def test_the_callers_autocast_changes_no_score(scorer):
+    pairs = texts(make_rows(10))
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        inside = scorer.score(*pairs)
+    assert inside["f1"].tolist() == scorer.score(*pairs)["f1"].tolist()
