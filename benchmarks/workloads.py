@@ -4,6 +4,7 @@ import argparse
 import gzip
 import json
 import platform
+import random
 import re
 from pathlib import Path
 
@@ -46,3 +47,43 @@ def cpu():
     features = ["avx2", "avx512f", "avx512_vnni", "avx_vnni", "avx512_bf16", "amx_bf16"]
     found = [feature for feature in features if feature in text.split()]
     return f"{name[1] if name else platform.processor()} ({' '.join(found)})"
+
+
+def tiny_encoder(folder):
+    """Random and one layer deep, so that what is measured is all that is not the encoder."""
+    import transformers
+
+    config = transformers.BertConfig(
+        hidden_size=16, num_hidden_layers=1, num_attention_heads=1, intermediate_size=16
+    )
+    transformers.BertModel(config).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(
+        "distilbert/distilbert-base-uncased"
+    ).save_pretrained(folder)
+    return {"model": str(folder), "layer": 1, "rescale": False}
+
+
+def invented_rows(count, hot_share=0.0):
+    """Short distinct pairs in 500 groups. A share of them can have one and the same reference."""
+    draw = random.Random(0)
+    words = re.findall(
+        r"\w+",
+        "the we your refund parcel order card bank open close sent paid late lost found shop",
+    )
+    for number in range(count):
+        reference = draw.choices(words, k=7)
+        candidate = [*reference[:4], *draw.choices(words, k=3)]
+        yield {
+            "id": str(number),
+            "candidate": " ".join(candidate),
+            "reference": "we sent your refund"
+            if draw.random() < hot_share
+            else " ".join(reference),
+            "group": str(number % 500),
+        }
+
+
+def write(path, rows):
+    with open(path, "w", encoding="utf-8") as file:
+        file.writelines(json.dumps(row) + "\n" for row in rows)
+    return str(path)

@@ -9,6 +9,7 @@ from bertscore_udf.checks.english import MONTHS, ORDINALS, WEEKDAYS
 
 Reading = tuple[int | None, int | None, int | None]  # year, month, day
 
+_RELATIVE = ("tomorrow", "yesterday", "today")
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept"
 _DAY_WORD = "(?:twenty[- ]|thirty[- ])?(?:" + "|".join(ORDINALS) + ")"
 _DAY = rf"(?:[0-3]?\d(?:st|nd|rd|th)?|{_DAY_WORD})"
@@ -19,11 +20,16 @@ _NUMERIC = (
 _NAMED = (
     rf"\b(?:(?P<before>{_DAY})\.?[ -](?:of )?)?(?P<month>{_MONTH})\b"
     rf"(?:\.? (?:the )?(?P<after>{_DAY})\b(?![.,:]\d))?(?:\.?,?[ -](?:of )?(?P<y3>[12]\d{{3}})\b)?"
-    rf"|\b(?P<weekday>{'|'.join(WEEKDAYS)}|(?:tomorrow|yesterday|today))s?\b"
+    rf"|\b(?P<weekday>{'|'.join(WEEKDAYS + _RELATIVE)})s?\b"
     r"|\b(?-i:(?P<short>Mon|Tues?|Wed|Thu(?:rs)?|Fri|Sat|Sun))\b"
 )
 _ANY_LANGUAGE = re.compile(_NUMERIC)
 _ENGLISH = re.compile(f"{_NUMERIC}|{_NAMED}", re.IGNORECASE | re.ASCII)
+_SEPARATED_DIGITS = re.compile(r"\d[-/.年]\d\d?[-/.月]\d")
+_NAMES = frozenset(
+    [*(name[:end] for name in (*MONTHS, *WEEKDAYS) for end in (3, None)), "sept", "tues", "thurs"]
+    + [name + ending for name in (*WEEKDAYS, *_RELATIVE) for ending in ("", "s")]
+)
 _ALSO_WORDS = {"may", "march", "august"}
 _BEFORE_A_MONTH = re.compile(
     r"\b(?:in|of|by|to|from|until|since|for|and|last|next|early|late) $", re.I
@@ -35,6 +41,10 @@ class Date(NamedTuple):
     readings: tuple[Reading, ...]  # 04/09/2031 has two
     weekday: str | None = None
     faint: bool = False  # may be no date at all, so only a clash counts, not an absence
+
+
+def may_hold_date(text: str, words: frozenset[str]) -> bool:
+    return not words.isdisjoint(_NAMES) or _SEPARATED_DIGITS.search(text) is not None
 
 
 def take_dates(text: str, english: bool) -> tuple[list[Date], str]:

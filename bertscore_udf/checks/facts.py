@@ -12,14 +12,24 @@ from typing import NamedTuple
 
 import regex
 
-from bertscore_udf.checks import numbers
-from bertscore_udf.checks.dates import Date, take_dates, unmatched_dates
-from bertscore_udf.checks.negation import Polarity, find_polarity, flipped
+from bertscore_udf.checks.numbers import (
+    HINTED,
+    NUMBER_WORDS,
+    STATED,
+    Number,
+    find_numbers,
+    swapped_numbers,
+    unmatched_numbers,
+)
+from bertscore_udf.checks.dates import Date, may_hold_date, take_dates, unmatched_dates
+from bertscore_udf.checks.negation import Polarity, find_polarity, flipped, may_deny
 
 FACT_FLAGS = ("number", "date", "negation", "term")
 _MOST_KEPT = 5
 _MOST_CHARACTERS = 60
 _CACHED_UNDER = 2_000  # characters
+_WORD = re.compile("[a-z]+")
+_DIGIT = re.compile(r"\d")
 _LIST_MARK = re.compile(r"^ {0,8}\(?\d\d?[.)] ", re.M)
 _SPACED_LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
 
@@ -29,10 +39,26 @@ class Difference(NamedTuple):
     reference: list[str]
 
 
-class _Facts(NamedTuple):
-    numbers: list[numbers.Number]
-    dates: list[Date]
-    polarity: Polarity | None
+class _Facts:
+    """What a text states. Most state nothing, so each kind is read only when it is needed."""
+
+    def __init__(self, text: str, english: bool) -> None:
+        self._text, self._english = unicodedata.normalize("NFKC", text), english
+        self.words = frozenset(_WORD.findall(self._text.lower()) if english else ())
+        has_digit = _DIGIT.search(self._text) is not None
+        self.may_count = has_digit or not self.words.isdisjoint(NUMBER_WORDS)
+        self._rest = _LIST_MARK.sub("; ", self._text) if "\n" in text else self._text
+        self.dates: list[Date] = []
+        if may_hold_date(self._rest, self.words):
+            self.dates, self._rest = take_dates(self._rest, english)
+
+    @cached_property
+    def numbers(self) -> list[Number]:
+        return find_numbers(self._rest, self._english)
+
+    @cached_property
+    def polarity(self) -> Polarity:
+        return find_polarity(self._text)
 
 
 @dataclass(frozen=True)
@@ -51,26 +77,29 @@ class FactChecks:
         return {
             flag: Difference(*(_brief(side) for side in difference))
             for flag, difference in found[0].items()
-            if all(any(each[flag]) for each in found)
+            if all(flag in each for each in found)
         }
 
     def _against(self, candidate: str, reference: str, english: bool) -> dict[str, Difference]:
         found = {}
         if self.facts and candidate != reference:
             ours, theirs = _facts(candidate, english), _facts(reference, english)
-            found["number"] = self._numbers(ours, theirs)
-            found["date"] = self._dates(ours, theirs, english)
-            if ours.polarity and theirs.polarity:
+            if ours.may_count or theirs.may_count:
+                found["number"] = self._numbers(ours, theirs)
+            if ours.dates or theirs.dates:
+                found["date"] = self._dates(ours, theirs, english)
+            if may_deny(ours.words, theirs.words):
                 found["negation"] = Difference(*flipped(ours.polarity, theirs.polarity))
-        found["term"] = self._terms(candidate, reference)
-        return {flag: found.get(flag, Difference([], [])) for flag in FACT_FLAGS}
+        if self.required or self.banned:
+            found["term"] = self._terms(candidate, reference)
+        return {flag: difference for flag, difference in found.items() if any(difference)}
 
     def _numbers(self, ours: _Facts, theirs: _Facts) -> Difference:
-        extra = numbers.unmatched_numbers(ours.numbers, theirs.numbers + _date_parts(theirs))
-        lost = numbers.unmatched_numbers(theirs.numbers, ours.numbers + _date_parts(ours))
+        extra = unmatched_numbers(ours.numbers, theirs.numbers + _date_parts(theirs))
+        lost = unmatched_numbers(theirs.numbers, ours.numbers + _date_parts(ours))
         counted = extra if self.pooled else extra + lost
-        if not (extra and lost) and all(n.certainty < numbers.STATED for n in counted):
-            extra, lost = numbers.swapped_numbers(ours.numbers, theirs.numbers)
+        if not (extra and lost) and all(n.certainty < STATED for n in counted):
+            extra, lost = swapped_numbers(ours.numbers, theirs.numbers)
         return Difference([n.text for n in extra], [n.text for n in lost])
 
     def _dates(self, ours: _Facts, theirs: _Facts, english: bool) -> Difference:
@@ -85,8 +114,6 @@ class FactChecks:
         return Difference([date.text for date in extra], [date.text for date in lost])
 
     def _terms(self, candidate: str, reference: str) -> Difference:
-        if not (self.required or self.banned):
-            return Difference([], [])
         ours, theirs, find = _folded(candidate), _folded(reference), self._patterns
         return Difference(
             [term for term in self.banned if find[term].search(ours)],
@@ -102,24 +129,17 @@ class FactChecks:
         return {term: whole_words(term) for term in (*self.required, *self.banned)}
 
 
+_cached_facts = lru_cache(maxsize=1024)(_Facts)
+
+
 def _facts(text: str, english: bool) -> _Facts:
-    return (_read_cached if len(text) < _CACHED_UNDER else _read)(text, english)
+    return _cached_facts(text, english) if len(text) < _CACHED_UNDER else _Facts(text, english)
 
 
-def _read(text: str, english: bool) -> _Facts:
-    text = unicodedata.normalize("NFKC", text)
-    dates, rest = take_dates(_LIST_MARK.sub("; ", text) if "\n" in text else text, english)
-    polarity = find_polarity(text) if english else None
-    return _Facts(numbers.find_numbers(rest, english), dates, polarity)
-
-
-_read_cached = lru_cache(maxsize=1024)(_read)
-
-
-def _date_parts(facts: _Facts) -> list[numbers.Number]:
+def _date_parts(facts: _Facts) -> list[Number]:
     """A lone "2031" is no new number beside "3 March 2031"."""
     parts = {part for date in facts.dates for reading in date.readings for part in reading if part}
-    return [numbers.Number("", (float(part),), numbers.HINTED) for part in parts]
+    return [Number("", (float(part),), HINTED) for part in parts]
 
 
 def _folded(text: str) -> str:

@@ -5,12 +5,27 @@ from typing import NamedTuple
 
 from bertscore_udf.checks import english
 
+_RUN_TOGETHER = [
+    f"{verb}nt"
+    for verb in (
+        "do",
+        "does",
+        "did",
+        "is",
+        "are",
+        "was",
+        "were",
+        "has",
+        "have",
+        "should",
+        "would",
+        "could",
+    )
+]
 _SPELLINGS = (
     (re.compile(r"\b(?:can['’]?t|cannot|won['’]t)\b"), "can not"),
     (
-        re.compile(
-            r"n['’]t\b|\b(?:(?:do|does|did|is|are|was|were|has|have|should|would|could)nt)\b"
-        ),
+        re.compile(rf"n['’]t\b|\b(?:{'|'.join(_RUN_TOGETHER)})\b"),
         " not",
     ),
     # These deny nothing.
@@ -23,6 +38,7 @@ _SPELLINGS = (
     ),
     (re.compile(r"\bnon[- ]"), "non"),
 )
+_SIGNS = english.NEGATORS | {"t", "cannot", "cant", "non", *_RUN_TOGETHER}
 _WORD = re.compile(r"[a-z]+|[.,;:!?]")
 _REACH = 4  # words after a negator that it can govern
 _SHORT = 14  # words; in so short a text a lone negator governs all of it
@@ -35,6 +51,16 @@ class Polarity(NamedTuple):
     words: frozenset[str]
     length: int
     answer: str | None  # a leading yes or no
+
+
+def may_deny(ours: frozenset[str], theirs: frozenset[str]) -> bool:
+    """From the texts' words alone, which is far quicker than reading them."""
+    every = ours | theirs
+    if not every.isdisjoint(_SIGNS):
+        return True
+    return any(
+        _base(word, every) for word in ours ^ theirs if word.startswith(english.NEGATIVE_PREFIXES)
+    )
 
 
 def find_polarity(text: str) -> Polarity:

@@ -16,6 +16,8 @@ _TOKEN = re.compile(
     r"|(?P<digits>\d{1,3}(?:[ '’]\d{3}){1,5}(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*|(?<![\w.)\]])\.\d+)"
     r"|°[cf]\b|[万亿]|[^\W\d_]+|\S"
 )
+_WEAK_HINTS = ("once", "twice", "thrice", "half", "double", "triple")
+NUMBER_WORDS = frozenset([*english.CARDINALS, *english.ORDINALS, *english.SCALES, *_WEAK_HINTS])
 _SHORT_SCALES = {"k": 10**3, "bn": 10**9, "万": 10**4, "亿": 10**8}
 _CLOCK = ("clock", 1.0)
 _DIRECTIONS = ("from", "to")
@@ -57,7 +59,7 @@ def find_numbers(text: str, is_english: bool) -> list[Number]:
             number = _clock(words[at])
         elif tokens[at]["digits"]:
             number = _digits(tokens[at], is_english)
-        elif is_english:
+        elif is_english and (words[at] in NUMBER_WORDS or words[at] in english.HINTS):
             number, end = _spelled(words, at)
         if number is not None:
             number, end = _with_context(number, words, at, end, is_english)
@@ -165,7 +167,7 @@ def _spelled(words: list[str], start: int) -> tuple[Number | None, int]:
 
 
 def _hint_certainty(word: str) -> int:
-    return WEAK if word in ("once", "twice", "thrice", "half", "double", "triple") else HINTED
+    return WEAK if word in _WEAK_HINTS else HINTED
 
 
 def _with_context(

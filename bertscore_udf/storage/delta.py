@@ -89,19 +89,10 @@ class Tables:
             if slow and self.locks.are_held_locally:
                 frame = stack.enter_context(kept(frame))
                 frame.count()
-            writer = (
-                frame.select(*columns)
-                .write.format("delta")
-                .mode("overwrite")
-                .partitionBy(*table.partitions)
-                .options(replaceWhere=_predicate(keys), **_PROPERTIES)
-            )
             for attempt in range(1, _ATTEMPTS + 1):
                 try:
                     with self.locks.commit(table.name):
-                        if self.is_schema:
-                            return writer.saveAsTable(self._name(table.name))
-                        return writer.save(f"{self.home}/{table.name}")
+                        return self._write(table, frame.select(*columns), _predicate(keys))
                 except Exception as error:  # its class depends on what has been imported
                     if attempt == _ATTEMPTS or not _CONFLICT.search(f"{type(error)} {error}"):
                         raise
@@ -143,6 +134,24 @@ class Tables:
                 f"JOIN {self._name(RUNS.name)} r ON t.run_id = r.run_id WHERE r.state = 'complete'"
             )
 
+    def _write(self, table: Table, frame: DataFrame, predicate: str) -> None:
+        if not self.is_schema:
+            writer = frame.write.format("delta").mode("overwrite").partitionBy(*table.partitions)
+            return writer.options(replaceWhere=predicate, **_PROPERTIES).save(
+                f"{self.home}/{table.name}"
+            )
+        # Not saveAsTable: in overwrite mode that replaces the table's entry in the catalog too.
+        if self.find(table) is None:
+            columns = ", ".join(
+                f"`{n}` {kind} COMMENT {_quoted(text)}" for n, (kind, text) in table.columns.items()
+            )
+            properties = ", ".join(f"'{key}' = '{value}'" for key, value in _PROPERTIES.items())
+            self.spark.sql(
+                f"CREATE TABLE IF NOT EXISTS {self._name(table.name)} ({columns}) USING DELTA "
+                f"PARTITIONED BY ({', '.join(table.partitions)}) TBLPROPERTIES ({properties})"
+            )
+        frame.writeTo(self._name(table.name)).overwrite(F.expr(predicate))
+
     def _name(self, table: str) -> str:
         return f"{locations.quoted_name(self.home)}.{table}"
 
@@ -163,6 +172,10 @@ def kept(frame: DataFrame) -> Iterator[DataFrame]:
         if is_kept:
             with suppress(Exception):  # a lost session must not hide the error that came first
                 frame.unpersist()
+
+
+def _quoted(comment: str) -> str:
+    return "'" + comment.replace("'", "\\'") + "'"
 
 
 def _predicate(keys: Mapping[str, str | int]) -> str:

@@ -15,7 +15,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 from pyspark.errors import AnalysisException
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
 from bertscore_udf.errors import InputError, cause_of
@@ -37,7 +37,7 @@ class TextFiles:
     def __init__(self, spark: SparkSession, files: list[str], request: Request) -> None:
         self._spark, self._files, self._request = spark, files, request
         self._name = display_name(files[0])
-        self.sample = self._read_sample()
+        self.sample, self._is_whole = self._read_sample()
 
     def read(self, where: str | None, raw_column: str | None) -> tuple[DataFrame, list[str]]:
         """The wanted columns that exist, and the names of all columns."""
@@ -50,12 +50,23 @@ class TextFiles:
         names = [F.col(f"_{at}").alias(name) for at, name in enumerate(request.names)]
         return frame.select(*names, PROBLEM), column_names(records)
 
-    def _read_sample(self) -> bytes:
+    def _read_sample(self) -> tuple[bytes, bool]:
+        """The first file's start, and whether that is all of it."""
         lines = self._lines(self._files[:1])
-        if not _WORKBOOK.search(self._files[0]):
-            top = lines.where(F.col("offset") == 0).limit(_SAMPLE_LINES)
-            lines = top.withColumn("bytes", F.substring("bytes", 1, _SAMPLE_LINE_BYTES))
-        return b"".join(bytes(row[0]) + b"\n" for row in lines.select("bytes").collect())
+        if _WORKBOOK.search(self._files[0]):
+            return bytes(lines.collect()[0]["bytes"]), True
+        size = F.least(F.length("bytes"), F.lit(_SAMPLE_LINE_BYTES))
+        top = (
+            lines.where(F.col("offset") == 0)
+            .limit(_SAMPLE_LINES)
+            .withColumn("so_far", F.sum(size).over(Window.partitionBy("offset").orderBy("line")))
+            .where(F.col("so_far") <= 2 * _SAMPLE_LINE_BYTES)
+            .select(F.substring("bytes", 1, _SAMPLE_LINE_BYTES))
+        )
+        found = [bytes(row[0]) + b"\n" for row in top.collect()]
+        is_whole = len(found) < _SAMPLE_LINES and sum(map(len, found)) < _SAMPLE_LINE_BYTES
+        uncut = [line for line in found if len(line) <= _SAMPLE_LINE_BYTES]
+        return b"".join(uncut or found), is_whole
 
     def _sample_records(self) -> list[Record]:
         records = [Record("header", dict(folder_values(self._files[0])))]
@@ -64,7 +75,9 @@ class TextFiles:
         try:
             records.extend(islice(found, _SAMPLE_LINES))
         except InputError:
-            if len(records) == 1:
+            if self._is_whole or (
+                len(records) == 1 and not self.sample.lstrip().startswith((b"{", b"["))
+            ):
                 raise
         return records
 
@@ -79,7 +92,7 @@ class TextFiles:
         lists = [name for name in self._request.lists if values[name]][:1] or self._request.lists
         single = [name for name in dict.fromkeys(self._request.single) if name not in lists]
         unseen = [name for name in (*single, *lists) if not values[name]]
-        whole = len(self._files) == 1 and self.sample.count(b"\n") < _SAMPLE_LINES
+        whole = len(self._files) == 1 and self._is_whole
         has_header = sum(record.place == "header" for record in records) > 1
         if unseen and not (has_header or (whole and len(records) < _SAMPLE_LINES)):
             unseen = self._never_filled(unseen)  # a JSON key may first appear late in the input

@@ -4,6 +4,7 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 from bertscore_udf import RunError, Scorer, ScoreWarning
+from bertscore_udf.metric import gpu_check
 from bertscore_udf.metric.encoder import attention, device, loading
 from bertscore_udf.metric.encoder.packed import PackedForward
 from bertscore_udf.metric.encoder.stock import load_model
@@ -106,3 +107,11 @@ def test_the_callers_autocast_changes_no_score(scorer):
     with torch.autocast("cpu", dtype=torch.bfloat16):
         inside = scorer.score(*pairs)
     assert inside["f1"].tolist() == scorer.score(*pairs)["f1"].tolist()
+
+
+def test_the_gpu_check_runs_on_a_cpu_and_can_fail(capsys, monkeypatch):
+    arguments = ["--device", "cpu", "--pairs", "20", "--layers", "1", "--hidden", "32"]
+    assert gpu_check.main(arguments) == 0
+    assert capsys.readouterr().out.count("pairs a second") == 3
+    monkeypatch.setitem(gpu_check._BOUNDS, "bfloat16", 1e-9)
+    assert gpu_check.main(arguments) == 1

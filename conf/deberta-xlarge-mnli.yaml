@@ -1,0 +1,3 @@
+# One of the two encoders that bert-score recommends for agreement with people. English only.
+model: microsoft/deberta-xlarge-mnli
+layer: 40

@@ -1,0 +1,31 @@
+bundle:
+  name: bertscore-udf
+
+include:
+  - jobs/*.yml
+
+artifacts:
+  wheel:
+    type: whl
+    path: .
+    build: python -m pip wheel --no-deps --wheel-dir dist .
+
+variables:
+  input:
+    description: The table of logged outputs, with a `day` column.
+    default: main.logs.answers
+  output:
+    description: The schema for the score tables.
+    default: main.eval
+  reports:
+    description: A volume for the reports.
+    default: /Volumes/main/eval/reports
+  node_type:
+    description: A machine with one GPU. The default is AWS's name for one.
+    default: g5.xlarge
+
+targets:
+  dev:
+    mode: development
+    default: true
+  prod: {}

@@ -1,0 +1,65 @@
+# The nightly job of the bundle in databricks.yml. The report does not wait for the gate, so it is
+# there on the mornings when it is needed most.
+resources:
+  jobs:
+    nightly:
+      name: bertscore-nightly
+      max_concurrent_runs: 1
+      schedule:
+        quartz_cron_expression: 0 0 2 * * ?
+        timezone_id: UTC
+      parameters:
+        - name: date
+          default: "{{job.start_time.iso_date}}"
+      job_clusters:
+        - job_cluster_key: gpu
+          new_cluster:
+            spark_version: 16.4.x-gpu-ml-scala2.12
+            node_type_id: ${var.node_type}
+            num_workers: 2
+            data_security_mode: SINGLE_USER
+            spark_conf:
+              spark.task.resource.gpu.amount: "1"
+      tasks:
+        - task_key: run
+          job_cluster_key: gpu
+          max_retries: 2  # a retry resumes at the missing parts
+          libraries: &wheel
+            - whl: ../dist/*.whl
+          python_wheel_task:
+            package_name: bertscore_udf
+            entry_point: bertscore-task
+            parameters:
+              - run
+              - --input=${var.input}
+              - --where=day = date_sub(DATE'{{job.parameters.date}}', 1)
+              - --output=${var.output}
+              - --run-id=nightly-{{job.parameters.date}}
+              - --series=nightly
+              - --date={{job.parameters.date}}
+              - --slice=department
+              - --dtype=float16
+              - --part-rows=1000000
+        - task_key: gate
+          depends_on: [{task_key: run}]
+          job_cluster_key: gpu
+          libraries: *wheel
+          python_wheel_task:
+            package_name: bertscore_udf
+            entry_point: bertscore-task
+            parameters:
+              - gate
+              - nightly-{{job.parameters.date}}
+              - --output=${var.output}
+        - task_key: report
+          depends_on: [{task_key: run}]
+          job_cluster_key: gpu
+          libraries: *wheel
+          python_wheel_task:
+            package_name: bertscore_udf
+            entry_point: bertscore-task
+            parameters:
+              - report
+              - nightly-{{job.parameters.date}}
+              - --output=${var.output}
+              - --out=${var.reports}/nightly-{{job.parameters.date}}.html

@@ -1,0 +1,200 @@
+"""Real masters, workers and a Connect server, all on loopback and started by these tests."""
+
+import json
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import psutil
+import pyspark
+import pytest
+
+from bertscore_udf.spark.session import delta_package
+from tests.support import (
+    LAYER,
+    ROOT,
+    SCORES,
+    make_rows,
+    own_environment,
+    read_table,
+    run_process,
+    write_jsonl,
+)
+
+pytestmark = pytest.mark.ci
+BIN = Path(pyspark.__file__).parent / "bin"
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@contextmanager
+def daemon(role, *arguments, **options):
+    command = [
+        BIN / "spark-class",
+        f"org.apache.spark.deploy.{role}",
+        "--host",
+        "127.0.0.1",
+        "--webui-port",
+        "0",
+    ]
+    process = psutil.Popen(
+        [*command, *map(str, arguments)],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        **options,
+    )
+    try:
+        yield
+    finally:
+        for each in (*process.children(recursive=True), process):
+            each.kill()
+        process.wait()
+
+
+def test_spark_submit_to_a_real_worker_without_the_hub_gives_the_local_scores(job, tiny, tmp_path):
+    job(make_rows(60))
+    archive = shutil.make_archive(str(tmp_path / "model"), "zip", tiny)
+    on_driver = shutil.copytree(tiny, tmp_path / "driver" / "encoder")
+    env = own_environment(
+        PYSPARK_PYTHON=sys.executable,
+        SPARK_HOME=str(BIN.parent),
+        SPARK_LOCAL_IP="127.0.0.1",
+        HF_HUB_OFFLINE="1",
+        SPARK_DAEMON_JAVA_OPTS=QUICK_JVM,
+    )
+    master = f"spark://127.0.0.1:{(port := free_port())}"
+    with ExitStack() as running:
+        running.enter_context(daemon("master.Master", "--port", port, env=env))
+        time.sleep(3)
+        running.enter_context(
+            daemon("worker.Worker", "--cores", 2, "--work-dir", tmp_path / "work", master, env=env)
+        )
+        said = run_process(
+            *(BIN / "spark-submit", "--master", master, "--archives", f"{archive}#encoder"),
+            *(
+                "--properties-file",
+                ROOT / "conf/spark/standalone-cpu.conf",
+                "--packages",
+                delta_package(),
+            ),
+            *(
+                "--driver-java-options",
+                QUICK_JVM,
+                "--conf",
+                f"spark.executor.extraJavaOptions={QUICK_JVM}",
+            ),
+            *(
+                "--conf",
+                "spark.sql.shuffle.partitions=2",
+                "--conf",
+                "spark.databricks.delta.snapshotPartitions=1",
+            ),
+            *(ROOT / "jobs/score.py", "--input", tmp_path / "input.jsonl", "--output", job.output),
+            *("--model", on_driver, "--layer", LAYER, "--no-rescale", "--run-id", "submitted"),
+            env=env,
+        )
+    assert "Signature" in said
+    assert list((tmp_path / "work").glob("*/*/encoder/config.json"))
+    local, submitted = (
+        read_table(job.output, "scores", name)[SCORES].to_numpy() for name in ("one", "submitted")
+    )
+    assert submitted == pytest.approx(local, abs=1e-5)
+
+
+def test_on_an_executor_with_four_gpus_each_task_uses_its_own(tmp_path):
+    script = tmp_path / "gpus.sh"
+    script.write_text("""#!/bin/sh\necho '{"name": "gpu", "addresses": ["0", "1", "2", "3"]}'\n""")
+    script.chmod(0o755)
+    settings = {
+        "spark.master": "local-cluster[1,4,2048]",
+        "spark.worker.resource.gpu.discoveryScript": str(script),
+        "spark.worker.resource.gpu.amount": "4",
+        "spark.executor.resource.gpu.amount": "4",
+        "spark.task.resource.gpu.amount": "1",
+    }
+    code = f"""
+import pandas as pd, pathlib, time
+from pyspark.sql import SparkSession
+
+def ask(batches):
+    from bertscore_udf.spark.worker import task_device
+    folder = pathlib.Path({str(tmp_path)!r})
+    (folder / f"task-{{pd.concat(batches).id[0]}}").touch()
+    for _ in range(600):  # until all four run at once
+        time.sleep(0.1 * (len(list(folder.glob("task-*"))) < 4))
+    yield pd.DataFrame({{"device": [task_device(4)], "alone": [task_device(1)]}})
+
+spark = SparkSession.builder.config(map={settings!r}).getOrCreate()
+rows = spark.range(0, 4, 1, 4).mapInPandas(ask, "device string, alone string").collect()
+print(sorted(map(tuple, rows)))
+spark.stop()
+"""
+    env = own_environment(
+        PYSPARK_PYTHON=sys.executable, SPARK_HOME=str(BIN.parent), SPARK_LOCAL_IP="127.0.0.1"
+    )
+    said = run_process(sys.executable, "-c", code, env=env, timeout=200)
+    assert said.splitlines()[-1] == str([(f"cuda:{gpu}", "cuda:0") for gpu in range(4)])
+
+
+def test_every_command_works_through_spark_connect(job, tiny, tmp_path):
+    rows = [row | {"label": at % 2} for at, row in enumerate(make_rows(60))]
+    job(rows)
+    logs, out = str(tmp_path / "input.jsonl"), ["--output", job.output]
+    scorer = ["--input", logs, "--model", tiny, "--layer", str(LAYER), *out]
+    commands = [
+        ["preview", "--input", logs, "--where", "label = 1"],
+        ["idf", *scorer],
+        ["baseline", *scorer],
+        [
+            "run",
+            *scorer,
+            "--no-rescale",
+            "--run-id",
+            "two",
+            "--slice",
+            "department",
+            "--lexical",
+            "--part-rows",
+            "30",
+            "--partitions",
+            "2",
+        ],
+        ["compare", "two", "--by", "department", *out],
+        ["gate", "two", *out],
+        ["trend", *out],
+        ["slices", "two", *out],
+        ["calibrate", "two", "--labels", logs, *out],
+        ["review", "two", "--out", str(tmp_path / "review.csv"), *out],
+        ["explain", "two", "--id", "r1", *out],
+        ["report", "two", "--out", str(tmp_path / "report.html"), *out],
+        ["runs", "delete", "one", *out],
+    ]
+    local = read_table(job.output, "scores")[SCORES].to_numpy()
+    code = f"""
+from pyspark.sql import SparkSession
+from bertscore_udf import score_pairs
+from bertscore_udf.cli import exit_code
+from bertscore_udf.spark import session
+
+settings = session.DELTA_SETTINGS | session._LOCAL_SETTINGS | session.delta_jar_settings()
+del settings["spark.master"]
+settings["spark.connect.grpc.binding.port"] = "{free_port()}"
+spark = SparkSession.builder.remote("local[2]").config(map=settings).getOrCreate()
+assert "connect" in type(session.get_session()).__module__
+for command in {json.dumps(commands)}:
+    assert exit_code([*command, "--verbose"]) == 0, command
+print(len(score_pairs(spark.read.json({logs!r}), model={tiny!r}, layer=1, rescale=False).collect()))
+spark.stop()
+"""
+    env = own_environment(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
+    assert run_process(sys.executable, "-c", code, env=env, cwd=tmp_path).endswith("\n60\n")
+    assert read_table(job.output, "scores")[SCORES].to_numpy() == pytest.approx(local, abs=1e-5)
+    assert "Pass" in (tmp_path / "report.html").read_text()

@@ -1,0 +1,86 @@
+import re
+import runpy
+import sys
+
+import pytest
+import yaml
+
+from bertscore_udf.cli import bertscore
+from bertscore_udf.config import load_config
+from bertscore_udf.metric.models import default_layer
+from bertscore_udf.spark.session import DELTA_SETTINGS
+from tests.support import LAYER, ROOT, own_environment, run_process
+
+
+@pytest.mark.parametrize(
+    "path", [p for p in sorted(ROOT.glob("conf/**/*")) if p.is_file()], ids=lambda p: p.name
+)
+def test_every_file_under_conf_loads(path, spark, tmp_path):
+    if path.suffix == ".yaml":
+        config = load_config(path)
+        assert config.given()
+        assert config.layer in (None, default_layer(config.model))
+    elif path.suffix == ".conf":
+        settings = dict(
+            spark._jvm.scala.jdk.javaapi.CollectionConverters.asJava(
+                spark._jvm.org.apache.spark.util.Utils.getPropertiesFromFile(str(path))
+            )
+        )
+        assert DELTA_SETTINGS.items() <= settings.items()
+        assert ("spark.task.resource.gpu.amount" in settings) == ("gpu" in path.name)
+    else:
+        (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 0; echo 1\n")
+        (tmp_path / "nvidia-smi").chmod(0o755)
+        said = run_process(path, env=own_environment(PATH=f"{tmp_path}:/usr/bin:/bin"))
+        assert yaml.safe_load(said) == {"name": "gpu", "addresses": ["0", "1"]}
+
+
+def test_the_bundles_job_fits_databricks_own_model_and_our_commands():
+    from databricks.bundles.jobs import Job
+
+    (job,) = yaml.safe_load((ROOT / "jobs/nightly.yml").read_text())["resources"]["jobs"].values()
+    assert [task.task_key for task in Job.from_dict(job).tasks] == ["run", "gate", "report"]
+    with pytest.raises(ValueError, match="no_such_key"):
+        Job.from_dict(job | {"no_such_key": 1})
+    variables = yaml.safe_load((ROOT / "databricks.yml").read_text())["variables"]
+    assert set(re.findall(r"\$\{var\.(\w+)\}", str(job))) == set(variables)
+    for task in job["tasks"]:
+        name, *arguments = task["python_wheel_task"]["parameters"]
+        assert bertscore.commands[name].make_context(name, arguments).params["output"]
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize(
+    ("name", "shows"),
+    [
+        ("quick_start", "number"),
+        ("nightly", "first run of the series"),
+        ("compare_models", "billing"),
+        ("calibrate", "pass_rate"),
+        ("rag_and_long_documents", "windowed"),
+    ],
+)
+def test_each_notebook_runs(name, shows, spark, tiny, tmp_path, monkeypatch, capsys):
+    assert len(list(ROOT.glob("notebooks/*.py"))) == 5
+    for widget, value in {"MODEL": tiny, "LAYER": LAYER, "OUTPUT": tmp_path / "out"}.items():
+        monkeypatch.setenv(f"BERTSCORE_{widget}", str(value))
+    monkeypatch.chdir(ROOT)
+    runpy.run_path(f"notebooks/{name}.py")
+    assert shows in capsys.readouterr().out
+
+
+def test_pass_one_has_its_own_entry_script(spark, tiny, tmp_path, monkeypatch, capsys):
+    flags = [
+        "--input",
+        ROOT / "examples/night-1.jsonl",
+        "--output",
+        tmp_path,
+        "--model",
+        tiny,
+        "--layer",
+        LAYER,
+    ]
+    monkeypatch.setattr(sys, "argv", ["fit.py", *map(str, flags)])
+    with pytest.raises(SystemExit, match="0"):
+        runpy.run_path(str(ROOT / "idf/fit.py"), run_name="__main__")
+    assert "--idf-from" in capsys.readouterr().out

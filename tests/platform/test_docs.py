@@ -1,0 +1,59 @@
+"""Runs what the manual shows, on the example and real encoders."""
+
+import re
+import shlex
+
+import pytest
+import yaml
+
+from bertscore_udf.config import Config, GateRules, load_config
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "idf/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(language):
+    return [
+        block
+        for page in PAGES
+        for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
+    ]
+
+
+def test_every_setting_is_documented_and_every_link_leads_somewhere():
+    manual = "".join(page.read_text() for page in PAGES)
+    assert [
+        key for key in (*Config.model_fields, *GateRules.model_fields) if key not in manual
+    ] == []
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else []
+            assert anchor in ["", *(title.lower().replace(" ", "-") for title in headings)], (
+                page.name,
+                anchor,
+            )
+
+
+@pytest.mark.ci
+def test_the_commands_and_examples_run(cli, spark, tmp_path, monkeypatch):
+    for name in ("conf", "examples"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    monkeypatch.chdir(tmp_path)
+    example = (ROOT / "scripts/example").read_text().replace('"$bertscore"', "bertscore")
+    lines = "".join([example, *blocks("sh")]).replace("\\\n", "").splitlines()
+    commands = [line for line in lines if line.startswith("bertscore ")]
+    assert len(commands) > 15
+    for line in commands:
+        done = cli(*shlex.split(line, comments=True)[1:])
+        assert done.code == (3 if "exits with 3" in line else 0), (line, done.err)
+    assert "For department = billing" in (tmp_path / "out/report.html").read_text()
+    for code in blocks("python"):
+        exec(code, {})
+    for text in blocks("yaml"):
+        assert load_config(yaml.safe_load(text)).given()
+    for statement in (
+        "".join(blocks("sql")).replace("/data/eval", f"{tmp_path}/out/example").split(";")[:-1]
+    ):
+        assert spark.sql(statement).collect() or "CREATE" in statement
