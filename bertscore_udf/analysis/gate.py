@@ -61,7 +61,8 @@ def decide(comparison: Comparison, rules: GateRules, views: Sequence[SliceView] 
     overall = next((finding for finding in unclear if finding.dimension == OVERALL), None)
     cannot_tell = FAIL if rules.on_inconclusive == "fail" else INCONCLUSIVE
     if regressions:
-        more = f", and {_count(len(failed) - 1, 'more slice')} got worse" if len(failed) > 1 else ""
+        others = len(failed - {(OVERALL, OVERALL)}) - 1
+        more = f", and {_count(others, 'more slice')} got worse" if others > 0 else ""
         first = regressions[0]
         verdict, reason = FAIL, f"For {label(first.dimension, first.value)}, {first.reason}{more}."
     elif comparison.against is None:

@@ -41,7 +41,10 @@ WHOLE_RUN = Slice(OVERALL, (OVERALL,))
 def label(dimension: str, value: str | None) -> str:
     if dimension == OVERALL:
         return "all rows"
-    return f"{dimension} = {NULL_LABEL if value is None else value}"
+    names, values = dimension.split(","), (NULL_LABEL if value is None else value).split(",")
+    if len(names) != len(values):  # a value holds a comma
+        return f"{dimension} = {','.join(values)}"
+    return ", ".join(f"{name} = {own}" for name, own in zip(names, values, strict=True))
 
 
 def slice_key(names: Sequence[str]) -> Column:

@@ -19,7 +19,7 @@ _MOST_SLICES = 1_000
 _MOST_HEAT_CELLS = 1_200
 _MOST_REFERENCES = 3
 _METRIC_NAMES = {"f1": "F1", "precision": "precision", "recall": "recall"}
-WORSE, SMALL, STEADY, UNCOMPARED = "worse", "too few rows", "not worse", ""
+WORSE, SMALL, STEADY, UNCOMPARED = "worse", "too few rows", "no clear drop", ""
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,7 @@ class Tables:
         try:
             if not self.spark.catalog.databaseExists(schema):
                 self.spark.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
-        except AnalysisException as error:
+        except Exception as error:  # for an unknown catalog Spark 3.5 raises an internal error
             raise self._unusable(error) from None
 
     def create_views(self) -> None:

@@ -10,6 +10,8 @@ from filelock import FileLock, Timeout
 
 from bertscore_udf.errors import InputError, RunError
 
+_DATABRICKS_MOUNTS = (("Volumes",), ("dbfs",))  # object stores that look like a local disk
+
 
 class Locks:
     def __init__(self, output: Path | None) -> None:
@@ -20,9 +22,14 @@ class Locks:
     def are_held_locally(self) -> bool:
         return self._folder is not None
 
+    @property
+    def keep_others_out(self) -> bool:
+        """Not so if Spark has put the tables at the same path of another file system."""
+        return self._folder is not None and (self._folder.parent / "runs").is_dir()
+
     def prepare(self) -> None:
         """Before the first write. Reading takes no lock, and creates nothing."""
-        if self._output is None:
+        if self._output is None or self._output.parts[1:2] in _DATABRICKS_MOUNTS:
             return
         if self._output.is_file():
             raise InputError(f"The output {self._output} is a file. Pass --output a folder.")

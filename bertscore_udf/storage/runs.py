@@ -63,7 +63,7 @@ class Runs:
 
     def require_owner(self, record: RunRecord) -> None:
         """Where there are no locks, the process that took the run up last is its one writer."""
-        if self._tables.locks.are_held_locally:
+        if self._tables.locks.keep_others_out:
             return
         if (current := self.find(record.run_id)) is None or current.owner != record.owner:
             raise RunError(

@@ -17,7 +17,7 @@ CANDIDATES = [
     "  We open on Monday at 9:30, and close at five — mostly.",
     "Crème brûlée costs 1,250 kr;  that's   too much!",
     "退款已于周一发出。",
-    "Yes",
+    "Yes indeed",
     "The parcel went to the wrong depot,\nso it will be late. " * 70,
 ]
 REFERENCES = [
@@ -72,6 +72,8 @@ def tiny_encoders(folder):
 
 def scores(path, layer):
     scorer = BERTScorer(model_type=path, num_layers=layer, idf_sents=REFERENCES, nthreads=0)
+    if scorer._tokenizer.model_max_length > 10**6:  # BART states none, and bert-score crashes
+        scorer._tokenizer.model_max_length = scorer._model.config.max_position_embeddings
     found = {}
     for idf in (False, True):
         scorer._idf = idf

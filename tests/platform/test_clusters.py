@@ -186,7 +186,7 @@ from bertscore_udf.spark import session
 
 settings = session.DELTA_SETTINGS | session._LOCAL_SETTINGS | session.delta_jar_settings()
 del settings["spark.master"]
-settings["spark.connect.grpc.binding.port"] = "{free_port()}"
+settings["spark.connect.grpc.binding.address"] = "127.0.0.1"
 spark = SparkSession.builder.remote("local[2]").config(map=settings).getOrCreate()
 assert "connect" in type(session.get_session()).__module__
 for command in {json.dumps(commands)}:

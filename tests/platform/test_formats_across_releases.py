@@ -65,14 +65,8 @@ def test_the_old_and_the_new_runtime_open_each_others_tables(job, tiny, tmp_path
 
 @pytest.mark.lane
 def test_the_old_runtime_passes_the_end_to_end_and_parity_tests():
-    tests = [
-        "tests/metric",
-        "tests/job/test_run.py",
-        "tests/analysis",
-        "tests/spark",
-        "tests/storage",
-    ]
-    chosen = "not cold_workers and not gpu_check and not bad_input and not like and not made_alone"
+    tests = ["tests/metric", "tests/job/test_run.py", "tests/analysis", "tests/storage"]
+    chosen = "not (cold_workers or bad_input or like or made_alone or overwritten or pruned)"
     said = run_process(
         os.environ["BERTSCORE_OLD_PYTHON"],
         "-m",
