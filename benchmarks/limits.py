@@ -59,17 +59,14 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         tiny = workloads.tiny_encoder(folder)
         small, large = (alone(many_pairs, tiny, count) for count in (10_000, 100_000))
-    print(
-        f"Peak less input and output, 10,000 and 100,000 pairs: {small[0]:.0f} and {large[0]:.0f} MB"
-    )
+    print(f"10,000 and 100,000 pairs, less input and output: {small[0]:.0f} and {large[0]:.0f} MB")
     print(f"  above the loaded scorer: {small[1]:.0f} and {large[1]:.0f} MB")
 
     notes = workloads.read(data, "aci_bench_long")
     text = " ".join(dict.fromkeys(row["reference"] for row in notes))[:145_000]
     tokens, extra, status, took = alone(one_long_pair, text)
-    print(
-        f"{tokens:,} tokens: {extra:.0f} MB beyond the model. Ten times that: {status} in {took:.3f} s"
-    )
+    print(f"{tokens:,} tokens: {extra:.0f} MB beyond the model")
+    print(f"Ten times that: {status} in {took:.3f} s")
 
     scorer = Scorer("distilbert-base-uncased")
     long, references = workloads.texts(
@@ -78,9 +75,7 @@ def main():
     whole, cut = (
         scorer.score(c, references)["recall"] for c in (long, [t[: len(t) * 2 // 3] for t in long])
     )
-    print(
-        f"Without a long note's last third, recall falls in {(cut < whole).sum()} of {len(long)} rows"
-    )
+    print(f"Without its last third, recall falls in {(cut < whole).sum()} of {len(long)} rows")
 
     texts, scorer = (
         workloads.texts(workloads.spread(workloads.read(data, "bio_mqm"), 150)),
@@ -108,9 +103,7 @@ def main():
         / check_seconds([unit * 4_000], [unit * 4_000 + "7"])
         for unit in units
     ]
-    print(
-        f"Ten times the text takes at most {max(growth):.1f} times as long, on {len(units)} awkward texts"
-    )
+    print(f"Ten times an awkward text takes at most {max(growth):.1f} times as long")
 
 
 if __name__ == "__main__":

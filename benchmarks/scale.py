@@ -73,9 +73,7 @@ if __name__ == "__main__":
         tiny = workloads.tiny_encoder(model)
         small, large = (in_own_process(tiny, size, 0.0) for size in (rows, 10 * rows))
         for name in small:
-            print(
-                f"{name}: {small[name]:.0f} and {large[name]:.0f}, ratio {large[name] / small[name]:.2f}",
-                flush=True,
-            )
+            ratio = large[name] / small[name]
+            print(f"{name}: {small[name]:.0f} and {large[name]:.0f}, ratio {ratio:.2f}", flush=True)
         for name, value in in_own_process(tiny, 2 * rows, 0.5).items():
             print(f"{2 * rows:,} rows, half with one reference, 500 slices: {name} {value:.2f}")

@@ -2,7 +2,7 @@
 # MAGIC %md
 # MAGIC # Compare two models
 # MAGIC
-# MAGIC Two models answered the same questions. `like` scores the second with the scorer of the first.
+# MAGIC Two models answered the same questions. `like` scores the second as it did the first.
 
 # COMMAND ----------
 

@@ -2,8 +2,8 @@
 # MAGIC %md
 # MAGIC # The nightly run and its report
 # MAGIC
-# MAGIC Score one night into Delta tables. From the second night on, the report compares with the one
-# MAGIC before. Running it again resumes a run, and does nothing to a complete one.
+# MAGIC Score one night into Delta tables. From the second night on, the report compares with the
+# MAGIC one before. Running it again resumes a run, and does nothing to a complete one.
 
 # COMMAND ----------
 

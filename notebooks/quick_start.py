@@ -28,7 +28,7 @@ answers = spark.createDataFrame(
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC Three rows make no corpus, so IDF is off. The wrong amount scores highest: only its flag tells.
+# MAGIC Three rows make no corpus, so IDF is off. The wrong amount scores highest: see its flag.
 
 # COMMAND ----------
 

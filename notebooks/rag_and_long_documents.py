@@ -2,8 +2,8 @@
 # MAGIC %md
 # MAGIC # RAG and long documents
 # MAGIC
-# MAGIC With `references="pooled"` an answer is matched against all its passages at once, so precision
-# MAGIC reads as support. That is similarity, and no proof of truth.
+# MAGIC With `references="pooled"` an answer is matched against all its passages at once, so
+# MAGIC precision reads as support. That is similarity, and no proof of truth.
 
 # COMMAND ----------
 

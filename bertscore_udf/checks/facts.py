@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import regex
 
+from bertscore_udf.checks.dates import Date, may_hold_date, take_dates, unmatched_dates
+from bertscore_udf.checks.negation import Polarity, find_polarity, flipped, may_deny
 from bertscore_udf.checks.numbers import (
     HINTED,
     NUMBER_WORDS,
@@ -21,8 +23,6 @@ from bertscore_udf.checks.numbers import (
     swapped_numbers,
     unmatched_numbers,
 )
-from bertscore_udf.checks.dates import Date, may_hold_date, take_dates, unmatched_dates
-from bertscore_udf.checks.negation import Polarity, find_polarity, flipped, may_deny
 
 FACT_FLAGS = ("number", "date", "negation", "term")
 _MOST_KEPT = 5

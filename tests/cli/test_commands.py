@@ -20,7 +20,8 @@ from tests.support import (
 
 
 def test_help_needs_neither_torch_nor_pyspark_and_has_examples():
-    code = "import sys, bertscore_udf.cli as c; c.exit_code(['--help']); print({'torch', 'pyspark'} & set(sys.modules))"
+    code = "import sys, bertscore_udf.cli as c; c.exit_code(['--help']);"
+    code += "print({'torch', 'pyspark'} & set(sys.modules))"
     assert run_process(sys.executable, "-c", code).endswith("set()\n")
     for name, command in [
         *bertscore.commands.items(),

@@ -1,4 +1,4 @@
-"""Killed drivers, killed workers, and two writers. Only processes that a test started are killed."""
+"""Killed drivers, killed workers, and two writers. A test kills only what it started."""
 
 import os
 import re

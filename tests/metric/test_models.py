@@ -135,7 +135,8 @@ def test_several_cold_workers_end_with_one_good_copy(tmp_path):
     ).checkpoint
     code = (
         "import hashlib; from bertscore_udf.metric.checkpoint import Checkpoint;"
-        f"print(hashlib.sha256(({checkpoint!r}.folder() / 'model.safetensors').read_bytes()).hexdigest())"
+        f"weights = {checkpoint!r}.folder() / 'model.safetensors';"
+        "print(hashlib.sha256(weights.read_bytes()).hexdigest())"
     )
     options = {
         "env": own_environment(HF_HUB_CACHE=str(tmp_path)),

@@ -22,7 +22,6 @@ from tests.support import (
     own_environment,
     read_table,
     run_process,
-    write_jsonl,
 )
 
 pytestmark = pytest.mark.ci

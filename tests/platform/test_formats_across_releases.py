@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from bertscore_udf import InputError, open_run
 from bertscore_udf.storage import schemas
 from bertscore_udf.storage.delta import Tables
-from tests.support import LAYER, SCORES, make_rows, read_table, run_process, write_jsonl
+from tests.support import SCORES, make_rows, read_table, run_process, write_jsonl
 
 TABLES = [table for table in vars(schemas).values() if isinstance(table, schemas.Table)]
 

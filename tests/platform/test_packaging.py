@@ -37,7 +37,8 @@ def test_from_a_wheel_a_file_is_scored_and_reported(tiny, tmp_path):
 
 def test_from_a_git_url_without_spark_scorer_works_and_run_says_what_to_install(tiny, tmp_path):
     programs = install(tmp_path, f"git+{ROOT.as_uri()}", without=["pyspark", "delta", "py4j"])
-    code = f"from bertscore_udf import Scorer; print(Scorer({tiny!r}, layer=1).score(['a'], ['a']).raw_f1[0])"
+    code = "from bertscore_udf import Scorer;"
+    code += f"print(Scorer({tiny!r}, layer=1).score(['a'], ['a']).raw_f1[0])"
     assert run_process(programs / "python", "-c", code, cwd=tmp_path) == "1.0\n"
     command = [programs / "bertscore", "run", "--input", "a.csv", "--output", "out"]
     done = subprocess.run(
