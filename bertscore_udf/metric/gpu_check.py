@@ -36,8 +36,8 @@ def main(arguments: list[str] | None = None) -> int:
     args = parser.parse_args(arguments)
     try:
         device = choose_device(args.device)
-    except ValueError as error:
-        parser.error(str(error))
+    except ValueError as fault:
+        parser.error(str(fault))
     print(
         torch.cuda.get_device_name(device) if device.type == "cuda" else device, torch.__version__
     )

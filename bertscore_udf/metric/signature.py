@@ -68,5 +68,5 @@ def bert_score_hash(recipe: Recipe, custom_baseline: bool) -> str:
     """bert-score's own code for these settings, at the versions whose scores we reproduce."""
     weighting = "idf" if recipe.idf else "no-idf"
     rescaled = ("-custom-rescaled" if custom_baseline else "-rescaled") if recipe.rescale else ""
-    versions = "version=0.3.13(hug_trans=4.46.3)"
+    versions = "version=0.3.12(hug_trans=4.46.3)"  # its release 0.3.13 calls itself 0.3.12
     return f"{recipe.checkpoint.name}_L{recipe.layer}_{weighting}_{versions}{rescaled}"

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bertscore_udf.errors import InputError, cause_of
+from bertscore_udf.metric import pieces
 from bertscore_udf.metric.checkpoint import read_json
 
 _WORDPIECE = {"bert", "distilbert", "electra"}
@@ -37,10 +38,11 @@ def load_vocabulary(folder: Path, trust_remote_code: bool) -> Vocabulary:
     settings = read_json(folder / "tokenizer_config.json")
     family = _family(read_json(folder / "config.json") | settings)
     try:
-        if family == "xlmroberta" and (folder / "sentencepiece.bpe.model").is_file():
-            return _sentencepiece(folder / "sentencepiece.bpe.model", family)
-        if family == "t5" and (folder / "spiece.model").is_file():
-            return _sentencepiece(folder / "spiece.model", family)
+        if model := pieces.load(folder, family, settings):
+            weighed = frozenset(model.end if family == "t5" else ())
+            return Vocabulary(
+                model.encode, model.piece, model.decode, model.start, model.end, weighed
+            )
         if family in _READ_FROM_FILE and (folder / "tokenizer.json").is_file():
             return _tokenizer_file(folder / "tokenizer.json", family, settings)
         return _through_transformers(folder, family, trust_remote_code)
@@ -51,28 +53,6 @@ def load_vocabulary(folder: Path, trust_remote_code: bool) -> Vocabulary:
 def _family(settings: dict[str, Any]) -> str:
     name = str(settings.get("tokenizer_class") or settings.get("model_type"))
     return name.removesuffix("Fast").removesuffix("Tokenizer").replace("-", "").lower()
-
-
-def _sentencepiece(path: Path, family: str) -> Vocabulary:
-    """The tokenizers library breaks ties in runs of one character differently."""
-    from sentencepiece import SentencePieceProcessor
-
-    model = SentencePieceProcessor(model_file=str(path))
-    if family == "t5":
-        end = [model.eos_id()]
-        return Vocabulary(model.encode, model.id_to_piece, model.decode, [], end, frozenset(end))
-
-    # XLM-R puts <s>, <pad>, </s> and <unk> first, which moves every piece up by one.
-    def unshift(token: int) -> int:
-        return {0: 1, 3: 0}.get(token, token - 1) if token != 2 else 2
-
-    return Vocabulary(
-        lambda texts: [[i + 1 if i else 3 for i in ids] for ids in model.encode(texts)],
-        lambda token: model.id_to_piece(unshift(token)),
-        lambda tokens: model.decode([unshift(token) for token in tokens]),
-        start=[0],
-        end=[2],
-    )
 
 
 def _tokenizer_file(path: Path, family: str, settings: dict[str, Any]) -> Vocabulary:
@@ -118,6 +98,8 @@ def _through_transformers(folder: Path, family: str, trust_remote_code: bool) ->
         return _from_backend(tokenizer.backend_tokenizer, family, weighs)
 
     def encode(texts: list[str]) -> list[list[int]]:
+        if getattr(tokenizer, "do_lower_case", False):  # transformers 5 no longer does this first
+            texts = list(map(pieces.lower_each, texts))
         return [tokenizer.convert_tokens_to_ids(tokenizer.tokenize(text)) for text in texts]
 
     start, end = _frame(tokenizer.encode("a"), encode(["a"])[0])

@@ -23,6 +23,7 @@ FILES = {
 )
 def test_scores_match_to_five_places(job, name, idf):
     rows = shared_rows(f"expected/{name}.jsonl")
+    rows = rows if idf else rows[::5]  # the run with IDF has checked every row's plain scores
     job(rows, **{"model": None, "layer": None, "idf": idf, **FILES[name]})
     found = read_table(job.output, "scores").loc[[row["id"] for row in rows]]
     for prefix, key in (

@@ -17,7 +17,7 @@ CANDIDATES = [
     "  We open on Monday at 9:30, and close at five — mostly.",
     "Crème brûlée costs 1,250 kr;  that's   too much!",
     "退款已于周一发出。",
-    "Yes indeed",
+    "Yes indeed: 3, 4, and 19, ``naïve'' ½ ﬁne İstanbul ΟΔΟΣ",
     "The parcel went to the wrong depot,\nso it will be late. " * 70,
 ]
 REFERENCES = [
@@ -51,6 +51,7 @@ def tiny_encoders(folder):
     ]
     (folder / "vocab.json").write_text(json.dumps({token: at for at, token in enumerate(letters)}))
     (folder / "merges.txt").write_text("t h 2\nth e</w> 1\n")
+    uncased = {"do_lower_case": True, **limit}  # the borrowed pieces have no capitals
     relative = {"relative_attention": True, "pos_att_type": ["c2p", "p2c"], **SIZES}
     return {
         "electra": (
@@ -58,9 +59,9 @@ def tiny_encoders(folder):
             t.ElectraConfig(embedding_size=16, **SIZES),
         ),
         "deberta": (t.DebertaTokenizer(*bpe, **limit), t.DebertaConfig(**relative)),
-        "deberta-v2": (t.DebertaV2Tokenizer(pieces, **limit), t.DebertaV2Config(**relative)),
+        "deberta-v2": (t.DebertaV2Tokenizer(pieces, **uncased), t.DebertaV2Config(**relative)),
         "xlnet": (
-            t.XLNetTokenizer(pieces, **limit),
+            t.XLNetTokenizer(pieces, **uncased),
             t.XLNetConfig(d_model=32, n_layer=3, n_head=4, d_inner=64),
         ),
         "xlm": (

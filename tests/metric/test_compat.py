@@ -28,7 +28,7 @@ def test_all_layers_given_weights_and_the_hash(tiny):
     assert f1[LAYER].tolist() == pytest.approx(
         [row[2] for row in by_the_paper(tiny, *PAIRS)], abs=1e-5
     )
-    assert code.endswith("_L2_idf_version=0.3.13(hug_trans=4.46.3)")
+    assert code.endswith("_L2_idf_version=0.3.12(hug_trans=4.46.3)")
 
 
 def test_empty_and_endless_texts_give_numbers(tiny):

@@ -34,7 +34,7 @@ def test_a_models_two_names_are_one_scorer():
     metric = Metric(owned, baselines={"en": published_baseline(owned.checkpoint.name, 10, "en")})
     assert metric.signature.startswith("model:roberta-base|rev:e2da8e2f81|layer:10|")
     assert (
-        metric.bert_score_hash == "roberta-base_L10_idf_version=0.3.13(hug_trans=4.46.3)-rescaled"
+        metric.bert_score_hash == "roberta-base_L10_idf_version=0.3.12(hug_trans=4.46.3)-rescaled"
     )
 
 
