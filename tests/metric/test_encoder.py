@@ -53,6 +53,7 @@ def test_a_fast_path_that_is_wrong_is_caught_by_the_probe(tiny, monkeypatch):
 
 
 @pytest.mark.skipif(torch.version.cuda is None, reason="needs torch's CUDA build")
+@pytest.mark.skipif(torch.__version__ < "2.4", reason="its fake tensors need a driver")
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 def test_on_cuda_no_tensor_strays_to_the_cpu_and_no_batch_waits_for_the_host(model, dtype):
     """Fake tensors refuse to mix devices, and have no values that the host could wait for."""

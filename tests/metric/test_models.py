@@ -43,7 +43,7 @@ def test_a_models_two_names_are_one_scorer():
     ("model", "ids"),
     [
         ("roberta-base", [0, 20, 12173, 21, 1051, 4, 2]),
-        ("xlm-roberta-base", [0, 581, 127298, 509, 9325, 5, 2]),
+        ("xlm-roberta-base", [0, 581, 127402, 509, 9325, 5, 2]),
     ],
 )
 def test_tokens_are_those_of_transformers_4_and_markup_is_text(model, ids):

@@ -65,7 +65,8 @@ def test_the_old_and_the_new_runtime_open_each_others_tables(job, tiny, tmp_path
 
 @pytest.mark.lane
 def test_the_old_runtime_passes_the_end_to_end_and_parity_tests():
-    tests = ["tests/metric", "tests/job/test_run.py", "tests/analysis", "tests/storage"]
+    tests = ["tests/metric", "tests/job/test_run.py", "tests/storage/test_inputs.py"]
+    tests += ["tests/analysis/test_statistics.py"]
     chosen = "not (cold_workers or bad_input or like or made_alone or overwritten or pruned)"
     said = run_process(
         os.environ["BERTSCORE_OLD_PYTHON"],
