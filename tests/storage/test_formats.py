@@ -64,7 +64,10 @@ FORMS = {
     "repeated header": as_csv([HEADER, ROWS[0], HEADER, *ROWS[1:]]).encode(),
     "trailing separator": as_csv([HEADER, *([*row, ""] for row in ROWS)]).encode(),
     "backslashes": as_csv(escapechar="\\", doublequote=False, quoting=csv.QUOTE_ALL).encode(),
+    "markdown fence": f"```csv\n{as_csv()}```\n".encode(),
     "json lines": LINES.encode(),
+    "json lines, fenced": f"```jsonl\n{LINES}\n```\n".encode(),
+    "json lines, with comments": f"# exported\n{LINES}\n// the end".encode(),
     "json lines, windows": LINES.replace("\n", "\r\n\r\n").encode("utf-16"),
     "json lines, cp1252": LINES.encode("cp1252"),
     "json keys in another case": "\n".join(

@@ -106,7 +106,7 @@ def _records(lines: Iterable[str], layout: _Layout, header: list[str]) -> Iterat
             return
         except csv.Error:
             problem = "a quote is not closed, or not doubled"
-        is_filled = any(cell.strip() for cell in cells)
+        is_filled = any(cell.strip() for cell in cells) and cells != ["```"]  # a Markdown fence
         if is_filled and (len(cells) < width or any(map(str.strip, cells[len(header) :]))):
             problem = f"it has {len(cells)} fields, and the header has {width}"
         raw = "".join(source.taken)

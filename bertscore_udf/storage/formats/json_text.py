@@ -13,6 +13,7 @@ _DECODER = json.JSONDecoder(
     parse_int=Number, parse_float=Number, parse_constant=lambda _: None, strict=False
 )
 _BETWEEN_ITEMS = re.compile(r"[\s,\[\]]*")
+_NO_ROW = re.compile(r"\s*($|#|//|```\w*\s*$)")  # blank, a comment, or a Markdown fence
 _LINES_TO_TELL = 20
 
 
@@ -29,7 +30,7 @@ def is_json_lines(sample: Sequence[str]) -> bool:
 
 def read_json_lines(lines: Iterable[str], request: Request) -> Iterator[Record]:
     for number, line in enumerate(lines, start=1):
-        if line.strip():
+        if not _NO_ROW.match(line):
             values, problem = _parse(line)
             if problem is None and (inner := _wrapped(values, request)):
                 yield from (_item(at, item) for at, item in enumerate(inner, start=1))
