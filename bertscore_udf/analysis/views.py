@@ -117,7 +117,7 @@ def _view(each: Slice, row: Row, dimension_sums: np.ndarray, most_clusters: int)
     return SliceView(
         *head,
         mean=row["s"] / row["n"],
-        mean_interval=mean.interval if mean else None,
+        mean_interval=(mean.interval[0], min(mean.interval[1], 1.0)) if mean else None,
         median=median,
         median_interval=(low, high) if mean else None,
         p05=p05,

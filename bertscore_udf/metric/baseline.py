@@ -18,6 +18,7 @@ MOST_PAIRS = 2_000
 MOST_REFERENCES = 2 * MOST_PAIRS
 FEWEST_REFERENCES = 20
 _PROVISIONAL_UNDER = 1_000  # pairs
+_ALIKE_OVER = 0.95  # past this, rescaling stretches every difference twentyfold
 # Long documents would make a baseline cost more than the run, so fewer of them are paired.
 MOST_CHARACTERS = 2_000_000
 ENOUGH_REFERENCES = 64  # these make 2,016 pairs
@@ -38,6 +39,10 @@ class Baseline:
     @property
     def provisional(self) -> bool:
         return self.pairs is not None and self.pairs < _PROVISIONAL_UNDER
+
+    @property
+    def texts_are_alike(self) -> bool:
+        return self.f1 > _ALIKE_OVER
 
     @property
     def label(self) -> str:

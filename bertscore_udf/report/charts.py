@@ -13,6 +13,7 @@ from bertscore_udf.analysis.trend import SliceTrend, Trend
 from bertscore_udf.report.text import one_line
 
 _INK, _GREY = "#1d4f91", "#555555"
+_MOST_BARS = 80
 _LINES = (
     ("#1d4f91", "o", "-"),
     ("#b3261e", "s", "--"),
@@ -35,6 +36,7 @@ def distribution(ours: Sequence[Any], theirs: Sequence[Any] | None, name: str) -
         steps = [round(bin_[0] * BINS_PER_UNIT) for bin_ in (*ours, *(theirs or ()))]
         # Wider bins for a few rows, or the chart is a comb.
         merged = 1 if sum(bin_[1] for bin_ in ours) >= 2_000 or max(steps) - min(steps) < 20 else 2
+        merged = max(merged, (max(steps) - min(steps)) // _MOST_BARS)
         edges = np.arange(min(steps) // merged, max(steps) // merged + 2) * merged / BINS_PER_UNIT
 
         def shares(histogram: Sequence[Any]) -> Any:

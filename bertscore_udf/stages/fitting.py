@@ -79,6 +79,11 @@ def _baselines(
             )
             continue
         statistics.save_baseline(tables, baseline, recipe, language, record.generation)
+        if baseline.texts_are_alike:
+            warn(
+                f'The "{language}" references are nearly all alike: any two score '
+                f"{baseline.f1:.3f}. Rescaled scores will swing widely; consider --no-rescale."
+            )
         if baseline.provisional:
             warn(
                 f'The baseline for "{language}" is provisional ({baseline.pairs} pairs). '

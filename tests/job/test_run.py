@@ -160,6 +160,14 @@ def test_texts_are_gone_from_the_disk_when_not_kept_or_pruned(job, cli):
     assert set(read_table(job.output, "scores")["run_id"]) == {"one"}
 
 
+def test_references_from_one_template_get_a_warning(job):
+    rows = [
+        {"candidate": "paid", "reference": f"{'we sent your refund ' * 12}{n}"} for n in range(20)
+    ]
+    with pytest.warns(ScoreWarning, match="nearly all alike"):
+        job(rows, idf=False, rescale=True)
+
+
 def test_like_keeps_a_scorer_and_fits_only_a_new_language(job, tiny):
     rows = [row | {"lang": "en"} for row in make_rows(25)]
     first = job(rows, language_column="lang", rescale=True)
