@@ -89,14 +89,18 @@ def race(title, rows, batches, contenders, rounds):
 def main():
     parser = workloads.parser(__doc__)
     parser.add_argument(
-        "--old", default=".venv-old/bin/python", help="has bert-score, torchmetrics"
+        "--peers", default=".venv-peers/bin/python", help="has bert-score, torchmetrics"
     )
     parser.add_argument("--modern", default=".venv-modern/bin/python", help="has modern-bert-score")
     parser.add_argument("--dtype", action="append", default=[], help="also race a lower precision")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     pythons = {"ours": sys.executable, **{f"ours:{dtype}": sys.executable for dtype in args.dtype}}
-    pythons |= {"bert-score": args.old, "torchmetrics": args.old, "modern-bert-score": args.modern}
+    pythons |= {
+        "bert-score": args.peers,
+        "torchmetrics": args.peers,
+        "modern-bert-score": args.modern,
+    }
     contenders = [Contender(name, python) for name, python in pythons.items()]
     print(f"{workloads.cpu()}, {torch.get_num_threads()} threads, {MODEL} layer {LAYER}")
     bio, ted, notes = (

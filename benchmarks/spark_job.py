@@ -1,6 +1,6 @@
 """The whole job beside the bare Scorer, and beside bert-score inside a pandas UDF.
 
-Run it with .venv-old/bin/python, which has bert-score. With --start it times a 20-row command
+Run it with .venv-peers/bin/python, which has bert-score. With --start it times a 20-row command
 against starting Spark and writing one small Delta table, and needs no bert-score.
 """
 
