@@ -61,7 +61,7 @@ def read_input(
             malformed, examples = survey.malformed_lines(pairs)
             if count == found.rows:
                 raise InputError(f"No row of {name} could be read. The first: {examples[0]}.")
-            warn(f"{count:,} malformed lines are counted as unscored rows. {'; '.join(examples)}.")
+            warn(f"Malformed lines, counted as unscored rows: {count:,}. {'; '.join(examples)}.")
         if found.rows_without_id < found.rows:
             survey.require_unique_ids(pairs, config.id_column)
         if found.rows > survey.MAX_SLICE_VALUES:

@@ -96,7 +96,7 @@ def test_every_row_gets_a_status_and_users_text_stays_text(job, tmp_path, caplog
     assert "secret" not in caplog.text
     with pytest.raises(InputError, match="its state is failed"):
         open_run(options["output"], HOSTILE)
-    with pytest.warns(ScoreWarning, match=r"1 malformed .*logs\.jsonl, line 6"):
+    with pytest.warns(ScoreWarning, match=r"Malformed .*: 1\. .*logs\.jsonl, line 6"):
         result = job(**options, max_unscored=0.7)
     assert result.record.tokens_per_second is None  # nothing was scored again
     assert (result.record.malformed, result.record.error) == ({str(path): 1}, None)

@@ -108,7 +108,7 @@ def _records(lines: Iterable[str], layout: _Layout, header: list[str]) -> Iterat
             problem = "a quote is not closed, or not doubled"
         is_filled = any(cell.strip() for cell in cells) and cells != ["```"]  # a Markdown fence
         if is_filled and (len(cells) < width or any(map(str.strip, cells[len(header) :]))):
-            problem = f"it has {len(cells)} fields, and the header has {width}"
+            problem = f"the header has {width} fields, and it has {len(cells)}"
         raw = "".join(source.taken)
         if problem:
             # A stray quote swallows the lines after it. They get another chance.
