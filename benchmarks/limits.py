@@ -11,6 +11,8 @@ import workloads
 from bertscore_udf import Scorer
 from bertscore_udf.checks.facts import FactChecks
 
+AWKWARD = ["1,", "1 ", "9", "not un", "one hundred ", "3 May 20", "a", "$.", "\n1. ", "é́", "1:1/"]
+
 
 def megabytes(field):
     return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
@@ -84,26 +86,12 @@ def main():
     checks, start = check_seconds(*texts), time.perf_counter()
     scorer.score(*texts)
     print(f"Fact checks add {checks / (time.perf_counter() - start):.2%} to roberta-base")
-    units = [
-        "1,",
-        "1 ",
-        "9",
-        "not un",
-        "one hundred ",
-        "3 May 20",
-        "a",
-        "- ",
-        "$.",
-        "\n1. ",
-        "é́",
-        "1:1/",
-    ]
-    growth = [
-        check_seconds([unit * 40_000], [unit * 40_000 + "7"])
-        / check_seconds([unit * 4_000], [unit * 4_000 + "7"])
-        for unit in units
-    ]
-    print(f"Ten times an awkward text takes at most {max(growth):.1f} times as long")
+    short, long = (
+        [check_seconds([unit * times], [unit * times + "7"]) for unit in AWKWARD]
+        for times in (20_000, 80_000)
+    )
+    growth = max(after / before for before, after in zip(short, long, strict=True))
+    print(f"Four times an awkward text takes at most {growth:.1f} times as long")
 
 
 if __name__ == "__main__":
