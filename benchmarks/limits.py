@@ -56,6 +56,10 @@ def check_seconds(candidates, references):
     return time.perf_counter() - start
 
 
+def awkward_seconds(text):
+    return min(check_seconds([text], [text + "7"]) for _ in range(3))
+
+
 def main():
     data = workloads.parser(__doc__).parse_args().data
     with tempfile.TemporaryDirectory() as folder:
@@ -87,8 +91,7 @@ def main():
     scorer.score(*texts)
     print(f"Fact checks add {checks / (time.perf_counter() - start):.2%} to roberta-base")
     short, long = (
-        [check_seconds([unit * times], [unit * times + "7"]) for unit in AWKWARD]
-        for times in (20_000, 80_000)
+        [awkward_seconds(unit * times) for unit in AWKWARD] for times in (20_000, 80_000)
     )
     growth = max(after / before for before, after in zip(short, long, strict=True))
     print(f"Four times an awkward text takes at most {growth:.1f} times as long")

@@ -2,7 +2,6 @@
 
 import json
 import multiprocessing
-import resource
 import tempfile
 import time
 from collections import defaultdict
@@ -15,6 +14,7 @@ import workloads
 
 
 def peak_megabytes(process):
+    """Not getrusage, whose peak a child inherits from its parent."""
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
@@ -44,7 +44,7 @@ def measure(folder, encoder, rows, hot_share):
     result = run(input=source, output=folder / "out", slice="group", **encoder, **shape)
     found = {
         "microseconds a row": (time.perf_counter() - start) / rows * 1e6,
-        "Python driver MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "Python driver MB": peak_megabytes(psutil.Process()),
         "JVM MB": max(peak_megabytes(p) for p in psutil.Process().children() if p.name() == "java"),
     }
     print(
