@@ -130,8 +130,14 @@ def test_nested_columns():
     ("content", "place"),
     [
         (b'id,candidate,reference\n1,a,b\n2,"open,b\n3,a,b\n', "line 3: a quote"),
-        (b"id,candidate,reference\n1,a,b\n2,a,b,c\n3,a,b\n", "line 3: the header has 3 fields"),
-        (b"id,candidate,reference\n1,a,b\n2,a\n3,a,b\n", "line 3: the header has 3 fields"),
+        (
+            b"id,candidate,reference\n1,a,b\n2,a,b,c\n3,a,b\n",
+            "line 3: the header has 3 fields, and it has 4",
+        ),
+        (
+            b"id,candidate,reference\n1,a,b\n2,a\n3,a,b\n",
+            "line 3: the header has 3 fields, and it has 2",
+        ),
         (
             "id,candidate,reference\n1,é,é\n2,ééé".encode() + b"\xff,b\n3,a,b\n",
             "line 3: it holds bytes",
