@@ -11,22 +11,19 @@ import workloads
 from bertscore_udf import Scorer
 from bertscore_udf.checks.facts import FactChecks
 
-AWKWARD = ["1,", "1 ", "9", "not un", "one hundred ", "3 May 20", "a", "$.", "\n1. ", "é́", "1:1/"]
-
-
-def megabytes(field):
-    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
+AWKWARD = ["1,", "1 ", "9", "not un", "one hundred ", "3 May 20", "a"]
+AWKWARD += ["- ", "$.", "\n1. ", "é́", "1:1/"]
 
 
 def with_peak(work):
     """The result, the process's peak memory while it was made, and the memory before."""
     Path("/proc/self/clear_refs").write_text("5")  # starts the peak afresh
-    before = megabytes("VmRSS")
-    return work(), megabytes("VmHWM"), before
+    before = workloads.megabytes("VmRSS")
+    return work(), workloads.megabytes("VmHWM"), before
 
 
 def many_pairs(encoder, count):
-    scorer, start = Scorer(**encoder), megabytes("VmRSS")
+    scorer, start = Scorer(**encoder), workloads.megabytes("VmRSS")
     texts = workloads.texts(list(workloads.invented_rows(count)))
     scores, peak, before = with_peak(lambda: scorer.score(*texts))
     output = (

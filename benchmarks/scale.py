@@ -13,12 +13,6 @@ import psutil
 import workloads
 
 
-def peak_megabytes(process):
-    """Not getrusage, whose peak a child inherits from its parent."""
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
-
-
 def task_seconds(events):
     """The tasks of the stage that took longest, which is the scoring."""
     stages = defaultdict(list)
@@ -44,8 +38,12 @@ def measure(folder, encoder, rows, hot_share):
     result = run(input=source, output=folder / "out", slice="group", **encoder, **shape)
     found = {
         "microseconds a row": (time.perf_counter() - start) / rows * 1e6,
-        "Python driver MB": peak_megabytes(psutil.Process()),
-        "JVM MB": max(peak_megabytes(p) for p in psutil.Process().children() if p.name() == "java"),
+        "Python driver MB": workloads.megabytes("VmHWM"),
+        "JVM MB": max(
+            workloads.megabytes("VmHWM", p.pid)
+            for p in psutil.Process().children()
+            if p.name() == "java"
+        ),
     }
     print(
         f"  {rows:,} rows:", {stage: round(took) for stage, took in result.record.timings.items()}

@@ -49,6 +49,12 @@ def cpu():
     return f"{name[1] if name else platform.processor()} ({' '.join(found)})"
 
 
+def megabytes(field, process="self"):
+    """VmRSS, or VmHWM for the peak. Not getrusage, whose peak a child inherits from its parent."""
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(status.split(f"{field}:")[1].split()[0]) / 1024
+
+
 def tiny_encoder(folder):
     """Random and one layer deep, so that what is measured is all that is not the encoder."""
     import transformers
