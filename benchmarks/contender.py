@@ -11,7 +11,7 @@ def ours(model, layer, dtype="float32"):
     from bertscore_udf import Scorer
 
     scorer = Scorer(model, layer=layer, rescale=False, long_text="truncate", dtype=dtype)
-    encoder = scorer._engine.encoder
+    encoder = scorer._model.encoder
 
     def score(candidates, references, batch):
         encoder.tokens_encoded = 0

@@ -7,7 +7,7 @@ import workloads
 from sklearn.metrics import roc_auc_score
 
 from bertscore_udf import Scorer
-from bertscore_udf.checks.lexical import lexical_scores
+from bertscore_udf.signals.lexical import lexical_scores
 
 MODELS = ["distilbert-base-uncased", "roberta-base", "bert-base-multilingual-cased"]
 MODELS += ["xlm-roberta-base", "roberta-large"]

@@ -9,7 +9,7 @@ from pathlib import Path
 import workloads
 
 from bertscore_udf import Scorer
-from bertscore_udf.checks.facts import FactChecks
+from bertscore_udf.signals.facts import FactChecks
 
 AWKWARD = ["1,", "1 ", "9", "not un", "one hundred ", "3 May 20", "a"]
 AWKWARD += ["- ", "$.", "\n1. ", "é́", "1:1/"]

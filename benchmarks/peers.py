@@ -11,7 +11,7 @@ import numpy as np
 import torch
 import workloads
 
-from bertscore_udf.metric.encoder.linear import make_linear
+from bertscore_udf.encoder.linear import make_linear
 
 MODEL, LAYER, HIDDEN = "FacebookAI/roberta-base", 10, 768
 FLOP_PER_TOKEN = 2 * 12 * HIDDEN**2 * LAYER  # the linear layers alone

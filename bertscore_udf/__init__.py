@@ -7,10 +7,10 @@ from bertscore_udf.errors import InputError, RunError, ScoreWarning
 from bertscore_udf.version import __version__
 
 if TYPE_CHECKING:
+    from bertscore_udf.dataframe import score_pairs
     from bertscore_udf.job import run
     from bertscore_udf.metric.scorer import Scorer
     from bertscore_udf.results import open_run
-    from bertscore_udf.spark.score_pairs import score_pairs
 
 __all__ = [
     "InputError",
@@ -27,7 +27,7 @@ _HOMES = {
     "Scorer": "metric.scorer",
     "open_run": "results",
     "run": "job",
-    "score_pairs": "spark.score_pairs",
+    "score_pairs": "dataframe",
 }
 
 

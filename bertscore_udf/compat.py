@@ -1,7 +1,4 @@
-"""A drop-in for the bert-score package: its arguments, its defaults, its three tensors.
-
-`batch_size`, `nthreads`, `verbose` and `use_fast_tokenizer` are accepted and change nothing.
-"""
+"""A drop-in for the bert-score package: its arguments, its defaults, its three tensors."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,16 +7,19 @@ from typing import Any
 import numpy as np
 import torch
 
+from bertscore_udf.encoder.model import LoadedModel
+from bertscore_udf.encoder.texts import MAX_TOKENS
 from bertscore_udf.errors import InputError, warn
 from bertscore_udf.metric.arguments import as_list, as_pairs, as_references
-from bertscore_udf.metric.baseline import published_baseline, read_baseline_file
-from bertscore_udf.metric.engine import Engine, Stream
+from bertscore_udf.metric.corpus import ListCorpus
+from bertscore_udf.metric.fit import FittedScorer, fit
 from bertscore_udf.metric.idf import Weights
-from bertscore_udf.metric.recipe import make_recipe
+from bertscore_udf.metric.model_holder import ModelHolder
+from bertscore_udf.metric.pair_scorer import PairScorer
 from bertscore_udf.metric.rows import Pair
-from bertscore_udf.metric.scorer import fit_idf, score_in_order
-from bertscore_udf.metric.signature import Metric, bert_score_hash
-from bertscore_udf.metric.texts import MAX_TOKENS, OK
+from bertscore_udf.metric.settings import resolve_settings
+from bertscore_udf.metric.signature import bert_score_hash
+from bertscore_udf.metric.statuses import OK
 
 __all__ = ["BERTScorer", "score"]
 
@@ -34,7 +34,24 @@ class _GivenWeights:
         return np.array([self._by_token[token] for token in ids.tolist()], dtype=float)
 
 
-class BERTScorer:
+class BERTScorer(ModelHolder):
+    """bert-score's class of this name. It pickles without the weights.
+
+    Args:
+        model_type: A hub name or a folder. The default is bert-score's for `lang`.
+        num_layers: The layer to match at. The default is bert-score's for the model.
+        batch_size: Ignored: batches are sized by tokens.
+        nthreads: Ignored.
+        all_layers: Return scores for every layer.
+        idf: Weigh rare words more.
+        idf_sents: The references to count IDF over.
+        device: A torch device. The default is a GPU if there is one.
+        lang: Chooses the default model, and the baseline.
+        rescale_with_baseline: Rescale so that unrelated texts score 0.
+        baseline_path: A baseline file, in place of the published baseline.
+        use_fast_tokenizer: Ignored: tokens are those of bert-score's default tokenizer.
+    """
+
     def __init__(
         self,
         model_type: str | None = None,
@@ -52,7 +69,7 @@ class BERTScorer:
     ) -> None:
         if lang is None and (model_type is None or rescale_with_baseline):
             raise InputError("Pass lang: it chooses the default model, and the baseline.")
-        self._recipe = make_recipe(
+        self._settings = resolve_settings(
             model=model_type or (_SCIENTIFIC if (lang or "").lower() == "en-sci" else None),
             layer=0 if all_layers and num_layers is None else num_layers,
             language=lang or "en",
@@ -60,7 +77,7 @@ class BERTScorer:
             rescale=rescale_with_baseline,
             long_text="truncate",
         )
-        self.model_type, self.num_layers = self._recipe.checkpoint.name, self._recipe.layer
+        self.model_type, self.num_layers = self._settings.checkpoint.name, self._settings.layer
         self.lang, self.idf, self.all_layers, self.batch_size = (
             lang,
             bool(idf),
@@ -68,18 +85,27 @@ class BERTScorer:
             batch_size,
         )
         self.rescale_with_baseline, self.baseline_path = rescale_with_baseline, baseline_path
-        self.hash = bert_score_hash(self._recipe, custom_baseline=baseline_path is not None)
-        self._layers = range(self._recipe.checkpoint.depth + 1) if all_layers else [self.num_layers]
+        self.hash = bert_score_hash(self._settings, custom_baseline=baseline_path is not None)
+        self._layers = (
+            range(self._settings.checkpoint.depth + 1) if all_layers else [self.num_layers]
+        )
+        self._device = None if device is None else str(device)
         self._baselines = [self._baseline(layer) for layer in self._layers]
-        self._engine = Engine(self._recipe, device)
-        self.device = str(self._engine.encoder.device)
+        self.device = str(self._model.encoder.device)
         self._weights: Weights | None = None
         if idf_sents is not None:
             self.compute_idf(idf_sents)
 
     def compute_idf(self, sents: Sequence[str]) -> None:
+        """Counts IDF for all later calls.
+
+        Args:
+            sents: The references.
+        """
         pairs = [Pair(None, as_references(item), "") for item in as_list(sents, "idf_sents")]
-        self._weights = fit_idf([_cut(pair) for pair in pairs], self._engine.tokenizer)
+        corpus = ListCorpus([_cut(pair) for pair in pairs], self._model, self._settings)
+        idf_only = FittedScorer(replace(self._settings, idf=True, rescale=False))
+        self._weights = fit(idf_only, corpus, [""]).idf
 
     def score(
         self,
@@ -89,6 +115,15 @@ class BERTScorer:
         batch_size: int = 64,
         return_hash: bool = False,
     ) -> Any:
+        """Returns precision, recall and F1 as three tensors.
+
+        Args:
+            cands: The model's outputs.
+            refs: For each candidate, a text or a list of texts.
+            verbose: Ignored.
+            batch_size: Ignored: batches are sized by tokens.
+            return_hash: Also return bert-score's hash code.
+        """
         pairs = [_cut(pair) for pair in as_pairs(cands, refs, None, "")]
         if self.idf and self._weights is None:
             raise InputError("idf=True needs a corpus. Pass idf_sents, or call compute_idf first.")
@@ -98,10 +133,11 @@ class BERTScorer:
         return (scores, self.hash) if return_hash else scores
 
     def _raw(self, pairs: list[Pair], layer: int) -> np.ndarray:
-        recipe = replace(self._recipe, layer=layer, rescale=False)
-        engine = self._engine if layer == self.num_layers else Engine(recipe, self.device)
-        stream = Stream(engine, Metric(recipe), weights=self._weights if self.idf else None)
-        scores = score_in_order(stream, pairs)
+        settings = replace(self._settings, layer=layer, rescale=False)
+        is_loaded = layer == self.num_layers
+        model = self._model if is_loaded else LoadedModel.load(*settings.model_key, self._device)
+        weights = self._weights if self.idf else None
+        scores = PairScorer(model, FittedScorer(settings), weights=weights).score_grouped(pairs)
         if unscored := scores["status"][scores["status"] != OK].value_counts().to_dict():
             warn(f"Some rows have a raw score of 0, as in bert-score: {unscored}.")
         return np.asarray(scores[["precision", "recall", "f1"]].fillna(0.0))
@@ -109,11 +145,14 @@ class BERTScorer:
     def _baseline(self, layer: int) -> np.ndarray:
         if not self.rescale_with_baseline:
             return np.zeros(3)
-        if self.baseline_path is not None:
-            return np.array(
-                read_baseline_file(self.baseline_path, self._recipe.checkpoint, layer).values
-            )
-        if baseline := published_baseline(self.model_type, layer, self._recipe.language or ""):
+        settings, language = (
+            replace(self._settings, layer=layer, idf=False),
+            self._settings.language or "",
+        )
+        start = FittedScorer.unfitted(settings, self.baseline_path)
+        # An empty corpus, because bert-score never measures a baseline.
+        fitted = fit(start, ListCorpus([], self._model, settings), [language])
+        if baseline := fitted.baselines[language]:
             return np.array(baseline.values)
         raise InputError(
             f"No baseline is known for {self.model_type}, layer {layer}, language {self.lang}. "
@@ -138,7 +177,25 @@ def score(
     baseline_path: str | None = None,
     use_fast_tokenizer: bool = False,
 ) -> Any:
-    """Precision, recall and F1 as three tensors; with `return_hash`, those and the hash code."""
+    """Returns precision, recall and F1 as three tensors.
+
+    Args:
+        cands: The model's outputs.
+        refs: For each candidate, a text or a list of texts.
+        model_type: A hub name or a folder. The default is bert-score's for `lang`.
+        num_layers: The layer to match at. The default is bert-score's for the model.
+        verbose: Ignored.
+        idf: Weigh rare words more, by `refs`; or a weight for each token id.
+        device: A torch device. The default is a GPU if there is one.
+        batch_size: Ignored: batches are sized by tokens.
+        nthreads: Ignored.
+        all_layers: Return scores for every layer.
+        lang: Chooses the default model, and the baseline.
+        return_hash: Also return bert-score's hash code.
+        rescale_with_baseline: Rescale so that unrelated texts score 0.
+        baseline_path: A baseline file, in place of the published baseline.
+        use_fast_tokenizer: Ignored: tokens are those of bert-score's default tokenizer.
+    """
     pairs = as_pairs(cands, refs, None, "")
     references: Any = [pair.references for pair in pairs]
     scorer = BERTScorer(

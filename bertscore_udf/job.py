@@ -4,18 +4,26 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from bertscore_udf.config import ConfigSource, load_config
+from bertscore_udf.config import (
+    ConfigSource,
+    ExecutionSettings,
+    InputSettings,
+    ScorerOptions,
+    SignalSettings,
+    load_config,
+)
 from bertscore_udf.mlflow import log_run, require_mlflow
 from bertscore_udf.record import COMPLETE
 from bertscore_udf.results import Run
+from bertscore_udf.signals import enabled_signals
 from bertscore_udf.stages import finish
-from bertscore_udf.stages.claim import claim_run
-from bertscore_udf.stages.fitting import fit_metric
-from bertscore_udf.stages.intake import read_input, session_for
-from bertscore_udf.stages.plan import make_plan, recipe_for
+from bertscore_udf.stages.fitting import fit_scorer
 from bertscore_udf.stages.progress import Progress
+from bertscore_udf.stages.reading import read_input, session_for
+from bertscore_udf.stages.run_writer import new_record, write_run
+from bertscore_udf.stages.scorer_choice import choose_scorer, choose_threshold
 from bertscore_udf.stages.scoring import score_parts, store_pairs
-from bertscore_udf.storage.delta import Tables
+from bertscore_udf.tables.delta import Tables
 
 
 def run(
@@ -25,27 +33,40 @@ def run(
     progress: Progress | None = None,
     **settings: Any,
 ) -> Run:
-    """Scores an input into an output. `config` is a YAML file or a mapping; keywords win."""
+    """Scores an input into an output, and returns the complete run.
+
+    Args:
+        config: The path of a YAML file, or a mapping, of settings.
+        spark: The session to use. The default is the active one, or else a new local one.
+        progress: Called now and then with the rows done and the rows in all.
+        settings: Any config key. These win over `config`.
+    """
     config = load_config(config, settings)
-    output = config.need("output")
+    inputs, execution = config.section(InputSettings), config.section(ExecutionSettings)
     if config.mlflow_experiment:
         require_mlflow()
-    recipe = None if config.like else recipe_for(config)
-    tables = Tables(session_for(config, spark), output)
-    plan = make_plan(config, recipe, tables)
+    output = config.need("output")
+    tables = Tables(session_for(inputs, output, spark), output)
+    start = choose_scorer(tables, config.section(ScorerOptions), config.series)
+    threshold = choose_threshold(tables, config.threshold, start)
+    signals = enabled_signals(config.section(SignalSettings), start.settings.references == "pooled")
     with (
-        read_input(tables.spark, config) as intake,
-        claim_run(tables, config, plan.recipe, intake) as claim,
+        read_input(tables.spark, inputs) as checked,
+        write_run(
+            tables, new_record(config, start.settings, signals, checked), config.overwrite
+        ) as writer,
     ):
-        if claim.record.state != COMPLETE:
-            pairs = store_pairs(claim, intake.pairs)
-            metric = fit_metric(claim, plan, pairs, list(intake.survey.languages))
-            parts = score_parts(claim, metric, pairs, progress)
-            finish.check_scores(claim, parts)
-            finish.write_slices(claim, plan.threshold)
-            finish.complete(claim)
-        finish.drop_texts_if_asked(claim)
-    result = Run(tables, claim.record, config.gate)
+        if writer.record.state != COMPLETE:
+            store_pairs(writer, checked.pairs)
+            scorer = fit_scorer(writer, start, list(checked.profile.languages), execution)
+            if threshold:
+                threshold.rule_for(writer.record)  # refuses another baseline before the scoring
+            parts = score_parts(writer, scorer, signals, execution, progress)
+            finish.check_scores(writer, parts, config.max_unscored)
+            finish.write_slices(writer, inputs.dimensions, threshold)
+            finish.complete(writer)
+        finish.drop_texts_if_asked(writer, config.keep_text)
+    result = Run(tables, writer.record, config.gate)
     if config.report:
         result.report(config.report)
     if config.mlflow_experiment:

@@ -15,11 +15,19 @@ if TYPE_CHECKING:
 __all__ = ["bertscore_scorer", "log_run"]
 
 _MEASURES = ("rows", "f1_mean", "f1_median", "f1_p05", "precision_mean", "recall_mean", "pass_rate")
+_SUFFIXES = {"number": "mean", "flag": "rate"}
 _MOST_SLICES = 200  # as metrics; slices.json has them all
 
 
 def log_run(run: "Run", experiment: str) -> str:
-    """Logs the settings, the slices' metrics and the report, without texts. Returns MLflow's id."""
+    """Logs the settings, the slices' metrics and the report, without texts. Returns MLflow's id.
+
+    Args:
+        run: A run from `run` or `open_run`.
+        experiment: The experiment's name. It is created if need be.
+    """
+    from bertscore_udf.analysis.measures import slice_mean
+
     mlflow = require_mlflow()
     client, record = mlflow.MlflowClient(), run.record
     found = client.get_experiment_by_name(experiment)
@@ -28,12 +36,15 @@ def log_run(run: "Run", experiment: str) -> str:
     if logged := client.search_runs([experiment_id], tag):
         return str(logged[0].info.run_id)  # the same command again logs nothing twice
 
-    slices: Any = run.slices.select("dimension", "value", *_MEASURES).toPandas()
+    signals = [
+        slice_mean(each).alias(f"{each.name}_{_SUFFIXES[each.kind]}") for each in record.signals
+    ]
+    slices: Any = run.slices.select("dimension", "value", *_MEASURES, *signals).toPandas()
     largest = slices.sort_values("rows", ascending=False, kind="stable").head(_MOST_SLICES)
     metrics = {
         _metric_name(row["dimension"], row["value"], name): float(row[name])
         for row in largest.to_dict("records")
-        for name in _MEASURES
+        for name in slices.columns[2:]
         if row[name] is not None and row[name] == row[name]
     }
     settings = record.config.given() | {"signature": record.signature, "idf_id": record.idf_id}
@@ -56,7 +67,12 @@ def log_run(run: "Run", experiment: str) -> str:
 
 
 def bertscore_scorer(expectation: str = "expected_response", **options: Any) -> Any:
-    """For `mlflow.genai.evaluate(scorers=[...])`. The options are those of `Scorer`."""
+    """Returns a scorer for `mlflow.genai.evaluate(scorers=[...])`.
+
+    Args:
+        expectation: The key in a row's `expectations` that holds the reference.
+        options: Arguments of `Scorer`.
+    """
     from bertscore_udf.metric.scorer import Scorer
 
     mlflow, scorer, lock = require_mlflow(), Scorer(**options), threading.Lock()

@@ -10,7 +10,12 @@ __all__ = ["get_session", "show", "widget"]
 
 
 def widget(name: str, default: str) -> str:
-    """A Databricks text widget; elsewhere the environment variable BERTSCORE_<NAME>."""
+    """Returns a Databricks text widget's value; elsewhere, the variable `BERTSCORE_<NAME>`.
+
+    Args:
+        name: The widget's name.
+        default: Its value unless one is given.
+    """
     if (dbutils := _given("dbutils")) is None:
         return os.environ.get(f"BERTSCORE_{name.upper()}", default)
     dbutils.widgets.text(name, default)
@@ -18,7 +23,11 @@ def widget(name: str, default: str) -> str:
 
 
 def show(value: Any) -> None:
-    """A DataFrame as a table, and a run as its report."""
+    """Displays a value in the best form that the notebook has.
+
+    Args:
+        value: A DataFrame, shown as a table; a run, shown as its report; or anything else.
+    """
     is_frame = hasattr(value, "sparkSession")
     if (display_html := _given("displayHTML")) and not is_frame and hasattr(value, "_repr_html_"):
         display_html(value._repr_html_())

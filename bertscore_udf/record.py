@@ -8,21 +8,35 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from bertscore_udf.config import Config
-from bertscore_udf.errors import InputError
+from bertscore_udf.errors import InputError, listing
 from bertscore_udf.metric.baseline import Baseline
-from bertscore_udf.metric.recipe import Recipe
+from bertscore_udf.metric.columns import MEASURES, SCORES
+from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.metric.signature import differences
+from bertscore_udf.signals.base import Measure
+from bertscore_udf.signals.runner import SIGNAL_FAILED
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RUNNING, FAILED, COMPLETE, DELETING = "running", "failed", "complete", "deleting"
+
+
+# The flags that any run can set, whatever its signals are.
+ROW_FLAGS = {
+    "windowed": "long, scored in pieces",
+    "truncated": "long, cut short",
+    "equal_weights": "all words weighed alike",
+    "no_baseline": "no baseline, so no score",
+    "cut_off": "the answer stopped at its token limit",
+    SIGNAL_FAILED: "a signal failed on the row",
+}
 
 
 def now() -> datetime.datetime:
     return datetime.datetime.now(datetime.timezone.utc)
 
 
-class Scored(BaseModel):
-    """Something that holds for one scorer only."""
+class ScorerIdentity(BaseModel):
+    """Which scorer a run or a threshold belongs to."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -31,7 +45,7 @@ class Scored(BaseModel):
     idf_digests: dict[str, str] = {}  # per language
 
 
-class RunRecord(Scored):
+class RunRecord(ScorerIdentity):
     run_id: str
     state: str
     format_version: int = FORMAT_VERSION
@@ -58,6 +72,10 @@ class RunRecord(Scored):
     tokens_per_second: float | None = None
     audit: dict[str, float] = {}
     error: str | None = None
+    signals: list[Measure] = []
+    counts: dict[str, int] = {}
+    warnings: list[str] = []
+    replacement: str | None = None
 
     def changed(self, **fields: Any) -> "RunRecord":
         return self.model_copy(update=fields)
@@ -68,16 +86,30 @@ class RunRecord(Scored):
         return Config.checked(known)
 
     @property
-    def scorer_recipe(self) -> Recipe:
-        return Recipe.from_dict(json.loads(self.recipe))
+    def scorer_settings(self) -> ScorerSettings:
+        return ScorerSettings.from_dict(json.loads(self.recipe))
 
     @property
     def scorer_baselines(self) -> dict[str, Baseline | None]:
         stored = json.loads(self.baselines)
         return {language: Baseline(**b) if b else None for language, b in stored.items()}
 
+    @property
+    def measures(self) -> dict[str, Measure]:
+        scores = (Measure(name, "score") for name in SCORES)
+        flags = (Measure(name, "flag", text, None, True) for name, text in ROW_FLAGS.items())
+        return {each.name: each for each in (*scores, *flags, *self.signals)}
 
-class Threshold(Scored):
+    def measure(self, name: str) -> Measure:
+        if name not in self.measures:
+            raise InputError(
+                f'The run "{self.run_id}" has no score, signal or flag called "{name}". '
+                f"It has: {listing(self.measures)}."
+            )
+        return self.measures[name]
+
+
+class Threshold(ScorerIdentity):
     threshold_id: str
     run_id: str
     metric: str
@@ -86,18 +118,50 @@ class Threshold(Scored):
     false_accept_cost: float
     created_at: datetime.datetime
 
-    def rule_for(self, run: Scored) -> tuple[str, float]:
-        """The score column to test in that run, and the least value that passes."""
-        column = comparable_column(run, self, self.metric, f"the threshold {self.threshold_id}")
-        return column, self.value if column == self.metric else self.plain_value
+    def rule_for(self, run: RunRecord) -> tuple[Measure, float]:
+        """What to test in that run, and the worst value that passes."""
+        name, measure = f"the threshold {self.threshold_id}", run.measure(self.metric)
+        if measure.kind != "score":
+            require_one_signal(measure, self.signature, name)
+            return measure, self.value
+        column = comparable_column(run, self, self.metric, name)
+        return run.measure(column), self.value if column == self.metric else self.plain_value
 
 
-def comparable_column(ours: Scored, theirs: Scored, measure: str, their_name: str) -> str:
-    """The measure itself under one IDF, its plain form under two. Refuses two scorers."""
+def comparable_measure(ours: RunRecord, theirs: RunRecord, name: str) -> Measure:
+    measure, their_name = ours.measure(name), f'"{theirs.run_id}"'
+    if measure.kind == "score":
+        return ours.measure(comparable_column(ours, theirs, name, their_name))
+    require_one_signal(measure, theirs.measure(name).signature, their_name)
+    return measure
+
+
+def comparable_column(
+    ours: ScorerIdentity, theirs: ScorerIdentity, score: str, their_name: str
+) -> str:
+    """The score itself under one IDF, its plain form under two. Refuses two scorers."""
     require_one_scorer(ours.signature_parts, theirs.signature_parts, their_name)
     shared = ours.idf_digests.keys() & theirs.idf_digests.keys()
-    same_idf = all(ours.idf_digests[each] == theirs.idf_digests[each] for each in shared)
-    return measure if same_idf else f"plain_{measure}"
+    if all(ours.idf_digests[each] == theirs.idf_digests[each] for each in shared):
+        return score
+    if score.startswith("raw_"):
+        raise InputError(
+            f"This run and {their_name} have different IDF tables, and {score} depends on that. "
+            f"Compare plain_{score[4:]}."
+        )
+    return plain_form(score)
+
+
+def plain_form(score: str) -> str:
+    return f"plain_{score}" if score in MEASURES else score
+
+
+def require_one_signal(ours: Measure, their_signature: str | None, their_name: str) -> None:
+    if ours.signature != their_signature:
+        raise InputError(
+            f'This run and {their_name} measure "{ours.name}" differently ({ours.signature} '
+            f"against {their_signature}), so it cannot be compared."
+        )
 
 
 def require_one_scorer(ours: Mapping[str, str], theirs: Mapping[str, str], their_name: str) -> None:

@@ -2,6 +2,7 @@ import json
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from bertscore_udf.cli import exit_code
@@ -27,15 +28,16 @@ def scorer(tiny):
 def spark(tmp_path_factory):
     from bertscore_udf.spark.session import local_session
 
-    return local_session(
-        {
-            "spark.master": "local[2,3]",
-            "spark.sql.shuffle.partitions": "2",
-            "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-            "spark.sql.execution.arrow.maxRecordsPerBatch": "50",
-            "spark.executorEnv.PYTHONPATH": str(ROOT),
-        }
-    )
+    settings = {
+        "spark.master": "local[2,3]",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        "spark.sql.execution.arrow.maxRecordsPerBatch": "50",
+        "spark.executorEnv.PYTHONPATH": str(ROOT),
+    }
+    # Ivy does not guard its cache against two processes.
+    with FileLock(tmp_path_factory.getbasetemp().parent / "spark.lock"):
+        return local_session(settings)
 
 
 @pytest.fixture
@@ -92,3 +94,10 @@ def nights(spark, tiny, tmp_path_factory):
     return SimpleNamespace(
         first=runs[0], second=runs[1], rows=second, config=config, output=config["output"]
     )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "spark" in item.fixturenames:
+            item.add_marker(pytest.mark.spark)

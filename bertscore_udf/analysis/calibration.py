@@ -1,5 +1,6 @@
 """How well each metric tells accepted rows from rejected ones, and where to draw the line."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +8,10 @@ import pandas as pd
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from bertscore_udf.checks.lexical import LEXICAL
+from bertscore_udf.analysis.measures import map_of, oriented
 from bertscore_udf.errors import InputError
-from bertscore_udf.metric.columns import MEASURES
-from bertscore_udf.metric.texts import OK
+from bertscore_udf.metric.statuses import OK
+from bertscore_udf.signals.base import Measure
 
 _FOLDS = 5
 _STEPS = 10_000  # a threshold has four decimals
@@ -29,6 +30,7 @@ class Calibration:
     # Each row is judged by a threshold that never saw its reference.
     false_accept_rate: float  # of the rejected rows
     false_reject_rate: float  # of the accepted rows
+    lower_is_better: bool = False
 
 
 def class_sizes(labelled: DataFrame, column: str) -> tuple[int, int]:
@@ -44,12 +46,10 @@ def class_sizes(labelled: DataFrame, column: str) -> tuple[int, int]:
     return accepted, rejected
 
 
-def areas_under_curve(labelled: DataFrame) -> dict[str, float]:
-    """The chance that an accepted row outscores a rejected one. A tie counts half."""
-    values = {name: F.col(name) for name in MEASURES} | {n: F.col("lexical")[n] for n in LEXICAL}
-    metrics = F.create_map(
-        *(part for name, value in values.items() for part in (F.lit(name), value))
-    )
+def areas_under_curve(labelled: DataFrame, measures: Sequence[Measure]) -> dict[str, float]:
+    """The chance that an accepted row does better than a rejected one. A tie counts half."""
+    values = {measure.name: oriented(measure) for measure in measures}
+    metrics = map_of(values)
     counts = (
         labelled.select("accept", F.explode(metrics).alias("metric", "x"))
         .where(F.col("x").isNotNull())
@@ -65,10 +65,10 @@ def areas_under_curve(labelled: DataFrame) -> dict[str, float]:
     areas = (
         counts.withColumn("wins", F.col("good") * beaten)
         .groupBy("metric")
-        .agg(F.sum("wins") / (F.sum("good") * F.sum("bad")))
+        .agg(F.try_divide(F.sum("wins"), F.sum("good") * F.sum("bad")))
     )
     found: dict[str, float] = dict(areas.collect())
-    return {name: found[name] for name in values if name in found}
+    return {name: found[name] for name in values if found.get(name) is not None}
 
 
 def step_counts(labelled: DataFrame, column: str) -> pd.DataFrame:
@@ -95,7 +95,7 @@ def _best_step(counts: pd.DataFrame, false_accept_cost: float) -> int:
     counts = counts[counts["step"] != _NEVER]
     if counts.empty:
         return _STEPS + 1
-    # Raising the line past a step rejects its rows: each good one costs, each bad one saves.
+    # The change in total cost when the threshold moves above each step.
     costs = counts["rows"] * np.where(counts["accept"], 1.0, -false_accept_cost)
     by_step = costs.groupby(counts["step"]).sum()
     steps = by_step.index.to_list()

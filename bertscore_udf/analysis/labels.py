@@ -4,38 +4,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.errors import InputError, listing, warn
-from bertscore_udf.metric.texts import SCORED
+from bertscore_udf.metric.statuses import SCORED
 
-_ACCEPT = (
-    "accept",
-    "yes",
-    "true",
-    "1",
-    "y",
-    "t",
-    "1.0",
-    "accepted",
-    "acceptable",
-    "ok",
-    "good",
-    "pass",
-    "correct",
-)
-_REJECT = (
-    "reject",
-    "no",
-    "false",
-    "0",
-    "n",
-    "f",
-    "0.0",
-    "rejected",
-    "unacceptable",
-    "bad",
-    "fail",
-    "incorrect",
-    "wrong",
-)
+_ACCEPT = ["accept", "yes", "true", "1", "y", "t", "1.0", "accepted", "acceptable", "ok"]
+_ACCEPT += ["good", "pass", "correct"]
+_REJECT = ["reject", "no", "false", "0", "n", "f", "0.0", "rejected", "unacceptable", "bad"]
+_REJECT += ["fail", "incorrect", "wrong"]
 # `review` puts an apostrophe before a cell that a spreadsheet would take for a formula.
 _ESCAPE = r"^'(?=\s*[=+\-@']|[\t\r])"
 

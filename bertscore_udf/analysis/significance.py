@@ -65,10 +65,10 @@ def difference(ours: Estimate | None, theirs: Estimate | None) -> Estimate | Non
 
 
 def p_more_events(ours: float, theirs: float, squares: float, our_share: float) -> float:
-    """Whether rare faults fall to us more often than our share of the clusters explains.
+    """One-sided exact binomial test that our side has more rare faults; McNemar's for pairs.
 
-    A t-test cries wolf on so skewed a measure. This is the exact binomial test, and McNemar's for
-    pairs. Faults that differ in size are counted in units of their typical size.
+    A t-test gives too many false alarms on so skewed a measure. Faults that differ in size are
+    counted in units of their typical size.
     """
     if ours <= 0:
         return 1.0

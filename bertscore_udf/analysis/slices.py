@@ -1,15 +1,19 @@
 """The rows of the `slices` table."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from bertscore_udf.analysis.measures import map_of, oriented, row_value
 from bertscore_udf.analysis.slicing import NULL_LABEL, Dimensions, by_slice, quantiles
-from bertscore_udf.checks.facts import FACT_FLAGS
-from bertscore_udf.checks.lexical import BLEU_STATISTICS, LEXICAL, corpus_bleu
-from bertscore_udf.metric.texts import OK, SCORED, STATUSES
+from bertscore_udf.metric.statuses import OK, SCORED, STATUSES
+from bertscore_udf.record import ROW_FLAGS
+from bertscore_udf.signals.base import Measure
+from bertscore_udf.signals.facts import FACT_FLAGS
+from bertscore_udf.signals.lexical import BLEU_STATISTICS, LEXICAL, corpus_bleu
 
-FLAGS = ("windowed", "truncated", "equal_weights", "no_baseline", *FACT_FLAGS)
 BINS_PER_UNIT = 50
 _SUMMARISED = ("f1", "plain_f1")
 _AVERAGED = (*_SUMMARISED, "precision", "recall", "plain_precision", "plain_recall", "raw_f1")
@@ -19,19 +23,19 @@ def summarise(
     scores: DataFrame,
     dimensions: Dimensions,
     rows: int,
-    lexical: bool,
-    threshold: tuple[str, float] | None,
+    signals: Sequence[Measure],
+    threshold: tuple[Measure, float] | None,
 ) -> DataFrame:
     sliced = by_slice(scores, dimensions)
-    flags = (
-        part for flag in FLAGS for part in (F.lit(flag), _count(F.array_contains("flags", flag)))
-    )
+    row_flags = [Measure(name, "flag") for name in ROW_FLAGS]
+    flags = dict.fromkeys([*ROW_FLAGS, *FACT_FLAGS, *(s.name for s in signals if s.kind == "flag")])
     columns = {
         "rows": F.count("*"),
         **{status: _count(F.col("status") == status) for status in STATUSES},
-        "flag_counts": F.create_map(*flags),
+        "flag_counts": map_of({flag: _count(F.array_contains("flags", flag)) for flag in flags}),
+        "signals": map_of({each.name: F.avg(row_value(each)) for each in (*row_flags, *signals)}),
         **{f"{score}_mean": F.avg(score) for score in _AVERAGED},
-        "lexical": _lexical() if lexical else F.lit(None),
+        "lexical": _lexical() if any(each.name in LEXICAL for each in signals) else F.lit(None),
         "pass_rate": _pass_rate(*threshold) if threshold else F.lit(None),
     }
     for score in _SUMMARISED:
@@ -51,8 +55,10 @@ def _count(condition: Column) -> Column:
     return F.count(F.when(condition, 1))
 
 
-def _pass_rate(column: str, least: float) -> Column:
-    passes = (F.col("status") == OK) & (F.col(column) >= least)
+def _pass_rate(measure: Measure, bound: float) -> Column:
+    passes = (F.col("status") == OK) & (
+        oriented(measure) >= (-bound if measure.lower_is_better else bound)
+    )
     return F.avg(F.when(F.col("status").isin(*SCORED), passes.cast("double")))
 
 
@@ -85,4 +91,4 @@ def _lexical() -> Column:
     sums = F.array(*(F.sum(F.col("bleu_statistics")[at]) for at in range(BLEU_STATISTICS)))
     values = {name: F.avg(F.col("lexical")[name]) for name in LEXICAL}
     values["bleu"] = F.pandas_udf(bleu, "double")(sums)  # type: ignore[call-overload]
-    return F.create_map(*(part for name, value in values.items() for part in (F.lit(name), value)))
+    return map_of(values)

@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.config import OVERALL
-from bertscore_udf.metric.texts import EMPTY_CANDIDATE, SCORED
+from bertscore_udf.metric.statuses import EMPTY_CANDIDATE, SCORED
 
 NULL_LABEL = "(null)"
 Dimensions = Sequence[Sequence[str]]

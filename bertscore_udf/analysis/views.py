@@ -1,8 +1,8 @@
-"""One run's slices from several sides: centre, low tail, precision against recall, and the rest."""
+"""Each slice's centre, low tail, precision against recall, and gap to the other rows."""
 
 from collections import defaultdict
 from dataclasses import dataclass
-from math import sqrt
+from math import inf, sqrt
 
 import numpy as np
 from pyspark.sql import DataFrame, Row
@@ -108,22 +108,24 @@ def _view(each: Slice, row: Row, dimension_sums: np.ndarray, most_clusters: int)
             others.value, others.error * sqrt(rest[0] / most_clusters), most_clusters - 1
         )
     gap = difference(mean, others)
-    # The median's rank is uncertain as a share of heads is in as many tosses as there are clusters.
+    # Order-statistic interval for the median, with n = clusters.
     reach = _Z * 0.5 / sqrt(row["clusters"])
     low, median, high, p05 = np.interp(
         [0.5 - reach, 0.5, 0.5 + reach, TAIL], _GRID, row["grid"]
     ).tolist()
-    leaning = "omits content" if row["gap"] > 0 else "adds content"
+    ceiling = 1.0 if row["grid"][-1] <= 1 + 1e-5 else inf  # a score or a rate cannot pass 1
+    balance = row["gap"] or 0.0
+    leaning = "omits content" if balance > 0 else "adds content"
     return SliceView(
         *head,
         mean=row["s"] / row["n"],
-        mean_interval=(mean.interval[0], min(mean.interval[1], 1.0)) if mean else None,
+        mean_interval=(mean.interval[0], min(mean.interval[1], ceiling)) if mean else None,
         median=median,
         median_interval=(low, high) if mean else None,
         p05=p05,
         tail_mean=p05 - row["shortfall"] / max(1.0, TAIL * row["n"]),
         precision_minus_recall=row["gap"],
-        leaning=leaning if abs(row["gap"]) >= _LEANS else "balanced",
+        leaning=leaning if abs(balance) >= _LEANS else "balanced",
         against_rest=gap.value if gap else None,
         against_rest_interval=gap.interval if gap else None,
     )

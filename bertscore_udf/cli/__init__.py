@@ -5,14 +5,19 @@ from collections.abc import Sequence
 
 import click
 
-from bertscore_udf.cli import deciding, reading, scoring, upkeep
+from bertscore_udf.cli import decision_commands, job_commands, report_commands, runs
 from bertscore_udf.cli.console import GateFailed, say
 from bertscore_udf.errors import SPARK_IS_MISSING, InputError, RunError, cause_of
 from bertscore_udf.version import __version__
 
 
 @click.group(
-    commands=[*scoring.COMMANDS, *deciding.COMMANDS, *reading.COMMANDS, upkeep.runs],
+    commands=[
+        *job_commands.COMMANDS,
+        *decision_commands.COMMANDS,
+        *report_commands.COMMANDS,
+        runs.runs,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="\b\nExample:\n  bertscore run --input logs.jsonl --output out/eval --slice department",
 )

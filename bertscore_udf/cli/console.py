@@ -67,7 +67,7 @@ class _Handler(logging.Handler):
 
 
 @contextmanager
-def talking(verbose: bool) -> Iterator[None]:
+def cli_logging(verbose: bool) -> Iterator[None]:
     """Shows our logs and warnings, and hides the libraries' unless asked."""
     log, handler = logging.getLogger("bertscore_udf"), _Handler()
     before = log.level, log.propagate

@@ -7,22 +7,16 @@ from typing import Any, Literal, get_args, get_origin
 
 import click
 
-from bertscore_udf.cli.console import talking
-from bertscore_udf.config import Config, Settings
+from bertscore_udf.cli.console import cli_logging
+from bertscore_udf.config import Config, InputSettings, Settings
 
 Decorator = Callable[[Callable[..., Any]], Any]
 
-READING: tuple[str, ...] = (
-    "input",
-    "id_column",
-    "candidate_column",
-    "reference_column",
-    "language",
-)
-READING += ("language_column", "slice", "where", "encoding", "delimiter", "sheet")
+READING = tuple(InputSettings.model_fields)
 ENCODER = ("model", "revision", "layer", "trust_remote_code", "long_text")
 
 config_file = click.argument("config_file", metavar="[CONFIG.yaml]", required=False)
+metric = click.option("--metric", help="f1, precision, recall, or a signal or flag. Default: f1.")
 run_argument = click.argument("run_id", metavar="RUN")
 output = click.option("--output", required=True, metavar="DIR|SCHEMA", help="Where the tables are.")
 
@@ -33,7 +27,7 @@ def command(example: str, group: Any = click) -> Decorator:
     def decorate(function: Callable[..., None]) -> click.Command:
         @functools.wraps(function)
         def call(verbose: bool, **arguments: Any) -> None:
-            with talking(verbose):
+            with cli_logging(verbose):
                 function(**arguments)
 
         name = function.__name__.rstrip("_")
@@ -66,9 +60,10 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
 def _option(name: str, field: Any) -> Decorator:
     flag, kind, text = "--" + name.replace("_", "-"), field.annotation, field.description
     if kind is bool or name == "gate":
-        on = " Default: on." * bool(field.default)
+        on = " Default: on." if field.default else ""
         return click.option(f"{flag}/--no-{flag[2:]}", default=None, help=text + on)
-    text += f" Default: {field.default}." * (field.default not in (None, ()))
+    if field.default not in (None, ()):
+        text += f" Default: {field.default}."
     if get_origin(kind) is Literal:
         return click.option(flag, type=click.Choice(get_args(kind)), help=text)
     number = next((each for each in (int, float) if each in (kind, *get_args(kind))), str)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from bertscore_udf.analysis.trend import Trend
     from bertscore_udf.metric.explanation import Explanation
     from bertscore_udf.results import Run
-    from bertscore_udf.stages.alone import Preview
+    from bertscore_udf.stages.standalone import Preview
 
 _MOST_LINES = 60
 _MOST_NIGHTS = 7
@@ -183,14 +183,15 @@ def show_decision(decision: "Decision") -> None:
 def show_trend(trend: "Trend") -> None:
     show(one_line(f"Mean {trend.metric} over {len(trend.nights)} runs of {trend.series}") + "\n")
     dates = [
-        night.date[5:] + "*" * bool(night.scorer_change) for night in trend.nights[-_MOST_NIGHTS:]
+        night.date[5:] + ("*" if night.scorer_change else "")
+        for night in trend.nights[-_MOST_NIGHTS:]
     ]
     rows = (
         [
             _name(s.dimension, s.value),
             *map(number, s.means[-_MOST_NIGHTS:]),
             number(s.change, True),
-            "SLIDING" * s.sliding,
+            "SLIDING" if s.sliding else "",
         ]
         for s in sorted(trend.slices, key=lambda s: not s.sliding)
     )
@@ -201,10 +202,11 @@ def show_trend(trend: "Trend") -> None:
 
 
 def show_calibration(found: "Calibration") -> None:
+    passes = "<=" if found.lower_is_better else ">="
     show(f"{found.accepted:,} accepted and {found.rejected:,} rejected rows\n")
     show_table(["metric", "AUC"], ((name, number(area)) for name, area in found.auc.items()))
     show(
-        f"\nAccept at {found.metric} >= {found.threshold:.4f}, "
+        f"\nAccept at {found.metric} {passes} {found.threshold:.4f}, "
         f"if a false accept costs {found.false_accept_cost:g}."
     )
     show(

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from bertscore_udf.encoder.texts import References
 from bertscore_udf.errors import InputError
 from bertscore_udf.metric.languages import language_code
 from bertscore_udf.metric.rows import Pair
-from bertscore_udf.metric.texts import References
 
 
 def as_pairs(candidates: Any, references: Any, languages: Any, default_language: str) -> list[Pair]:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
+from bertscore_udf.encoder.checkpoint import Checkpoint
+from bertscore_udf.encoder.texts import has_text
 from bertscore_udf.errors import InputError
-from bertscore_udf.metric.checkpoint import Checkpoint
 from bertscore_udf.metric.models import published
-from bertscore_udf.metric.texts import has_text
 
 PUBLISHED = "published"
 MOST_PAIRS = 2_000

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.rows import Row
-from bertscore_udf.metric.signature import Metric
-from bertscore_udf.metric.texts import EMPTY_CANDIDATE, OK
+from bertscore_udf.metric.statuses import EMPTY_CANDIDATE, OK
 
 MEASURES = ("precision", "recall", "f1")
 SCORES = tuple(f"{kind}{measure}" for kind in ("", "raw_", "plain_") for measure in MEASURES)
@@ -22,7 +22,7 @@ class RawScores(NamedTuple):
     fell_back: np.ndarray
 
 
-def score_columns(rows: Sequence[Row], found: RawScores, metric: Metric) -> pd.DataFrame:
+def score_columns(rows: Sequence[Row], found: RawScores, scorer: FittedScorer) -> pd.DataFrame:
     status = np.array([row.status for row in rows], dtype=object)
     ok, empty = status == OK, status == EMPTY_CANDIDATE
     raw = np.full((len(rows), 2, 3), np.nan)
@@ -31,18 +31,18 @@ def score_columns(rows: Sequence[Row], found: RawScores, metric: Metric) -> pd.D
     best[ok], fell_back[ok] = np.array(found.best_reference, dtype=float), found.fell_back
 
     base = np.zeros((len(rows), 1, 3))
-    if metric.recipe.rescale:
-        known = {language: b.values for language, b in metric.baselines.items() if b}
+    if scorer.settings.rescale:
+        known = {language: b.values for language, b in scorer.baselines.items() if b}
         base[:, 0] = np.reshape([known.get(row.language, (np.nan,) * 3) for row in rows], (-1, 3))
     no_baseline = np.isnan(base[:, 0, 0]) & (ok | empty)
     rescaled = (raw - base) / (1 - base)
     rescaled[empty & ~no_baseline] = 0.0  # rescaled, a 0 would be about -5 and swamp every mean
 
     values = np.hstack([rescaled[:, 0], raw[:, 0], rescaled[:, 1]])
-    flags = [
-        row.flags + ["equal_weights"] * equal + ["no_baseline"] * missing
-        for row, equal, missing in zip(rows, fell_back.tolist(), no_baseline.tolist(), strict=True)
-    ]
+    flags = [list(row.flags) for row in rows]
+    for flag, is_set in (("equal_weights", fell_back), ("no_baseline", no_baseline)):
+        for at in np.flatnonzero(is_set):
+            flags[at].append(flag)
     return pd.DataFrame(
         {
             "status": status,

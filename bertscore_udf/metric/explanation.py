@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bertscore_udf.encoder.cache import VectorCache
+from bertscore_udf.encoder.device import exact_arithmetic, to_device
+from bertscore_udf.encoder.model import LoadedModel
+from bertscore_udf.encoder.tokens import Tokenizer, Tokens, ids_of, lengths_of
 from bertscore_udf.errors import InputError
-from bertscore_udf.metric.cache import VectorCache
-from bertscore_udf.metric.encoder.device import exact_arithmetic, to_device
-from bertscore_udf.metric.engine import Engine, Stream
+from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.matching import Side, best_matches
+from bertscore_udf.metric.pair_scorer import PairScorer
 from bertscore_udf.metric.rows import Pair, prepare
-from bertscore_udf.metric.signature import Metric
-from bertscore_udf.metric.texts import OK
-from bertscore_udf.metric.tokens import Tokenizer, Tokens, ids_of, lengths_of
+from bertscore_udf.metric.statuses import OK
 from bertscore_udf.metric.weighting import weigh
 
 MATRIX_WORDS = 60
@@ -42,41 +43,41 @@ class _Match:
     matrix: list[list[float]]
 
 
-def explain(engine: Engine, metric: Metric, pair: Pair) -> Explanation:
-    (row,) = prepare([pair], engine.tokenizer, metric.recipe.references == "pooled")
+def explain(model: LoadedModel, scorer: FittedScorer, pair: Pair) -> Explanation:
+    (row,) = prepare([pair], model.tokenizer, scorer.settings.references == "pooled")
     if row.status != OK:
         raise InputError(f"There is nothing to explain: this pair's status is {row.status}.")
-    scored = Stream(engine, metric).score([pair]).iloc[0]
+    scored = PairScorer(model, scorer).score([pair]).iloc[0]
     names = [f"{kind}{name}" for kind in ("", "raw_") for name in ("precision", "recall", "f1")]
-    with exact_arithmetic(engine.encoder.device):
-        cache = VectorCache(engine.encoder)
+    with exact_arithmetic(model.encoder.device):
+        cache = VectorCache(model.encoder)
         matches = [
-            _match(engine, metric, cache, [row.candidate, reference], row.language)
+            _match(model, scorer, cache, [row.candidate, reference], row.language)
             for _, reference in row.references
         ]
     precise = min(matches, key=lambda match: sum(word.cost for word in match.candidate))
     complete = min(matches, key=lambda match: sum(word.cost for word in match.reference))
     scores = {name: None if np.isnan(scored[name]) else float(scored[name]) for name in names}
     return Explanation(
-        scores, metric.signature, precise.candidate, complete.reference, complete.matrix
+        scores, scorer.signature, precise.candidate, complete.reference, complete.matrix
     )
 
 
 def _match(
-    engine: Engine, metric: Metric, cache: VectorCache, texts: list[Tokens], language: str
+    model: LoadedModel, scorer: FittedScorer, cache: VectorCache, texts: list[Tokens], language: str
 ) -> _Match:
-    weighted = weigh(texts, [language] * 2, engine.tokenizer, metric.idf)
+    weighted = weigh(texts, [language] * 2, model.tokenizer, scorer.idf)
     split = weighted.lengths[:1]
     rows = np.split(cache.rows([window for text in texts for window in text.windows]), split)
     sides = [Side(own, np.array([len(own)])) for own in rows]
-    best = np.split(best_matches(cache.vectors, sides[0], sides[1], engine.encoder.budget), split)
+    best = np.split(best_matches(cache.vectors, sides[0], sides[1], model.encoder.budget), split)
     words, shown = [], []
     for side, weights in enumerate(np.split(weighted.weights[0], split)):
-        groups = _word_groups(engine.tokenizer, texts[side], weights)
+        groups = _word_groups(model.tokenizer, texts[side], weights)
         words.append([_word(text, best[side][at], weights[at]) for text, at in groups])
         shown.append([rows[side][at] for _, at in groups[:MATRIX_WORDS]])
     left, right = (
-        cache.vectors[to_device(np.concatenate(own), engine.encoder.device)] for own in shown
+        cache.vectors[to_device(np.concatenate(own), model.encoder.device)] for own in shown
     )
     matrix = (left @ right.T).cpu().numpy()
     for axis, own in enumerate(shown):

@@ -18,7 +18,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from bertscore_udf.metric.encoder.device import choose_device
+from bertscore_udf.encoder.device import choose_device
 from bertscore_udf.metric.scorer import Scorer
 
 _BOUNDS = {"float32": 1e-5, "float16": 0.005, "bfloat16": 0.005}  # on raw F1
@@ -58,7 +58,7 @@ def main(arguments: list[str] | None = None) -> int:
             print(
                 f"{dtype:9} {'ok' if error <= bound else 'WRONG':5} off by {error:.1e}  "
                 f"{args.pairs / ours:,.0f} pairs a second  {padded / ours:.2f} times a padded "
-                f"forward pass  ({scorer._engine.encoder.forward.name})"
+                f"forward pass  ({scorer._model.encoder.forward.name})"
             )
     return int(failed)
 

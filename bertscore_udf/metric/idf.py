@@ -11,12 +11,12 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
+from bertscore_udf.encoder.tokens import Tokenizer, ids_of, lengths_of
 from bertscore_udf.errors import warn
-from bertscore_udf.metric.tokens import Tokenizer, ids_of, lengths_of
 
 SMALL_CORPUS = 100  # distinct references
 COUNT_COLUMNS = ["language", "token_id", "document_count"]
-# In a table of counts, the token ids under which the numbers of references stand.
+# Reserved token ids in a table of counts: the number of distinct references, and of all.
 _DISTINCT, _DOCUMENTS = -2, -1
 _TEXTS_AT_ONCE = 256
 
@@ -94,14 +94,15 @@ class DocumentCounter:
         return pd.DataFrame(rows, columns=COUNT_COLUMNS)
 
 
-def fitted(counts: pd.DataFrame) -> Idf:
+def idf_from_counts(counts: pd.DataFrame) -> Idf:
     """From the rows of `DocumentCounter.counts`, summed. Warns of a corpus that is too small."""
     languages, small = {}, []
     for language, rows in counts.sort_values("token_id").groupby("language"):
         ids, found = (rows[name].to_numpy("int64") for name in COUNT_COLUMNS[1:])
         distinct, documents = found[:2].tolist()
         languages[str(language)] = Frequencies(documents, ids[2:], found[2:])
-        small += [f"{distinct} ({language})"] * (distinct < SMALL_CORPUS)
+        if distinct < SMALL_CORPUS:
+            small.append(f"{distinct} ({language})")
     if small:
         warn(
             f"Too few distinct references for IDF: {', '.join(small)}. Under {SMALL_CORPUS} the "

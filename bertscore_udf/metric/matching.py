@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bertscore_udf.metric.encoder.attention import padded_places
-from bertscore_udf.metric.encoder.device import to_device
+from bertscore_udf.encoder.attention import padded_places
+from bertscore_udf.encoder.device import to_device
 
 BLOCK = 2_048  # tokens a side in one block of similarities
 

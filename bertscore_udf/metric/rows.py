@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bertscore_udf.metric import texts
-from bertscore_udf.metric.texts import References
-from bertscore_udf.metric.tokens import Tokenizer, Tokens
+from bertscore_udf.encoder import texts
+from bertscore_udf.encoder.texts import References
+from bertscore_udf.encoder.tokens import Tokenizer, Tokens
+from bertscore_udf.metric import statuses
 
 _BLOCK_ROWS = 1_024
 _BLOCK_CHARACTERS = 1_000_000
@@ -51,7 +52,7 @@ def _row(pair: Pair, tokens: dict[str | None, Tokens], pooled: bool) -> Row:
     real: list[tuple[int | None, Tokens]] = [(at, r) for at, r in enumerate(given) if r.size]
     size = sum(reference.size for reference in given)
     status = _status(pair, candidate, given, size)
-    if status != texts.OK:
+    if status != statuses.OK:
         return Row(status, pair.language, candidate, [], size, [])
     flags = list({text.flag for text in (candidate, *given) if text.flag})
     if pooled:
@@ -64,10 +65,10 @@ def _row(pair: Pair, tokens: dict[str | None, Tokens], pooled: bool) -> Row:
 
 def _status(pair: Pair, candidate: Tokens, references: list[Tokens], size: int) -> str:
     if pair.candidate is None:
-        return texts.MISSING_CANDIDATE
+        return statuses.MISSING_CANDIDATE
     too_much = size > texts.MAX_TOKENS or len(pair.references) > texts.MAX_REFERENCES
     if too_much or candidate.too_long or any(reference.too_long for reference in references):
-        return texts.TOO_LONG
+        return statuses.TOO_LONG
     if not size:
-        return texts.MISSING_REFERENCE
-    return texts.OK if candidate.size else texts.EMPTY_CANDIDATE
+        return statuses.MISSING_REFERENCE
+    return statuses.OK if candidate.size else statuses.EMPTY_CANDIDATE

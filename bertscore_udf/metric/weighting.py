@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bertscore_udf.encoder.tokens import Tokenizer, Tokens, ids_of, lengths_of
 from bertscore_udf.metric.idf import Weights
-from bertscore_udf.metric.tokens import Tokenizer, Tokens, ids_of, lengths_of
 
 
 class Weighted(NamedTuple):

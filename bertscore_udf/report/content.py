@@ -26,4 +26,5 @@ class Content:
     trend: Trend
     points: list[tuple[float, float]]  # precision and recall of a sample
     rows: dict[str, list[dict[str, Any]]]  # worst, regressed, flagged
+    earlier: RunRecord | None
     has_text: bool

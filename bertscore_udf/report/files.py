@@ -67,7 +67,8 @@ def _in_xml(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     # The cell's type stops a formula. An apostrophe is doubled, as `calibrate` takes one off.
-    return "'" * value.startswith("'") + _NOT_XML.sub(lambda m: f"_x{ord(m[0]):04X}_", value)
+    value = f"'{value}" if value.startswith("'") else value
+    return _NOT_XML.sub(lambda m: f"_x{ord(m[0]):04X}_", value)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Lays the morning report out: the worst first, and nothing that grows without bound."""
+"""Lays out the report, worst first. Its size is bounded."""
 
 import json
 import re
@@ -10,15 +10,17 @@ from bertscore_udf.analysis.compare import Change
 from bertscore_udf.analysis.slicing import NULL_LABEL, WHOLE_RUN, Slice, label
 from bertscore_udf.analysis.views import SliceView
 from bertscore_udf.config import OVERALL
-from bertscore_udf.metric.texts import SCORED, STATUSES
+from bertscore_udf.metric.statuses import SCORED, STATUSES
 from bertscore_udf.report import charts
 from bertscore_udf.report.content import Content
 from bertscore_udf.report.templating import render
+from bertscore_udf.signals.base import Measure
 
 _MOST_SLICES = 1_000
 _MOST_HEAT_CELLS = 1_200
 _MOST_REFERENCES = 3
 _METRIC_NAMES = {"f1": "F1", "precision": "precision", "recall": "recall"}
+_WITHOUT_IDF = ", all words alike"
 WORSE, SMALL, STEADY, UNCOMPARED = "worse", "too few rows", "no clear drop", ""
 
 
@@ -52,6 +54,7 @@ def render_report(content: Content, markdown: bool) -> str:
         "slice_count": len(lines),
         "sliding": [trend for trend in content.trend.slices if trend.sliding],
         "label": label,
+        "signals": _signal_lines(content),
     }
     if markdown:
         return render("report.md", **values)
@@ -89,6 +92,30 @@ def _lines(content: Content) -> list[Line]:
     return [line(view) for view in sorted(content.views, key=worst_first)]
 
 
+def _signal_lines(content: Content) -> list[dict[str, Any]]:
+    """For each number and flag: its mean, the earlier run's, and its worst slice."""
+
+    def line(measure: Measure) -> dict[str, Any]:
+        means = {
+            key: (row["signals"] or {}).get(measure.name) for key, row in content.stored.items()
+        }
+        overall = means.pop(WHOLE_RUN)
+        known = {key: mean for key, mean in means.items() if mean not in (None, overall)}
+        worst = (max if measure.lower_is_better else min)(
+            known, key=known.__getitem__, default=None
+        )
+        comparable = content.earlier and measure in content.earlier.signals
+        before = content.before["signals"] if content.before and comparable else None
+        return {
+            "measure": measure,
+            "mean": overall,
+            "before": (before or {}).get(measure.name),
+            "worst": worst and (label(worst.dimension, worst.value), known[worst]),
+        }
+
+    return [each for each in map(line, content.record.signals) if each["mean"] is not None]
+
+
 def _heat_maps(lines: list[Line]) -> list[dict[str, Any]]:
     crosses: dict[str, dict[tuple[str, ...], Line]] = defaultdict(dict)
     for line in lines:
@@ -123,7 +150,7 @@ def _charts(content: Content, lines: list[Line], metric: str) -> dict[str, str]:
     if ours := content.stored[WHOLE_RUN][histogram]:
         theirs = content.before[histogram] if content.before else None
         found["distribution"] = charts.distribution(
-            ours, theirs, "F1" + ", all words alike" * plain
+            ours, theirs, f"F1{_WITHOUT_IDF}" if plain else "F1"
         )
         found["scatter"] = charts.precision_against_recall(content.points)
     if len(content.trend.nights) > 1:
@@ -134,7 +161,7 @@ def _charts(content: Content, lines: list[Line], metric: str) -> dict[str, str]:
             if t.dimension == OVERALL or t.sliding or (t.dimension, t.value) in worse
         ]
         named = [(label(t.dimension, t.value), t) for t in chosen]
-        alike = ", all words alike" * content.trend.metric.startswith("plain_")
+        alike = _WITHOUT_IDF if content.trend.metric.startswith("plain_") else ""
         found["trend"] = charts.trend_lines(content.trend, named, f"mean {metric}{alike}")
     return found
 
@@ -143,7 +170,7 @@ def _row(row: dict[str, Any]) -> dict[str, Any]:
     differed = {flag: json.loads(found) for flag, found in (row["checks"] or {}).items()}
 
     def marked(text: str, side: str) -> list[str]:
-        """Plain and marked stretches in turn."""
+        """The text in pieces: every second one is evidence for a flag."""
         found = sorted({each for own in differed.values() for each in own[side] if each}, key=len)
         patterns = [_pattern(each) for each in reversed(found)]
         return re.split(f"({'|'.join(patterns)})", text, flags=re.IGNORECASE) if found else [text]

@@ -18,7 +18,9 @@ def one_line(text: object, most: int = 10_000) -> str:
 
 def markdown_text(text: object) -> str:
     """Starts no markup, link, mention or table cell."""
-    return _MARKDOWN.sub(lambda m: "\\" + m[0] + "\u200b" * (m[0] in "@#"), one_line(text))
+    return _MARKDOWN.sub(
+        lambda m: f"\\{m[0]}\u200b" if m[0] in "@#" else f"\\{m[0]}", one_line(text)
+    )
 
 
 def number(value: float | None, signed: bool = False) -> str:

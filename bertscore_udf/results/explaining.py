@@ -1,18 +1,16 @@
 """Rebuilds a run's scorer on the driver, to explain one of its rows."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pyspark.sql import functions as F
 
+from bertscore_udf.config import ScorerOptions
 from bertscore_udf.errors import InputError
-from bertscore_udf.metric.checkpoint import find_checkpoint
 from bertscore_udf.metric.rows import Pair
-from bertscore_udf.metric.signature import Metric
-from bertscore_udf.results.decisions import StoredRun
 from bertscore_udf.results.labelling import require_texts
-from bertscore_udf.storage.schemas import PAIRS
-from bertscore_udf.storage.statistics import load_idf
+from bertscore_udf.results.stored_run import StoredRun
+from bertscore_udf.results.stored_scorer import stored_scorer
+from bertscore_udf.tables.schemas import PAIRS
 
 if TYPE_CHECKING:
     from bertscore_udf.metric.explanation import Explanation
@@ -21,24 +19,16 @@ if TYPE_CHECKING:
 def explain_row(
     run: StoredRun, row_id: str, device: str | None, trust_remote_code: bool
 ) -> "Explanation":
-    from bertscore_udf.metric.engine import Engine
+    from bertscore_udf.encoder.model import LoadedModel
     from bertscore_udf.metric.explanation import explain
 
     require_texts(run)
-    record, recipe = run.record, run.record.scorer_recipe
     rows = run.read(PAIRS).where(F.col("id") == row_id).collect()
     if not rows:
-        raise InputError(f'The run "{record.run_id}" has no row with the id "{row_id}".')
+        raise InputError(f'The run "{run.record.run_id}" has no row with the id "{row_id}".')
     if rows[0]["problem"]:
         raise InputError(f"There is nothing to explain: {rows[0]['problem']}.")
-    stored = recipe.checkpoint
-    if stored.local:
-        find_checkpoint(stored.source, stored.revision, trust_remote_code)  # refuses changed files
-    recipe = replace(recipe, checkpoint=replace(stored, trust_remote_code=trust_remote_code))
-    idf = (
-        load_idf(run.tables, record.idf_id, recipe)
-        if record.idf_id and record.idf_digests
-        else None
-    )
+    options = ScorerOptions.checked({"trust_remote_code": trust_remote_code})
+    scorer = stored_scorer(run.tables, run.record, options)
     pair = Pair(rows[0]["candidate"], tuple(rows[0]["references"]), rows[0]["language"])
-    return explain(Engine(recipe, device), Metric(recipe, idf, record.scorer_baselines), pair)
+    return explain(LoadedModel.load(*scorer.settings.model_key, device), scorer, pair)

@@ -11,17 +11,19 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.analysis import calibration, selection
 from bertscore_udf.analysis.labels import label_rows
+from bertscore_udf.analysis.measures import MEASURED, oriented
 from bertscore_udf.errors import InputError, warn
-from bertscore_udf.names import PROBLEM
-from bertscore_udf.record import Threshold, now
+from bertscore_udf.inputs.columns import Columns
+from bertscore_udf.inputs.formats.records import Request
+from bertscore_udf.inputs.names import PROBLEM
+from bertscore_udf.inputs.sources import open_input
+from bertscore_udf.metric.columns import MEASURES
+from bertscore_udf.record import Threshold, comparable_measure, now, plain_form
 from bertscore_udf.report.files import write_sheet
-from bertscore_udf.results.decisions import StoredRun
-from bertscore_udf.spark.columns import Columns
-from bertscore_udf.storage.delta import kept
-from bertscore_udf.storage.formats.records import Request
-from bertscore_udf.storage.inputs import open_input
-from bertscore_udf.storage.schemas import PAIRS, SCORES
-from bertscore_udf.storage.statistics import load_threshold, save_threshold
+from bertscore_udf.results.stored_run import StoredRun
+from bertscore_udf.spark.caching import cached
+from bertscore_udf.tables.schemas import PAIRS, SCORES
+from bertscore_udf.tables.statistics import load_threshold, save_threshold
 
 MOST_ROWS = 10_000
 _CELL_CHARACTERS = 32_000  # a spreadsheet's cell holds 32,767
@@ -40,18 +42,19 @@ def review(
         kinds = ", ".join(get_args(selection.Kind))
         raise InputError(f"A review takes 1 to {MOST_ROWS:,} rows of one of these kinds: {kinds}.")
     require_texts(run)
-    column, earlier, line = str(run.rules.metric), None, 0.0
+    measure, earlier, line = run.record.measure(run.rules.metric), None, 0.0
     if kind == "regressed":
         if (other := run.other(against)) is None:
             raise InputError("This run has no earlier one to have regressed from. Pass --against.")
-        column, earlier = run.column_against(other, column), run.read(SCORES, other)
+        measure = comparable_measure(run.record, other, measure.name)
+        earlier = run.measured(measure, other)
     elif kind == "borderline" and run.config.threshold:
-        column, line = load_threshold(run.tables, run.config.threshold).rule_for(run.record)
+        measure, line = load_threshold(run.tables, run.config.threshold).rule_for(run.record)
     elif kind == "borderline":
-        line = run.views(column)[0].median or 0.0
+        line = run.views(measure.name)[0].median or 0.0
     names = run.config.slice_columns
     chosen = selection.first_rows(
-        selection.ranked(run.read(SCORES), kind, column, earlier, line), rows, names
+        selection.ranked(run.measured(measure), kind, MEASURED, earlier, line), rows, names
     )
     texts = selection.texts_of(run.read(PAIRS), [row["id"] for row in chosen], _CELL_CHARACTERS)
     headers = {
@@ -69,7 +72,8 @@ def review(
             "flags": " ".join(row["flags"]),
         }
 
-    columns = [*_COLUMNS, *["change"] * (kind == "regressed"), *headers.values()]
+    change = ["change"] if kind == "regressed" else []
+    columns = [*_COLUMNS, *change, *headers.values()]
     table = pd.DataFrame(list(map(cells, chosen)), columns=columns)
     if out is not None:
         write_sheet(out, table)
@@ -81,41 +85,56 @@ def calibrate(
     labels: str | os.PathLike[str] | DataFrame,
     id_column: str,
     label_column: str,
-    measure: str,
+    name: str,
     cost: float,
 ) -> calibration.Calibration:
     if not (isfinite(cost) and cost > 0):
         raise InputError(f"--false-accept-cost is {cost}. It must be above 0.")
+    record = run.record
+    measure, plain = record.measure(name), record.measure(plain_form(name))
+    ranked = dict.fromkeys([*map(record.measure, MEASURES), *record.signals, measure])
     with (
-        kept(_read_labels(run, labels, id_column, label_column)) as given,
-        kept(label_rows(run.read(SCORES), given)) as labelled,
+        cached(_read_labels(run, labels, id_column, label_column)) as given,
+        cached(label_rows(run.read(SCORES), given)) as labelled,
     ):
-        accepted, rejected = calibration.class_sizes(labelled, measure)
-        areas = calibration.areas_under_curve(labelled)
-        counts, plain = (
-            calibration.step_counts(labelled, c) for c in (measure, f"plain_{measure}")
-        )
+        both = labelled.withColumns({MEASURED: oriented(measure), "plain": oriented(plain)})
+        accepted, rejected = calibration.class_sizes(both, MEASURED)
+        areas = calibration.areas_under_curve(labelled, list(ranked))
+        counts = [calibration.step_counts(both, column) for column in (MEASURED, "plain")]
     if min(accepted, rejected) < _FEW_LABELS:
         warn(
             f"With {accepted} accepted and {rejected} rejected rows the threshold is rough. "
             f"Label {_FEW_LABELS} of each."
         )
-    value, plain_value = (calibration.best_threshold(each, cost) for each in (counts, plain))
-    key = (run.record.signature, run.record.idf_id, measure, value, plain_value, cost)
+    sign = -1 if measure.lower_is_better else 1
+    value, plain_value = (sign * calibration.best_threshold(each, cost) for each in counts)
+    identity = record.model_dump(include={"signature", "signature_parts", "idf_digests"})
+    if measure.kind != "score":  # it holds for the signal, whatever the encoder
+        identity = {"signature": measure.signature}
+    key = (identity["signature"], record.idf_id, name, value, plain_value, cost)
     threshold = Threshold(
         threshold_id=hashlib.sha256(repr(key).encode()).hexdigest()[:16],
-        **run.record.model_dump(include={"run_id", "signature", "signature_parts", "idf_digests"}),
-        metric=measure,
+        run_id=record.run_id,
+        **identity,
+        metric=name,
         value=value,
         plain_value=plain_value,
         false_accept_cost=cost,
         created_at=now(),
     )
-    run.tables.prepare()
+    run.runs.prepare_to_write()
     save_threshold(run.tables, threshold)
-    rates = calibration.held_out_rates(counts, cost)
+    rates = calibration.held_out_rates(counts[0], cost)
     return calibration.Calibration(
-        threshold.threshold_id, measure, value, cost, accepted, rejected, areas, *rates
+        threshold.threshold_id,
+        name,
+        value,
+        cost,
+        accepted,
+        rejected,
+        areas,
+        *rates,
+        measure.lower_is_better,
     )
 
 

@@ -13,18 +13,20 @@ from bertscore_udf.analysis.gate import Comparison, Decision
 from bertscore_udf.analysis.selection import Kind
 from bertscore_udf.analysis.trend import Trend
 from bertscore_udf.analysis.views import SliceView
-from bertscore_udf.config import PREVIOUS, GateRules
+from bertscore_udf.config import PREVIOUS, GateRules, ScorerOptions
+from bertscore_udf.locations import output_is_schema
+from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.record import RunRecord
 from bertscore_udf.report.files import write_text
 from bertscore_udf.report.page import render_report
-from bertscore_udf.results import labelling, morning
-from bertscore_udf.results.decisions import StoredRun
+from bertscore_udf.results import labelling, report_data
 from bertscore_udf.results.explaining import explain_row
+from bertscore_udf.results.stored_run import StoredRun
+from bertscore_udf.results.stored_scorer import stored_scorer
 from bertscore_udf.spark.session import get_session
-from bertscore_udf.storage.delta import Tables
-from bertscore_udf.storage.locations import output_is_schema
-from bertscore_udf.storage.runs import Runs
-from bertscore_udf.storage.schemas import PAIRS, SCORES, SLICES
+from bertscore_udf.tables.delta import Tables
+from bertscore_udf.tables.runs import Runs
+from bertscore_udf.tables.schemas import PAIRS, SCORES, SLICES
 
 if TYPE_CHECKING:
     from bertscore_udf.metric.explanation import Explanation
@@ -33,47 +35,78 @@ PathLike = str | os.PathLike[str]
 
 
 class Run:
+    """A complete run, from `run` or `open_run`. `record` is its row of the `runs` table."""
+
     def __init__(self, tables: Tables, record: RunRecord, rules: GateRules | None = None) -> None:
         self._stored = StoredRun(tables, record, rules or record.config.gate or GateRules())
         self.run_id, self.output, self.record = record.run_id, tables.home, record
 
     @property
     def scores(self) -> DataFrame:
+        """The run's rows of the `scores` table."""
         return self._stored.read(SCORES)
 
     @property
     def slices(self) -> DataFrame:
+        """The run's rows of the `slices` table."""
         return self._stored.read(SLICES)
 
     @property
     def pairs(self) -> DataFrame:
+        """The run's rows of the `pairs` table, which hold the texts."""
         return self._stored.read(PAIRS)
 
     def views(self, metric: str = "f1") -> list[SliceView]:
-        """Each slice's centre, low tail, precision against recall, and gap to the other rows."""
-        return self._stored.views(GateRules.checked({"metric": metric}).metric)
+        """Returns each slice's centre, low tail, balance, and gap to the other rows.
+
+        Args:
+            metric: A score such as `f1`, or any of the run's signals or flags, by name.
+        """
+        return self._stored.views(metric)
 
     def compare(
         self, against: str | None = None, *, by: str | None = None, metric: str = "f1"
     ) -> Comparison:
-        """With another run; or, with `by`, each value of that slice with one of them (the best)."""
-        measure = GateRules.checked({"metric": metric}).metric
+        """Compares with another run, slice by slice, or one slice's values with each other.
+
+        Args:
+            against: A run, or `previous`, the default. With `by`, a value; by default the best.
+            by: The slice whose values to compare, such as `system`.
+            metric: A score such as `f1`, or any of the run's signals or flags, by name.
+        """
         if by is not None:
-            return self._stored.compare_values(by, against, measure)
-        return self._stored.compare(against or PREVIOUS, measure)
+            return self._stored.compare_values(by, against, metric)
+        return self._stored.compare(against or PREVIOUS, metric)
 
     def gate(self, against: str | None = None, **rules: Any) -> Decision:
-        """Takes the keys of the config's `gate` section. Those left out are the run's own."""
+        """Returns the verdict and its findings.
+
+        Args:
+            against: A run, or `previous`.
+            rules: Keys of the config's `gate` section. Those left out are the run's own.
+        """
         return self._stored.gate(against=against, **rules)
 
     def trend(self, *, metric: str = "f1", last: int = 30, min_effect: float = 0.01) -> Trend:
-        """The run's series, up to this run."""
-        return self._stored.trend(GateRules.checked({"metric": metric}).metric, last, min_effect)
+        """Returns each slice's mean over the run's series, up to this run.
+
+        Args:
+            metric: A score such as `f1`, or any of the run's signals or flags, by name.
+            last: How many runs to take.
+            min_effect: The smallest fall over those runs that counts as a slide.
+        """
+        return self._stored.trend(metric, last, min_effect)
 
     def report(self, out: PathLike, *, against: str | None = None, text: bool = True) -> Path:
-        """Writes the page, or a short Markdown summary where `out` ends in .md."""
+        """Writes the report, and returns its path.
+
+        Args:
+            out: An `.html` file, or an `.md` file for a short summary.
+            against: The run to compare with. The default is the gate's.
+            text: Show rows' texts.
+        """
         markdown = os.fspath(out).lower().endswith(".md")
-        content = morning.gather(self._stored, against, text and not markdown)
+        content = report_data.gather(self._stored, against, text and not markdown)
         return write_text(out, render_report(content, markdown))
 
     def review(
@@ -84,7 +117,14 @@ class Run:
         rows: int = 100,
         against: str = PREVIOUS,
     ) -> pd.DataFrame:
-        """Rows to label, spread over the slices. `out` is a .csv or .xlsx file."""
+        """Returns rows for a person to label, spread over the slices.
+
+        Args:
+            out: A `.csv` or `.xlsx` file to write them to.
+            kind: `worst`, `regressed`, `flagged`, `borderline` or `random`.
+            rows: How many rows.
+            against: For regressed rows, the run to compare with.
+        """
         return labelling.review(self._stored, out, kind, rows, against)
 
     def calibrate(
@@ -96,24 +136,42 @@ class Run:
         metric: str = "f1",
         false_accept_cost: float = 1.0,
     ) -> Calibration:
-        """Finds and stores the threshold with the least cost. A false reject costs 1."""
-        measure = GateRules.checked({"metric": metric}).metric
+        """Finds and stores the threshold with the least cost.
+
+        Args:
+            labels: A file, a table's name or a DataFrame of ids and labels.
+            label_column: The column that says accept or reject.
+            id_column: The column of the rows' ids.
+            metric: A score such as `f1`, or any of the run's signals or flags, by name.
+            false_accept_cost: The cost of accepting a bad row. Rejecting a good one costs 1.
+        """
         return labelling.calibrate(
-            self._stored, labels, id_column, label_column, measure, false_accept_cost
+            self._stored, labels, id_column, label_column, metric, false_accept_cost
         )
 
     def explain(
         self, id: str, *, device: str | None = None, trust_remote_code: bool = False
     ) -> "Explanation":
-        """Scores one stored row again, here, with the run's own scorer."""
+        """Returns each word's best match in one stored row, scored again on the driver.
+
+        Args:
+            id: The row's id.
+            device: `cpu`, `cuda` or `cuda:N`.
+            trust_remote_code: Let the model's repository run its own code.
+        """
         return explain_row(self._stored, str(id), device, trust_remote_code)
+
+    def _fitted_scorer(self, **options: Any) -> FittedScorer:
+        return stored_scorer(self._stored.tables, self.record, ScorerOptions.checked(options))
 
     def __repr__(self) -> str:
         return f"Run({self.run_id!r}, output={self.output!r}, rows={self.record.rows})"
 
     def _repr_html_(self) -> str:
         """In a frame, so that the page's styles and the notebook's leave each other alone."""
-        page = escape(render_report(morning.gather(self._stored, None, text=True), markdown=False))
+        page = escape(
+            render_report(report_data.gather(self._stored, None, text=True), markdown=False)
+        )
         style = "width:100%;height:900px;border:0"
         return f'<iframe title="Report" srcdoc="{page}" style="{style}"></iframe>'
 
@@ -124,5 +182,12 @@ def open_tables(output: PathLike, spark: SparkSession | None = None) -> Tables:
 
 
 def open_run(output: PathLike, run_id: str, *, spark: SparkSession | None = None) -> Run:
+    """Opens a complete run.
+
+    Args:
+        output: The folder or schema that holds the tables.
+        run_id: The run's name.
+        spark: The session to use. The default is the active one, or else a new local one.
+    """
     tables = open_tables(output, spark)
     return Run(tables, Runs(tables).complete(run_id))

@@ -1,1 +1,1 @@
-"""DataFrame in, DataFrame out: pairs, the IDF pass and the scoring UDF. No paths."""
+"""The two passes, and sharing out the work. DataFrame in, DataFrame out."""

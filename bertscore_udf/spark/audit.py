@@ -7,26 +7,28 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.errors import warn
-from bertscore_udf.metric.signature import Metric
-from bertscore_udf.metric.texts import OK
-from bertscore_udf.spark.pairs import expected_status
+from bertscore_udf.metric.fit import FittedScorer
+from bertscore_udf.metric.statuses import OK
 from bertscore_udf.spark.placement import Placement
-from bertscore_udf.spark.scoring import NOTICE, Scoring
+from bertscore_udf.spark.texts import expected_status
+from bertscore_udf.spark.udf import ScoringUdf
 
 SAMPLE_ROWS = 200
 MEAN_BOUND, LARGEST_BOUND = 0.001, 0.005
 
 
-def audit(pairs: DataFrame, metric: Metric, placement: Placement) -> dict[str, float]:
+def audit(pairs: DataFrame, scorer: FittedScorer, placement: Placement) -> dict[str, float]:
     sample = pairs.where(expected_status() == OK).orderBy(F.xxhash64("id"), "id").limit(SAMPLE_ROWS)
-    dtype, found = metric.recipe.dtype, []
+    dtype, found = scorer.settings.dtype, []
     for each in ("float32", dtype):  # the run's own last, so that its encoder stays loaded
-        scoring = Scoring(
-            replace(metric, recipe=replace(metric.recipe, dtype=each)), replace(placement, tasks=1)
+        udf = ScoringUdf(
+            replace(scorer, settings=replace(scorer.settings, dtype=each)),
+            replace(placement, tasks=1),
         )
-        rows = scoring.apply_to_pairs(sample).select("id", "raw_f1", "backend").collect()
+        rows = udf.apply_to_pairs(sample).select("id", "raw_f1", "notices").collect()
         found.append({row["id"]: row["raw_f1"] for row in rows if row["raw_f1"] is not None})
-    warn_of_backends(sorted({row["backend"] for row in rows}))
+    for notice in sorted({notice for row in rows for notice in row["notices"]}):
+        warn(notice)
     exact, quick = found
     if not exact:
         return {}
@@ -38,8 +40,3 @@ def audit(pairs: DataFrame, metric: Metric, placement: Placement) -> dict[str, f
             f"bounds of {MEAN_BOUND} and {LARGEST_BOUND}. Use --dtype float32."
         )
     return {"rows": len(errors), "mean_error": mean, "largest_error": largest}
-
-
-def warn_of_backends(backends: list[str]) -> None:
-    for notice in dict.fromkeys(each for backend in backends for each in backend.split(NOTICE)[1:]):
-        warn(notice)

@@ -7,8 +7,8 @@ from math import ceil
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from bertscore_udf.metric.texts import MAX_CHARACTERS
-from bertscore_udf.spark.columns import characters
+from bertscore_udf.encoder.texts import MAX_CHARACTERS
+from bertscore_udf.spark.texts import characters
 
 _BUCKETS_PER_BIN = 32
 _MOST_BUCKETS = 8_192

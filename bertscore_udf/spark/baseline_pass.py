@@ -7,29 +7,29 @@ import pandas as pd
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from bertscore_udf.encoder.texts import MAX_CHARACTERS
 from bertscore_udf.metric import baseline
 from bertscore_udf.metric.baseline import Baseline
-from bertscore_udf.metric.recipe import Recipe
-from bertscore_udf.metric.texts import MAX_CHARACTERS
-from bertscore_udf.spark.columns import has_text
+from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.spark.placement import Placement
-from bertscore_udf.spark.worker import engine_for
+from bertscore_udf.spark.texts import has_text
+from bertscore_udf.spark.worker import model_for
 
 _SCHEMA = "language string, precision double, recall double, f1 double, source string, pairs int"
 
 
 def measure_baselines(
-    pairs: DataFrame, recipe: Recipe, languages: Sequence[str], placement: Placement
+    pairs: DataFrame, settings: ScorerSettings, languages: Sequence[str], placement: Placement
 ) -> dict[str, Baseline | None]:
     def measure(group: pd.DataFrame) -> pd.DataFrame:
+        from bertscore_udf.metric.corpus import measure_baseline
+
         found = None
         if len(group) >= baseline.FEWEST_REFERENCES:
-            found = engine_for(recipe, placement).measure_baseline(group["text"])
+            found = measure_baseline(group["text"], model_for(settings, placement), settings)
         rows = [{"language": group["language"].iloc[0], **asdict(found)}] if found else []
         return pd.DataFrame(rows)
 
-    if not languages:
-        return {}
     # One reference a row: those of one row are not unrelated.
     first = F.get(F.filter("references", has_text), 0)
     texts = pairs.where(F.col("language").isin(list(languages))).select(
@@ -46,7 +46,7 @@ def measure_baselines(
             (F.col("so_far") <= baseline.MOST_CHARACTERS)
             | (F.col("place") <= baseline.ENOUGH_REFERENCES)
         )
-        .repartition(min(len(languages), placement.tasks), "language")
+        .repartition(min(len(languages), placement.tasks or 1), "language")
     )
     rows = sample.groupBy("language").applyInPandas(measure, _SCHEMA).collect()
     return dict.fromkeys(languages) | {row[0]: Baseline(*row[1:]) for row in rows}

@@ -6,15 +6,15 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from bertscore_udf.metric.idf import COUNT_COLUMNS, DocumentCounter, Idf, fitted
-from bertscore_udf.metric.recipe import Recipe
-from bertscore_udf.metric.texts import MAX_CHARACTERS
-from bertscore_udf.metric.tokens import Tokenizer
+from bertscore_udf.encoder.texts import MAX_CHARACTERS
+from bertscore_udf.encoder.tokens import Tokenizer
+from bertscore_udf.metric.idf import COUNT_COLUMNS, DocumentCounter, Idf, idf_from_counts
+from bertscore_udf.metric.settings import ScorerSettings
 
 
-def fit_idf(pairs: DataFrame, recipe: Recipe) -> Idf:
+def count_idf(pairs: DataFrame, settings: ScorerSettings) -> Idf:
     def count(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        counter = DocumentCounter(Tokenizer(recipe.checkpoint, recipe.long_text))
+        counter = DocumentCounter(Tokenizer(settings.checkpoint, settings.long_text))
         for batch in batches:
             counter.add(zip(batch["language"], batch["text"], batch["count"].tolist(), strict=True))
         if len(counts := counter.counts()):
@@ -29,4 +29,4 @@ def fit_idf(pairs: DataFrame, recipe: Recipe) -> Idf:
         .groupBy("language", "token_id")
         .sum("document_count")
     )
-    return fitted(pd.DataFrame(counts.collect(), columns=COUNT_COLUMNS))
+    return idf_from_counts(pd.DataFrame(counts.collect(), columns=COUNT_COLUMNS))

@@ -17,7 +17,7 @@ _TASKS_PER_SLOT = 2
 
 @dataclass(frozen=True)
 class Placement:
-    tasks: int
+    tasks: int | None  # None leaves the frame's partitions as they are
     device: str | None = None
     # In local mode Spark tells each task that it has one core, so we share out the cores ourselves.
     threads: int | None = None

@@ -31,6 +31,10 @@ _LOCAL_SETTINGS = {
     # The JVM only moves rows here, so starting fast is worth more than its best compiler.
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC "
     "-XX:ReservedCodeCacheSize=256m",
+    # A job is many small queries, so compiled code must be kept and call sites not recorded.
+    "spark.sql.codegen.cache.maxEntries": "2000",
+    "spark.sql.artifact.isolation.enabled": "false",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.databricks.delta.snapshotPartitions": "1",
@@ -41,7 +45,12 @@ _LOCAL_SETTINGS = {
 
 
 def get_session(spark: SparkSession | None = None, catalog: bool = False) -> SparkSession:
-    """With `catalog`, a new local session keeps its table names in ./metastore_db."""
+    """Returns the active Spark session, or else starts a local one with Delta.
+
+    Args:
+        spark: A session to use in place of either.
+        catalog: Have a new local session keep its table names in `./metastore_db`.
+    """
     if spark := spark or SparkSession.getActiveSession():
         return spark
     builder = SparkSession.builder

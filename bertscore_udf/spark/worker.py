@@ -2,41 +2,38 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from pyspark import TaskContext
 
-from bertscore_udf.metric.recipe import Recipe
+from bertscore_udf.encoder.checkpoint import Checkpoint
+from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.spark.placement import Placement
 
 if TYPE_CHECKING:
-    from bertscore_udf.metric.engine import Engine
+    from bertscore_udf.encoder.model import LoadedModel
 
 
-def engine_for(recipe: Recipe, placement: Placement) -> "Engine":
+def model_for(settings: ScorerSettings, placement: Placement) -> "LoadedModel":
     import torch
 
     context = TaskContext.get()
     torch.set_num_threads(placement.threads or (context.cpus() if context else 1))
     device = placement.device or task_device(torch.cuda.device_count())
-    # Settings that the encoder does not depend on must not make it load again.
-    return load_engine(
-        replace(recipe, language=None, references="", idf=False, rescale=False), device
-    )
+    return load_once(settings.model_key, device)
 
 
 @lru_cache(maxsize=1)
-def load_engine(recipe: Recipe, device: str) -> "Engine":
-    from bertscore_udf.metric.engine import Engine
+def load_once(key: tuple[Checkpoint, int, str, str], device: str) -> "LoadedModel":
+    from bertscore_udf.encoder.model import LoadedModel
 
-    engine = Engine(recipe, device)
+    model = LoadedModel.load(*key, device)
     if device == "cpu" and _assigned_gpus():
-        engine.encoder.notices.append(
+        model.encoder.notices.append(
             "Spark gave the task a GPU, but it runs on the CPU. Is torch a CUDA build?"
         )
-    return engine
+    return model
 
 
 def task_device(visible_gpus: int) -> str:

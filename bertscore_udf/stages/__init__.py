@@ -1,1 +1,1 @@
-"""The stages that job.py runs, and the commands that run one alone."""
+"""The stages that job.py runs, and the commands that run a single one."""

@@ -16,7 +16,7 @@ _POLL_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
-class Tally:
+class RowCounter:
     path: str
 
     def __call__(self, rows: int) -> None:
@@ -25,7 +25,9 @@ class Tally:
 
 
 @contextmanager
-def watching(progress: Progress | None, done: int, rows: int, total: int) -> Iterator[Tally | None]:
+def watching(
+    progress: Progress | None, done: int, rows: int, total: int
+) -> Iterator[RowCounter | None]:
     """Reports while a part of so many rows is scored."""
     if progress is None:
         yield None
@@ -43,7 +45,7 @@ def watching(progress: Progress | None, done: int, rows: int, total: int) -> Ite
         thread = threading.Thread(target=poll, daemon=True)
         thread.start()
         try:
-            yield Tally(file.name)
+            yield RowCounter(file.name)
         finally:
             over.set()
             thread.join()

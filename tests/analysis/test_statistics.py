@@ -15,6 +15,7 @@ from bertscore_udf.analysis.labels import label_rows
 from bertscore_udf.analysis.significance import holm
 from bertscore_udf.analysis.views import slice_views
 from bertscore_udf.config import GateRules
+from bertscore_udf.signals.base import Measure
 
 TEAM = [("team",)]
 
@@ -161,7 +162,9 @@ def test_auc_is_scikit_learns_and_the_threshold_has_the_least_cost(scores, draw)
     accept = draw.random(400) < 0.6
     f1 = np.round(draw.normal(0.5 + 0.2 * accept, 0.15), 2)
     labelled = scores(f1, accept=accept)
-    assert calibration.areas_under_curve(labelled)["f1"] == pytest.approx(roc_auc_score(accept, f1))
+    assert calibration.areas_under_curve(labelled, [Measure("f1", "score")])["f1"] == pytest.approx(
+        roc_auc_score(accept, f1)
+    )
     counts = calibration.step_counts(labelled, "f1")
 
     def cost(line):

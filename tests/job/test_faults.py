@@ -10,9 +10,9 @@ import pytest
 
 from bertscore_udf import RunError
 from bertscore_udf.stages import scoring
-from bertscore_udf.storage.delta import Tables
-from bertscore_udf.storage.locks import Locks
-from bertscore_udf.storage.runs import Runs
+from bertscore_udf.tables.delta import Tables
+from bertscore_udf.tables.locks import Locks
+from bertscore_udf.tables.runs import Runs
 from tests.support import LAYER, make_rows, read_table, start_command, write_jsonl
 
 ROWS = make_rows(90)
@@ -79,19 +79,20 @@ def test_a_driver_killed_in_each_stage_resumes_to_the_same_tables(job, tiny, tmp
 
 def test_a_worker_killed_while_it_scores_changes_no_score(job, tmp_path, monkeypatch):
     job(ROWS, run_id="calm", idf=False)
-    mark, plain = tmp_path / "killed", scoring.Scoring
+    mark, plain = tmp_path / "killed", scoring.ScoringUdf
 
     def die_once(rows):
         if not mark.exists():
             mark.touch()
             os.kill(os.getpid(), signal.SIGKILL)
 
-    monkeypatch.setattr(scoring, "Scoring", lambda *settings: plain(*settings[:-1], die_once))
+    monkeypatch.setattr(scoring, "ScoringUdf", lambda *settings: plain(*settings[:-1], die_once))
     job(ROWS, run_id="hit", idf=False)
     assert mark.exists()
     assert_same_tables(job.output, "hit", "calm")
 
 
+@pytest.mark.ci
 def test_two_first_writers_both_land(tiny, tmp_path):
     flags = ["--input", write_jsonl(tmp_path / "logs.jsonl", ROWS), "--output", tmp_path / "out"]
     flags += ["--model", tiny, "--layer", LAYER, "--no-rescale"]

@@ -10,7 +10,7 @@ import transformers
 from bert_score import BERTScorer
 from huggingface_hub import hf_hub_download
 
-from bertscore_udf.metric.checkpoint import find_checkpoint
+from bertscore_udf.encoder.checkpoint import find_checkpoint
 
 CANDIDATES = [
     "The refund was sent.",

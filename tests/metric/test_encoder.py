@@ -4,10 +4,10 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 from bertscore_udf import RunError, Scorer, ScoreWarning
+from bertscore_udf.encoder import attention, device, loading
+from bertscore_udf.encoder.packed import PackedForward
+from bertscore_udf.encoder.stock import load_model
 from bertscore_udf.metric import gpu_check
-from bertscore_udf.metric.encoder import attention, device, loading
-from bertscore_udf.metric.encoder.packed import PackedForward
-from bertscore_udf.metric.encoder.stock import load_model
 from bertscore_udf.metric.matching import Side, queue_matches
 from tests.support import LAYER, SCORES, by_the_paper, make_rows, texts
 
@@ -18,15 +18,15 @@ CPU = torch.device("cpu")
 
 @pytest.fixture(scope="module")
 def model(scorer):
-    return load_model(scorer._recipe.checkpoint, LAYER)
+    return load_model(scorer._settings.checkpoint, LAYER)
 
 
 def test_the_packed_path_is_the_default_and_later_layers_are_not_loaded(scorer, model):
-    assert scorer._engine.encoder.forward.name.startswith("packed")
-    assert len(model.encoder.layer) == LAYER < scorer._recipe.checkpoint.depth
+    assert scorer._model.encoder.forward.name.startswith("packed")
+    assert len(model.encoder.layer) == LAYER < scorer._settings.checkpoint.depth
 
 
-@pytest.mark.parametrize("form", [attention.by_stretch, attention.padded])
+@pytest.mark.parametrize("form", [attention.by_length, attention.padded])
 @pytest.mark.parametrize("prepack", [False, torch.backends.mkldnn.is_available()])
 def test_each_packed_form_equals_transformers(model, form, prepack):
     with torch.no_grad():
@@ -40,10 +40,10 @@ def test_each_packed_form_equals_transformers(model, form, prepack):
 
 
 def test_a_fast_path_that_is_wrong_is_caught_by_the_probe(tiny, monkeypatch):
-    def by_stretch(lengths, target):
+    def by_length(lengths, target):
         return lambda qkv: qkv[:, 2]
 
-    monkeypatch.setattr(attention, "by_stretch", by_stretch)
+    monkeypatch.setattr(attention, "by_length", by_length)
     with pytest.warns(ScoreWarning, match="failed its probe.*Using transformers"):
         scorer = Scorer(tiny, layer=LAYER, rescale=False)
     pairs = texts(make_rows(5))
@@ -77,7 +77,7 @@ def test_the_gpu_budget_follows_free_memory(monkeypatch):
 
 def test_out_of_memory_halves_the_budget_and_changes_no_score(tiny):
     scorer, pairs = Scorer(tiny, layer=LAYER, rescale=False), texts(make_rows(100))
-    expected, encoder = scorer.score(*pairs)["f1"].tolist(), scorer._engine.encoder
+    expected, encoder = scorer.score(*pairs)["f1"].tolist(), scorer._model.encoder
     forward, room = encoder.forward, 300
 
     def cramped(ids, lengths):

@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bertscore_udf import Scorer
-from bertscore_udf.metric import cache, matching
-from bertscore_udf.metric.engine import Stream
+from bertscore_udf.encoder import cache
+from bertscore_udf.encoder.windows import window_bounds
+from bertscore_udf.metric import matching
+from bertscore_udf.metric.fit import FittedScorer
+from bertscore_udf.metric.pair_scorer import PairScorer
 from bertscore_udf.metric.rows import Pair
-from bertscore_udf.metric.signature import Metric
-from bertscore_udf.metric.windows import window_bounds
 from tests.support import LAYER, SCORES, make_rows, sentence, texts
 
 START = sentence(random.Random(0), 70)  # the tiny encoder takes 62 tokens
@@ -68,13 +69,13 @@ def test_matching_in_blocks_changes_nothing(scorer, monkeypatch):
     "reference", ["a " * 300_000, "a," * 60_000, ["a " * 60_000] * 2, ["a"] * 257], ids=range(4)
 )
 def test_past_the_limits_a_row_is_too_long_and_never_encoded(scorer, reference):
-    before = scorer._engine.encoder.tokens_encoded
+    before = scorer._model.encoder.tokens_encoded
     assert scorer.score(["paid"], [reference])["status"][0] == "too_long"
-    assert scorer._engine.encoder.tokens_encoded == before
+    assert scorer._model.encoder.tokens_encoded == before
 
 
 def test_one_long_text_among_short_ones_keeps_each_batch_within_the_budget(scorer, monkeypatch):
-    encoder, padded_sizes = scorer._engine.encoder, []
+    encoder, padded_sizes = scorer._model.encoder, []
     forward = encoder.forward
     monkeypatch.setattr(
         encoder, "forward", lambda ids, n: padded_sizes.append(len(n) * n.max()) or forward(ids, n)
@@ -85,12 +86,12 @@ def test_one_long_text_among_short_ones_keeps_each_batch_within_the_budget(score
 
 
 def test_a_long_stream_keeps_its_cache_bounded_and_a_hot_text_in_it(scorer, monkeypatch):
-    rows, engine = make_rows(3_000), scorer._engine
+    rows, model = make_rows(3_000), scorer._model
     hot = "the refund was sent today"
     expected = scorer.score(texts(rows)[0], [hot] * len(rows))["f1"].to_numpy()
     monkeypatch.setattr(cache, "_FEWEST_TOKENS", 0)
-    monkeypatch.setattr(engine.encoder, "budget", 256)
-    stream, before = Stream(engine, Metric(engine.recipe)), engine.encoder.tokens_encoded
+    monkeypatch.setattr(model.encoder, "budget", 256)
+    stream, before = PairScorer(model, FittedScorer(scorer._settings)), model.encoder.tokens_encoded
     batches = (
         [Pair(row["candidate"], (hot,), "en") for row in rows[at : at + 100]]
         for at in range(0, 3_000, 100)
@@ -99,4 +100,4 @@ def test_a_long_stream_keeps_its_cache_bounded_and_a_hot_text_in_it(scorer, monk
     assert found == pytest.approx(expected, abs=1e-5)
     assert len(stream._cache.vectors) == 2_048
     once_each = sum(len(text.split()) + 2 for text in {hot, *texts(rows)[0]})
-    assert engine.encoder.tokens_encoded - before == once_each
+    assert model.encoder.tokens_encoded - before == once_each

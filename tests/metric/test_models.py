@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from bertscore_udf import InputError, RunError, Scorer
+from bertscore_udf.encoder.checkpoint import Checkpoint
+from bertscore_udf.encoder.tokens import Tokenizer, ids_of
 from bertscore_udf.metric.baseline import published_baseline, unrelated_pairs
-from bertscore_udf.metric.checkpoint import Checkpoint
+from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.models import default_layer, default_model
-from bertscore_udf.metric.recipe import make_recipe
-from bertscore_udf.metric.signature import Metric
-from bertscore_udf.metric.tokens import Tokenizer, ids_of
+from bertscore_udf.metric.settings import resolve_settings
 from tests.support import LAYER, by_the_paper, make_rows, own_environment, texts
 
 RULES = {"language": "en", "idf": True, "rescale": True}
@@ -28,10 +28,13 @@ def test_the_defaults_are_bert_scores():
 
 def test_a_models_two_names_are_one_scorer():
     bare, owned = (
-        make_recipe(model=name, **RULES) for name in ("roberta-base", "FacebookAI/roberta-base")
+        resolve_settings(model=name, **RULES)
+        for name in ("roberta-base", "FacebookAI/roberta-base")
     )
     assert (bare, bare.layer) == (owned, 10)
-    metric = Metric(owned, baselines={"en": published_baseline(owned.checkpoint.name, 10, "en")})
+    metric = FittedScorer(
+        owned, baselines={"en": published_baseline(owned.checkpoint.name, 10, "en")}
+    )
     assert metric.signature.startswith("model:roberta-base|rev:e2da8e2f81|layer:10|")
     assert (
         metric.bert_score_hash == "roberta-base_L10_idf_version=0.3.12(hug_trans=4.46.3)-rescaled"
@@ -47,7 +50,7 @@ def test_a_models_two_names_are_one_scorer():
     ],
 )
 def test_tokens_are_those_of_transformers_4_and_markup_is_text(model, ids):
-    tokenizer = Tokenizer(make_recipe(model=model, **RULES).checkpoint, "window")
+    tokenizer = Tokenizer(resolve_settings(model=model, **RULES).checkpoint, "window")
     plain, marked = tokenizer.tokenize(["The refund was sent.", "a </s> <unk> <pad> b"]).values()
     assert ids_of(plain.windows).tolist() == ids
     assert ids_of(marked.windows)[1:-1].min() > 3
@@ -129,12 +132,13 @@ def test_a_download_that_fails_says_so(monkeypatch, tmp_path):
         Checkpoint("model", "some/model", "0" * 40, local=False, depth=2).folder()
 
 
+@pytest.mark.slow
 def test_several_cold_workers_end_with_one_good_copy(tmp_path):
-    checkpoint = make_recipe(
+    checkpoint = resolve_settings(
         model="sentence-transformers/all-MiniLM-L6-v2", layer=1, **RULES
     ).checkpoint
     code = (
-        "import hashlib; from bertscore_udf.metric.checkpoint import Checkpoint;"
+        "import hashlib; from bertscore_udf.encoder.checkpoint import Checkpoint;"
         f"weights = {checkpoint!r}.folder() / 'model.safetensors';"
         "print(hashlib.sha256(weights.read_bytes()).hexdigest())"
     )

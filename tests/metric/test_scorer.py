@@ -38,7 +38,7 @@ def test_a_pair_scores_the_same_alone_among_others_and_at_another_batch_size(sco
     assert values(scorer.score(candidates[7:8], references[7:8])) == pytest.approx(
         together[7:8], abs=1e-5
     )
-    monkeypatch.setattr(scorer._engine.encoder, "budget", 20)
+    monkeypatch.setattr(scorer._model.encoder, "budget", 20)
     assert values(scorer.score(candidates, references)) == pytest.approx(together, abs=1e-5)
 
 
@@ -52,9 +52,9 @@ def test_swapping_swaps_precision_and_recall_and_order_changes_nothing(scorer, p
 
 @given(sentences)
 def test_a_text_against_itself_is_one_and_needs_no_encoder(scorer, text):
-    before = scorer._engine.encoder.tokens_encoded
+    before = scorer._model.encoder.tokens_encoded
     assert values(scorer.score([text], [f" {text}\n"])) == pytest.approx(1)
-    assert scorer._engine.encoder.tokens_encoded == before
+    assert scorer._model.encoder.tokens_encoded == before
 
 
 def test_when_idf_gives_every_token_zero_the_weights_are_equal(tiny, scorer):

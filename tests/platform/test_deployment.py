@@ -58,10 +58,11 @@ def test_the_bundles_job_fits_databricks_own_model_and_our_commands():
         ("compare_models", "billing"),
         ("calibrate", "pass_rate"),
         ("rag_and_long_documents", "windowed"),
+        ("streaming", "ticket-1"),
     ],
 )
 def test_each_notebook_runs(name, shows, spark, tiny, tmp_path, monkeypatch, capsys):
-    assert len(list(ROOT.glob("notebooks/*.py"))) == 5
+    assert len(list(ROOT.glob("notebooks/*.py"))) == 6
     for widget, value in {"MODEL": tiny, "LAYER": LAYER, "OUTPUT": tmp_path / "out"}.items():
         monkeypatch.setenv(f"BERTSCORE_{widget}", str(value))
     monkeypatch.chdir(ROOT)

@@ -1,6 +1,7 @@
 """Runs what the manual shows, on the example and real encoders."""
 
 import re
+import runpy
 import shlex
 
 import pytest
@@ -9,7 +10,12 @@ import yaml
 from bertscore_udf.config import Config, GateRules, load_config
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "idf/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CONTRIBUTING.md",
+    ROOT / "idf/README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+]
 
 
 def blocks(language):
@@ -34,6 +40,11 @@ def test_every_setting_is_documented_and_every_link_leads_somewhere():
                 page.name,
                 anchor,
             )
+
+
+def test_the_api_page_is_what_the_docstrings_say():
+    script = runpy.run_path(str(ROOT / "scripts/api_page.py"))
+    assert script["page"]() == script["PAGE"].read_text(), "Run python scripts/api_page.py"
 
 
 @pytest.mark.ci

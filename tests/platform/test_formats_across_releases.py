@@ -3,14 +3,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from pyspark.sql import functions as F
 
 from bertscore_udf import InputError, open_run
-from bertscore_udf.storage import schemas
-from bertscore_udf.storage.delta import Tables
+from bertscore_udf.tables import schemas
+from bertscore_udf.tables.delta import Tables
 from tests.support import SCORES, make_rows, read_table, run_process, write_jsonl
-
-TABLES = [table for table in vars(schemas).values() if isinstance(table, schemas.Table)]
 
 
 @pytest.fixture
@@ -20,24 +17,55 @@ def released(tmp_path):
     return str(tmp_path / "out")
 
 
-def test_an_output_of_format_1_opens_whole_and_takes_a_new_run(released, spark, job, tmp_path):
-    for table in TABLES:
-        frame = Tables(spark, released).read(table).select(*table.columns)
-        assert len(frame.collect()) == len(read_table(released, table.name)) > 0
+def files_of(folder):
+    return {path: path.stat().st_size for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_format_1_opens_whole_and_reading_it_writes_nothing(released, spark, tmp_path):
+    before = files_of(released)
+    for table in schemas.TABLES:
+        if table is not schemas.VERDICTS:
+            frame = Tables(spark, released).read(table).select(*table.columns)
+            assert len(frame.collect()) == len(read_table(released, table.name)) > 0
     old = open_run(released, "night-2")
-    assert (old.record.rows, old.gate().comparison.against) == (40, "night-1")
+    assert (old.record.rows, old.compare().against) == (40, "night-1")
+    assert {row["weight"] for row in old.scores.collect()} == {1.0}
+    assert old.views("number")[0].scored == 40
     assert "department" in old.report(tmp_path / "old.md").read_text()
+    assert files_of(released) == before
+
+
+def test_a_killed_migration_is_finished_by_the_same_command(released, job, monkeypatch):
+    before, add_columns = read_table(released, "scores"), Tables.add_columns
+
+    def killed_at_slices(tables, table, names):
+        if table is schemas.SLICES:
+            raise KeyboardInterrupt
+        add_columns(tables, table, names)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Tables, "add_columns", killed_at_slices)
+        with pytest.raises(KeyboardInterrupt):
+            job(make_rows(5), idf=False)
+    assert "weight" in read_table(released, "scores")
+    assert open_run(released, "night-2").scores.count() == 40
     job(make_rows(5), idf=False)
-    assert len(read_table(released, "scores")) == 85
+    for table in (schemas.PAIRS, schemas.SCORES, schemas.SLICES, schemas.RUNS):
+        assert set(read_table(released, table.name).reset_index()) >= set(table.columns)
+    after = read_table(released, "scores")
+    assert len(after) == 85
+    assert sorted(after[after["run_id"] != "one"]["f1"]) == sorted(before["f1"])
 
 
-def test_a_newer_format_is_refused(released, spark, job):
-    tables = Tables(spark, released)
-    newer = tables.read(schemas.RUNS, run_id="night-1").withColumn("format_version", F.lit(2))
-    tables.replace(schemas.RUNS, newer, run_id="night-1")
+def test_a_newer_format_is_refused_untouched(released, spark, job):
+    from deltalake import DeltaTable
+
+    DeltaTable(f"{released}/runs").update({"format_version": "3"}, predicate="run_id = 'night-1'")
+    before = files_of(released)
     for use in (lambda: open_run(released, "night-2"), lambda: job(make_rows(5))):
-        with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
+        with pytest.raises(InputError, match=r"format version 3.*Upgrade"):
             use()
+    assert files_of(released) == before
 
 
 @pytest.mark.lane
@@ -65,7 +93,7 @@ def test_the_old_and_the_new_runtime_open_each_others_tables(job, tiny, tmp_path
 
 @pytest.mark.lane
 def test_the_old_runtime_passes_the_end_to_end_and_parity_tests():
-    tests = ["tests/metric", "tests/job/test_run.py", "tests/storage/test_inputs.py"]
+    tests = ["tests/metric", "tests/job/test_run.py", "tests/inputs/test_inputs.py"]
     tests += ["tests/analysis/test_statistics.py"]
     chosen = "not (cold_workers or bad_input or like or made_alone or overwritten or pruned)"
     said = run_process(

@@ -22,6 +22,7 @@ def test_a_run_logs_its_settings_slices_and_report_once(mlflow, job):
     (logged,) = mlflow.search_runs(experiment_names=["nightly"], output_format="list")
     means = read_table(job.output, "slices").set_index("value")["f1_mean"]
     assert logged.data.metrics["department/billing/f1_mean"] == pytest.approx(means["billing"])
+    assert logged.data.metrics["department/billing/negation_rate"] == 0
     assert logged.data.params["signature"] == result.record.signature
     assert "Slices, worst first" in mlflow.artifacts.load_text(
         f"{logged.info.artifact_uri}/report.html"

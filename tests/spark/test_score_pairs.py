@@ -24,11 +24,11 @@ def model_loads(spark):
     """Each Python worker's count, asked in tasks that are slow enough to reach all of them."""
 
     def ask(batches):
-        from bertscore_udf.spark.worker import load_engine
+        from bertscore_udf.spark.worker import load_once
 
         list(batches)
         time.sleep(0.2)
-        yield pd.DataFrame({"pid": [os.getpid()], "loads": [load_engine.cache_info().misses]})
+        yield pd.DataFrame({"pid": [os.getpid()], "loads": [load_once.cache_info().misses]})
 
     return Counter(
         dict(spark.range(0, 12, 1, 12).mapInPandas(ask, "pid long, loads long").collect())

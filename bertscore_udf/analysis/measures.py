@@ -1,0 +1,39 @@
+"""A score, a signal's number or a flag, as a column of `scores` or of `slices`."""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from bertscore_udf.metric.statuses import OK
+from bertscore_udf.signals.base import Measure
+
+MEASURED = "measured"
+
+
+def row_value(measure: Measure) -> Column:
+    """A flag is 1 or 0 for a row whose status is ok, so its mean is a rate."""
+    if measure.kind == "flag":
+        is_set = F.array_contains("flags", measure.name)
+        return F.when(F.col("status") == OK, is_set.cast("double"))
+    return F.col("signals")[measure.name] if measure.kind == "number" else F.col(measure.name)
+
+
+def with_measured(scores: DataFrame, measure: Measure) -> DataFrame:
+    return scores.withColumn(MEASURED, row_value(measure))
+
+
+def oriented(measure: Measure) -> Column:
+    """The row's value, negated if need be so that higher is better."""
+    return -row_value(measure) if measure.lower_is_better else row_value(measure)
+
+
+def slice_mean(measure: Measure) -> Column:
+    if measure.kind == "flag":
+        stored_rate = F.col("signals")[measure.name]
+        return F.coalesce(stored_rate, F.try_divide(F.col("flag_counts")[measure.name], F.col(OK)))
+    if measure.kind == "number":
+        return F.col("signals")[measure.name]
+    return F.col(f"{measure.name}_mean")
+
+
+def map_of(values: dict[str, Column]) -> Column:
+    return F.create_map(*(part for name, value in values.items() for part in (F.lit(name), value)))

@@ -1,1 +1,0 @@
-"""Lexical metrics and fact checks: pure functions of two texts."""

@@ -1,0 +1,152 @@
+"""The commands that read texts: run, preview, score, idf and baseline."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bertscore_udf.cli import options, screens
+from bertscore_udf.cli.console import GateFailed, row_progress, show, show_json, show_table
+from bertscore_udf.config import Config, load_config
+from bertscore_udf.errors import InputError
+from bertscore_udf.report.text import number
+
+_MEASURES = ["precision", "recall", "f1"]
+
+
+@options.command("bertscore run --input logs.jsonl --output out/eval --slice department")
+@options.config_file
+@options.settings(Config.model_fields)
+def run(config_file: str | None, as_json: bool, **flags: Any) -> None:
+    """Score an input and write the tables. Each flag is a config key too; flags win."""
+    config = load_config(config_file, options.given(flags))
+    config.need("input")
+    from bertscore_udf import job
+
+    with row_progress() as progress:
+        result = job.run(config, progress=progress)
+    slices = screens.stored_slices(result)
+    if not as_json:
+        screens.show_run(result, slices, config.report)
+    decision = result.gate() if config.gate else None
+    if as_json:
+        show_json(
+            {
+                **result.record.model_dump(mode="json"),
+                "output": result.output,
+                "slices": slices,
+                "gate": decision,
+            }
+        )
+    elif decision:
+        show()
+        screens.show_decision(decision)
+    if decision and decision.verdict == "fail":
+        raise GateFailed
+
+
+@options.command("bertscore preview --input logs.csv --candidate-column answer")
+@options.config_file
+@options.settings(options.READING)
+@click.option("--rows", default=5, type=click.IntRange(0, 10_000), help="How many rows to show.")
+def preview(config_file: str | None, rows: int, as_json: bool, **flags: Any) -> None:
+    """Show what would be read and scored, without the encoder."""
+    from bertscore_udf.stages import standalone
+
+    found = standalone.preview(load_config(config_file, options.given(flags)), rows)
+    (show_json if as_json else screens.show_preview)(found)
+
+
+@options.command("bertscore score candidates.txt references.txt --model roberta-base")
+@click.argument("candidates")
+@click.argument("reference_files", metavar="REFERENCES...", nargs=-1, required=True)
+@options.settings(["language", *options.ENCODER[:-1], "dtype", "device"])
+@click.option("--idf/--no-idf", default=False, help="Weigh rare words more.")
+@click.option(
+    "--rescale/--no-rescale", default=False, help="Rescale so that unrelated texts score 0."
+)
+@click.option("--baseline", help="One of bert-score's baseline files.")
+@click.option("--long-text", type=click.Choice(["window", "truncate", "skip"]), default="truncate")
+@click.option("--each", is_flag=True, help="Print each line's scores too.")
+def score(
+    candidates: str, reference_files: tuple[str, ...], each: bool, as_json: bool, **flags: Any
+) -> None:
+    """Score two text files, a line a text, with bert-score's defaults. Needs no Spark or Java."""
+    lines = {path: _lines(path) for path in (candidates, *reference_files)}
+    if len({len(own) for own in lines.values()}) > 1:
+        counts = ", ".join(f"{path} has {len(own)}" for path, own in lines.items())
+        raise InputError(f"The files differ in their number of lines: {counts}.")
+    from bertscore_udf.metric.scorer import Scorer
+
+    references = list(zip(*(lines[path] for path in reference_files), strict=True))
+    scores = Scorer(**options.given(flags)).score(lines[candidates], references)
+    means, signature = scores[_MEASURES].mean(), scores["signature"].iloc[0]
+    if as_json:
+        rows = json.loads(scores.drop(columns="signature").to_json(orient="records"))
+        return show_json({**json.loads(means.to_json()), "signature": signature, "rows": rows})
+    for row in scores[_MEASURES].itertuples(index=False) if each else ():
+        show("\t".join(f"{value:.6f}" for value in row))
+    show(f"P: {means['precision']:.6f}  R: {means['recall']:.6f}  F1: {means['f1']:.6f}")
+    notes = (
+        scores["status"][scores["status"] != "ok"].tolist()
+        + scores["flags"].explode().dropna().tolist()
+    )
+    for note in dict.fromkeys(notes):
+        show(f"{notes.count(note)} of {len(scores)} lines: {note}")
+    show(f"Signature: {signature}")
+
+
+@options.command("bertscore idf --input references.jsonl --output out/eval")
+@options.config_file
+@options.settings([*options.READING, "output", *options.ENCODER])
+def idf(config_file: str | None, as_json: bool, **flags: Any) -> None:
+    """Count an IDF table over references (pass 1 alone), for `run --idf-from`."""
+    from bertscore_udf.stages import standalone
+
+    stored = standalone.store_idf(load_config(config_file, options.given(flags)))
+    if as_json:
+        return show_json(stored)
+    show_table(["language", "references"], stored["documents"].items())
+    show(f"\nUse it with: --idf-from {stored['idf_id']}")
+
+
+@options.command("bertscore baseline --input references.jsonl --output out/eval --language ru")
+@options.config_file
+@options.settings([*options.READING, "output", *options.ENCODER, "device"])
+def baseline(config_file: str | None, as_json: bool, **flags: Any) -> None:
+    """Measure what unrelated references of your own domain score, for `run --baseline`."""
+    from bertscore_udf.stages import standalone
+
+    stored = standalone.store_baselines(load_config(config_file, options.given(flags)))
+    if as_json:
+        return show_json(stored)
+    rows = (
+        [
+            b["language"],
+            *(number(b[m]) for m in _MEASURES),
+            b["pairs"],
+            "provisional" if b["provisional"] else "",
+        ]
+        for b in stored
+    )
+    show_table(["language", "P", "R", "F1", "pairs", ""], rows)
+    show("\nUse it with: " + " ".join(f"--baseline {each['baseline_id']}" for each in stored))
+
+
+def _lines(path: str) -> list[str]:
+    from bertscore_udf.inputs.formats.decoding import decode_lines, detect_encoding, is_undecoded
+
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    lines = list(decode_lines([content], detect_encoding(content, path, None)))
+    if not lines:
+        raise InputError(f"{path} is empty. It needs a text on each line.")
+    if bad := [at for at, line in enumerate(lines, start=1) if is_undecoded(line)]:
+        raise InputError(f"Line {bad[0]} of {path} is not valid text. Save the file as UTF-8.")
+    return [line.rstrip("\r\n") for line in lines]
+
+
+COMMANDS = [run, preview, score, idf, baseline]

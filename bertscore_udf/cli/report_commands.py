@@ -1,0 +1,138 @@
+"""The commands that give a person something to read: report, slices, review and explain."""
+
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from bertscore_udf.cli import options, screens
+from bertscore_udf.cli.console import show, show_json
+from bertscore_udf.errors import InputError
+
+_KINDS = ["worst", "regressed", "flagged", "borderline", "random"]
+
+
+@options.command("bertscore report night-2 --out report.html --output out/eval")
+@options.run_argument
+@options.output
+@click.option("--out", default="report.html", help="An .html page, or a short .md summary.")
+@click.option("--against", help="The run to compare with. Default: the previous one.")
+@click.option("--text/--no-text", default=True, help="Show rows' texts. Default: on.")
+def report(
+    run_id: str, output: str, out: str, against: str | None, text: bool, as_json: bool
+) -> None:
+    """Write the morning report: one file that works offline."""
+    from bertscore_udf.results import open_run
+
+    path = open_run(output, run_id).report(out, against=against, text=text)
+    show_json({"report": path}) if as_json else show(f"Report: {path}")
+
+
+@options.command("bertscore slices night-2 --out slices.csv --output out/eval")
+@options.run_argument
+@options.output
+@click.option("--out", help="Export to this .csv or .xlsx file.")
+@click.option("--against", default="previous", help="The run to show the change from.")
+@options.metric
+def slices(
+    run_id: str, output: str, out: str | None, against: str, as_json: bool, **flags: Any
+) -> None:
+    """Show or export each slice's centre, tail, balance, gap to the rest, and change."""
+    import pandas as pd
+
+    from bertscore_udf.errors import warn
+    from bertscore_udf.report.files import write_sheet
+    from bertscore_udf.results import open_run
+
+    run, metric = open_run(output, run_id), options.given(flags)
+    try:
+        changes = {(c.dimension, c.keys): c for c in run.compare(against, **metric).slices}
+    except InputError as error:
+        if against != "previous":
+            raise
+        warn(str(error))
+        changes = {}
+    rows = []
+    for view in run.views(**metric):
+        change = changes.get((view.dimension, view.keys))
+        found = {
+            "change": change and change.difference,
+            "change_interval": change and change.interval,
+        }
+        rows.append(asdict(view) | found)
+    if out:
+        write_sheet(out, pd.DataFrame(map(_flat, rows)))
+    (show_json if as_json else screens.show_views)(rows)
+
+
+@options.command("bertscore review night-2 --kind flagged --out review.xlsx --output out/eval")
+@options.run_argument
+@options.output
+@click.option("--out", default="review.csv", help="A .csv or .xlsx file. Default: review.csv.")
+@click.option("--kind", type=click.Choice(_KINDS), help="Which rows. Default: worst.")
+@click.option("--rows", type=int, help="How many rows. Default: 100.")
+@click.option("--against", help="For regressed rows: the run to compare with. Default: previous.")
+def review(run_id: str, output: str, out: str, as_json: bool, **flags: Any) -> None:
+    """Export rows to label. The filled-in file goes straight into `calibrate`."""
+    from bertscore_udf.results import open_run
+
+    table = open_run(output, run_id).review(out, **options.given(flags))
+    if as_json:
+        return show_json({"file": out, "rows": len(table)})
+    show(f"{len(table):,} rows are in {out}. Write accept or reject in the label column.")
+
+
+@options.command('bertscore explain --candidate "We open at ten." --reference "We open at nine."')
+@click.argument("run_id", metavar="[RUN]", required=False)
+@click.option("--output", metavar="DIR|SCHEMA", help="Where RUN's tables are.")
+@click.option("--id", "row_id", help="The row of RUN to explain.")
+@click.option("--candidate", help="Without a RUN: the model's output.")
+@click.option("--reference", multiple=True, help="Without a RUN: the trusted text. Repeatable.")
+@click.option("--out", help="Also write the explanation to this .html file.")
+@options.settings(["language", *options.ENCODER, "rescale", "device"])
+def explain(
+    run_id: str | None,
+    output: str | None,
+    row_id: str | None,
+    candidate: str | None,
+    reference: tuple[str, ...],
+    out: str | None,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Show which words cost a stored row, or two given texts, their score."""
+    from bertscore_udf.report.explanation import render_explanation
+    from bertscore_udf.report.files import write_text
+
+    flags = options.given(flags)
+    if run_id and output and row_id is not None and candidate is None and not reference:
+        from bertscore_udf.results import open_run
+
+        if other := sorted(set(flags) - {"device", "trust_remote_code"}):
+            raise InputError(
+                f"A stored row is explained with its run's own scorer. Drop --{other[0]}."
+            )
+        explanation = open_run(output, run_id).explain(row_id, **flags)
+    elif not run_id and candidate is not None and reference:
+        from bertscore_udf.metric.scorer import Scorer
+
+        explanation = Scorer(**flags).explain(candidate, reference)
+    else:
+        raise InputError("Pass either RUN with --output and --id, or --candidate with --reference.")
+    if out:
+        write_text(out, render_explanation(explanation))
+    (show_json if as_json else screens.show_explanation)(explanation)
+
+
+def _flat(row: dict[str, Any]) -> dict[str, Any]:
+    cells: dict[str, Any] = {}
+    for name, value in row.items():
+        if name.endswith("_interval"):
+            ends = (name.replace("interval", end) for end in ("low", "high"))
+            cells |= dict(zip(ends, value or (None, None), strict=True))
+        elif name != "keys":
+            cells[name] = value
+    return cells
+
+
+COMMANDS = [report, slices, review, explain]

@@ -1,0 +1,31 @@
+"""The settings. Users' keys are flat; a stage gets only its own section."""
+
+from bertscore_udf.config.base import Settings
+from bertscore_udf.config.flat import Config, ConfigSource, load_config
+from bertscore_udf.config.sections import (
+    OVERALL,
+    PREVIOUS,
+    ExecutionSettings,
+    Floor,
+    GateRules,
+    InputSettings,
+    RunSettings,
+    ScorerOptions,
+    SignalSettings,
+)
+
+__all__ = [
+    "OVERALL",
+    "PREVIOUS",
+    "Config",
+    "ConfigSource",
+    "ExecutionSettings",
+    "Floor",
+    "GateRules",
+    "InputSettings",
+    "RunSettings",
+    "ScorerOptions",
+    "Settings",
+    "SignalSettings",
+    "load_config",
+]

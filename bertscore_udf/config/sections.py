@@ -1,0 +1,170 @@
+"""The settings, a section for each stage of the job."""
+
+import datetime
+from typing import Any, Literal
+
+from pydantic import field_validator, model_validator
+
+from bertscore_udf.config.base import Settings, Text, Texts, refuse, setting
+
+PREVIOUS = "previous"
+OVERALL = "all"
+
+
+class LanguageSettings(Settings):
+    """Both the reader and the scorer need these."""
+
+    language: Text = setting("en", "The language of all rows.")
+    language_column: Text | None = setting(None, "Each row's language.")
+
+    @model_validator(mode="after")
+    def _one_source_of_language(self) -> "LanguageSettings":
+        if self.language_column and "language" in self.model_fields_set:
+            raise ValueError("Pass --language or --language-column, not both.")
+        return self
+
+
+class InputSettings(LanguageSettings):
+    input: Text | None = setting(None, "A file, folder, glob, Delta path or table.")
+    id_column: Text = setting("id", "Unique row ids. Derived from the row if there are none.")
+    candidate_column: Text = setting("candidate", "The model's output.")
+    reference_column: Text = setting("reference", "The trusted text, or a list of them.")
+    slice: Texts = setting((), "A column to slice by; `a,b` crosses two. Repeatable.")
+    where: Text | None = setting(None, "A SQL condition that rows must meet.")
+    encoding: Text | None = setting(None, "A text file's encoding, where detection cannot tell.")
+    delimiter: Text | None = setting(None, "A CSV file's separator, if an unusual one.")
+    sheet: Text | None = setting(None, "The xlsx sheet, where several would do.")
+
+    @field_validator("slice", mode="before")
+    @classmethod
+    def _crosses_as_lists(cls, value: Any) -> Any:
+        if not isinstance(value, (list, tuple)):
+            return value
+        return [
+            ",".join(map(str, each)) if isinstance(each, (list, tuple)) else each for each in value
+        ]
+
+    @model_validator(mode="after")
+    def _input_fits_together(self) -> "InputSettings":
+        sliced = set(self.slice_columns)
+        refuse(
+            {
+                f'A slice needs a column name, and not "{OVERALL}".': sliced & {"", OVERALL},
+                f'"{self.id_column}" is the id: each slice would be one row. Slice by a group.': (
+                    self.id_column in sliced
+                ),
+            }
+        )
+        return self
+
+    @property
+    def dimensions(self) -> list[tuple[str, ...]]:
+        crosses = (tuple(name.strip() for name in each.split(",")) for each in self.slice)
+        return list(dict.fromkeys(crosses))
+
+    @property
+    def slice_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for dimension in self.dimensions for name in dimension))
+
+
+class RunSettings(Settings):
+    output: Text | None = setting(None, "A folder, or a schema such as main.eval.")
+    run_id: Text | None = setting(None, "This run's name. Default: SERIES-DATE.")
+    series: Text = setting("default", "Runs of one series are compared with each other.")
+    date: datetime.date | None = setting(None, "The day that the rows are of. Default: today.")
+    keep_text: bool = setting(True, "Keep the texts after the run.")
+    overwrite: bool = setting(False, "Replace the run of this id.")
+    threshold: Text | None = setting(None, "A calibrated threshold's id, for pass rates.")
+    max_unscored: float = setting(0.5, "Fail past this share of unscored rows.", ge=0, le=1)
+    report: Text | None = setting(None, "Write the report to this .html or .md file.")
+    mlflow_experiment: Text | None = setting(None, "Log the run to this MLflow experiment.")
+
+    @model_validator(mode="after")
+    def _names_are_usable(self) -> "RunSettings":
+        refuse(
+            {
+                f'"{self.run_id}" is reserved. Choose another --run-id.': (
+                    self.run_id in (PREVIOUS, "__HIVE_DEFAULT_PARTITION__")
+                ),
+                "--run-id is longer than 200 characters.": len(self.run_id or "") > 200,
+                "--report must end in .html or .md.": (
+                    self.report and not self.report.lower().endswith((".html", ".htm", ".md"))
+                ),
+            }
+        )
+        return self
+
+
+class ScorerOptions(LanguageSettings):
+    """The scorer as the user asks for it. `ScorerSettings` is what this resolves to."""
+
+    model: Text | None = setting(None, "A hub name or a folder. Default: by language.")
+    revision: Text | None = setting(None, "The model's branch, tag or commit.")
+    layer: int | None = setting(None, "The layer to match at. Default: bert-score's.", ge=0)
+    trust_remote_code: bool = setting(False, "Let the model's repository run its own code.")
+    idf: bool = setting(True, "Weigh rare words more.")
+    idf_from: Text | None = setting(None, "Use the stored IDF table of this id.")
+    rescale: bool = setting(True, "Rescale so that unrelated texts score 0.")
+    baseline: Texts = setting((), "A stored baseline's id, or a bert-score file. Repeatable.")
+    dtype: Literal["float32", "bfloat16", "float16"] = setting("float32", "The encoder's type.")
+    long_text: Literal["window", "truncate", "skip"] = setting(
+        "window", "What to do with a text that the encoder cannot take whole."
+    )
+    references: Literal["best", "pooled"] = setting(
+        "best", "Score against the best of several references, or all at once (RAG)."
+    )
+    like: Text | None = setting(None, "Score with exactly the scorer of this run.")
+
+    @model_validator(mode="after")
+    def _scorer_fits_together(self) -> "ScorerOptions":
+        refuse(
+            {
+                "--idf-from needs IDF. Drop --no-idf.": self.idf_from and not self.idf,
+                "--baseline needs rescaling. Drop --no-rescale.": self.baseline
+                and not self.rescale,
+                "--like brings its own IDF and baselines. Drop --idf-from and --baseline.": (
+                    self.like and (self.idf_from or self.baseline)
+                ),
+            }
+        )
+        return self
+
+
+class SignalSettings(Settings):
+    lexical: bool = setting(False, "Also compute BLEU, chrF and ROUGE.")
+    fact_checks: bool = setting(True, "Flag differing numbers, dates and negations.")
+    required_terms: Texts = setting((), "Must be in the candidate if in the reference. Repeatable.")
+    banned_terms: Texts = setting((), "Must not be in the candidate. Repeatable.")
+
+
+class ExecutionSettings(Settings):
+    device: Text | None = setting(None, "cpu, cuda or cuda:N. Default: the task's GPU, if any.")
+    partitions: int | None = setting(None, "Scoring tasks a part. Default: by cores.", ge=1)
+    part_rows: int = setting(100_000, "Rows a part: the most work that a crash loses.", ge=1)
+
+
+class Floor(Settings):
+    """The least that a slice may score, whatever earlier runs did."""
+
+    slice: Text = OVERALL
+    value: Text | None = None  # every value of the slice if left out
+    mean: float | None = None
+    p05: float | None = None
+
+    @model_validator(mode="after")
+    def _has_a_bound(self) -> "Floor":
+        if self.mean is None and self.p05 is None:
+            raise ValueError(f'The floor for "{self.slice}" needs a mean or a p05.')
+        return self
+
+
+class GateRules(Settings):
+    against: Text = setting(PREVIOUS, "The run to compare with, or `previous`.")
+    metric: Literal["f1", "precision", "recall"] = setting(
+        "f1", "f1; precision for RAG; recall for summaries."
+    )
+    min_effect: float = setting(0.01, "The smallest drop in score that counts.", ge=0)
+    min_rate_effect: float = setting(0.01, "The smallest rise in a rate that counts.", ge=0)
+    min_rows: int = setting(30, "Distinct references that a slice needs for a verdict.", ge=2)
+    on_inconclusive: Literal["pass", "fail"] = setting("pass", "What too small a slice does.")
+    floors: tuple[Floor, ...] = ()

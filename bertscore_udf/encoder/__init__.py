@@ -1,0 +1,1 @@
+"""Texts in, one vector per token out. Knows nothing of BERTScore."""

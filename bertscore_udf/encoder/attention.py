@@ -1,0 +1,80 @@
+"""Self-attention over texts laid end to end, in three forms that give one result.
+
+Each form is built once a batch from the texts' lengths, which stay on the host. It takes
+[tokens, 3, heads, head size] and returns [tokens, heads, head size].
+"""
+
+from collections.abc import Callable
+from itertools import groupby
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+
+from bertscore_udf.encoder.device import to_device
+
+Attend = Callable[[Tensor], Tensor]
+AttentionForm = Callable[[np.ndarray, torch.device], Attend]
+
+
+def by_length(lengths: np.ndarray, device: torch.device) -> Attend:
+    """One call for each stretch of texts of equal length. No padding, so best on a CPU."""
+    stretches = [(len(list(run)), length) for length, run in groupby(lengths.tolist())]
+
+    def attend(qkv: Tensor) -> Tensor:
+        out = torch.empty_like(qkv[:, 0])
+        start = 0
+        for count, length in stretches:
+            end = start + count * length
+            # each [texts, heads, length, head size]
+            query, key, value = qkv[start:end].unflatten(0, (count, length)).permute(2, 0, 3, 1, 4)
+            attended = scaled_dot_product_attention(query, key, value).transpose(1, 2)
+            out[start:end].unflatten(0, (count, length)).copy_(attended)
+            start = end
+        return out
+
+    return attend
+
+
+def padded(lengths: np.ndarray, device: torch.device) -> Attend:
+    """One masked call for the batch. Runs on any GPU."""
+    places, real = padded_places(lengths)
+    gather, scatter = to_device(places.ravel(), device), to_device(np.flatnonzero(real), device)
+    mask = to_device(real[:, None, None, :], device)
+
+    def attend(qkv: Tensor) -> Tensor:
+        spread = qkv.index_select(0, gather).unflatten(0, real.shape)
+        query, key, value = spread.permute(2, 0, 3, 1, 4).unbind()
+        attended = scaled_dot_product_attention(query, key, value, attn_mask=mask)
+        return attended.transpose(1, 2).flatten(0, 1).index_select(0, scatter)
+
+    return attend
+
+
+def variable_length(lengths: np.ndarray, device: torch.device) -> Attend:
+    """torch's kernel for packed texts. Needs a recent torch, a GPU and half precision."""
+    from torch.nn.attention.varlen import varlen_attn
+
+    bounds = to_device(np.concatenate([[0], np.cumsum(lengths)]), device).int()
+    longest = int(lengths.max())
+
+    def attend(qkv: Tensor) -> Tensor:
+        query, key, value = qkv.unbind(1)
+        attended = varlen_attn(query, key, value, bounds, bounds, longest, longest)
+        assert isinstance(attended, Tensor)
+        return attended
+
+    return attend
+
+
+def padded_places(lengths: np.ndarray, starts: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
+    """Indices [texts, longest] into packed tokens, padded with the last; and which are real."""
+    starts = np.cumsum(lengths) - lengths if starts is None else starts
+    steps = np.arange(lengths.max())
+    return starts[:, None] + np.minimum(steps, lengths[:, None] - 1), steps < lengths[:, None]
+
+
+def positions_within(lengths: np.ndarray) -> np.ndarray:
+    """[2, 3] gives [0, 1, 0, 1, 2]."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)

@@ -1,0 +1,162 @@
+"""Where an encoder's files are: a hub model pinned to a commit, or a folder pinned to a hash."""
+
+import hashlib
+import json
+import logging
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from bertscore_udf.encoder.hub_names import hub_names, short_name
+from bertscore_udf.errors import InputError, RunError, cause_of
+
+log = logging.getLogger(__name__)
+
+_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.codes", "*.py"]
+_WEIGHTS = {"model.safetensors": "model*.safetensors", "pytorch_model.bin": "pytorch_model*.bin"}
+_VOCABULARIES = ["tokenizer.json", "vocab.*", "*.model"]
+_DEPTH_KEYS = ["encoder_layers", "num_hidden_layers", "n_layers", "n_layer", "num_layers"]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    source: str  # a hub repository, or an absolute folder
+    revision: str
+    local: bool
+    depth: int
+    trust_remote_code: bool = False
+
+    def folder(self) -> Path:
+        """The files on this machine, downloaded if need be."""
+        if not self.local:
+            return _snapshot(self.source, self.revision)
+        # spark-submit --archives unpacks a folder into each executor's working directory.
+        for folder in (Path(self.source), Path(Path(self.source).name)):
+            if (folder / "config.json").is_file():
+                return folder
+        raise RunError(
+            f"The model folder {self.source} is not on this machine. Put it on storage that "
+            "every executor mounts, or ship it with spark-submit --archives."
+        )
+
+
+def find_checkpoint(model: str, revision: str | None, trust_remote_code: bool) -> Checkpoint:
+    path = Path(model).expanduser()
+    local = (path / "config.json").is_file()
+    if local:
+        folder = path.resolve()
+        name, source, commit = f"./{folder.name}", str(folder), _content_hash(folder)
+        if not _is_whole(folder):
+            raise InputError(f"The model folder {model} lacks its weights or its tokenizer files.")
+        if revision and revision != commit:
+            raise InputError(
+                f"The files in {model} have the hash {commit}, not the revision {revision}. "
+                "Restore the folder, or score without --revision and --like."
+            )
+    elif model.startswith((".", "/", "~")) or model.count("/") > 1:
+        raise InputError(f"The model folder {model} does not exist or holds no config.json.")
+    else:
+        source, folder = _find_on_hub(model, revision)
+        name, commit = short_name(model), folder.name
+    config = read_json(folder / "config.json")
+    if "auto_map" in config and not trust_remote_code:
+        _refuse_remote_code(model, config)
+    depth = next((config[key] for key in _DEPTH_KEYS if key in config), None)
+    if depth is None:
+        raise InputError(f"The config.json of {model} gives no number of layers. Is it an encoder?")
+    return Checkpoint(name, source, commit, local, depth, trust_remote_code)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_text(encoding="utf-8"))) if path.is_file() else {}
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}.") from error
+
+
+def _refuse_remote_code(model: str, config: dict[str, Any]) -> None:
+    from transformers import CONFIG_MAPPING
+
+    if "AutoModel" in config["auto_map"] or config.get("model_type") not in CONFIG_MAPPING:
+        raise InputError(
+            f"{model} needs code from its own repository. Read that code, and if you trust it "
+            "pass --trust-remote-code."
+        )
+
+
+def _find_on_hub(model: str, revision: str | None) -> tuple[str, Path]:
+    from huggingface_hub import hf_hub_download
+
+    for repository in hub_names(model):
+        try:
+            config = hf_hub_download(repository, "config.json", revision=revision)
+            return repository, Path(config).parent
+        except Exception as error:  # the hub's error classes differ by version
+            cause = cause_of(error)
+    at = f" at revision {revision}" if revision else ""
+    raise InputError(
+        f'The model "{model}"{at} is not a folder, is not in the cache, and could not be '
+        f"fetched from the Hugging Face hub ({cause}). Check the name, or pass a folder to --model."
+    )
+
+
+def _snapshot(repository: str, commit: str) -> Path:
+    from huggingface_hub import constants, snapshot_download
+
+    home = Path(constants.HF_HUB_CACHE) / f"models--{repository.replace('/', '--')}"
+    folder = home / "snapshots" / commit
+    if _is_whole(folder):
+        return folder
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        with FileLock(home / "bertscore.lock"):
+            # Weights come last, so that whoever sees them has the rest too.
+            for patterns in (_SMALL_FILES, *([pattern] for pattern in _WEIGHTS.values())):
+                if not _is_whole(folder):
+                    log.info("Downloading %s: %s", repository, " ".join(patterns))
+                    snapshot_download(
+                        repository,
+                        revision=commit,
+                        allow_patterns=patterns,
+                        ignore_patterns=["*/*"],
+                    )
+    except Exception as error:
+        cause = cause_of(error)
+    else:
+        if _is_whole(folder):
+            return folder
+        cause = "no PyTorch weights or tokenizer files arrived"
+    raise RunError(
+        f"The download of {repository} failed: {cause}. Run the command again, or pass --model a "
+        "folder that every executor can read."
+    )
+
+
+def _is_whole(folder: Path) -> bool:
+    def has_weights(name: str) -> bool:
+        shards = read_json(folder / f"{name}.index.json").get("weight_map", {}).values()
+        return all((folder / shard).is_file() for shard in shards or [name])
+
+    has_vocabulary = any(any(folder.glob(pattern)) for pattern in _VOCABULARIES)
+    return has_vocabulary and any(has_weights(name) for name in _WEIGHTS)
+
+
+def _content_hash(folder: Path) -> str:
+    paths = {
+        path for pattern in (*_SMALL_FILES, *_WEIGHTS.values()) for path in folder.glob(pattern)
+    }
+    return _hash_files(tuple((path, path.stat().st_mtime_ns) for path in sorted(paths)))
+
+
+@cache
+def _hash_files(files: tuple[tuple[Path, int], ...]) -> str:
+    digest = hashlib.sha256()
+    for path, _ in files:
+        with path.open("rb") as file:
+            while block := file.read(1 << 22):
+                digest.update(block)
+    return digest.hexdigest()[:40]

@@ -1,0 +1,126 @@
+"""Chooses the fastest forward pass that agrees with transformers' own on a probe."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from bertscore_udf.encoder import attention
+from bertscore_udf.encoder.device import exact_arithmetic, is_fast, token_budget
+from bertscore_udf.encoder.linear import can_prepack
+from bertscore_udf.encoder.packed import PackedForward, can_pack
+from bertscore_udf.encoder.stock import StockForward
+from bertscore_udf.encoder.tokens import ID_BYTES, Window, ids_of, lengths_of
+from bertscore_udf.errors import RunError, cause_of
+
+PROBE_TEXTS = (
+    "Paid.",
+    "The refund was sent on Monday.",
+    "The parcel was lost on Friday.",
+    "We open at nine, close at five, and stay shut on public holidays, so please call ahead.",
+)
+# The distance allowed between a token's unit vectors from the two passes.
+_TOLERANCE = {torch.float32: 1e-4, torch.float16: 0.03, torch.bfloat16: 0.15}
+_SMALLEST_BUDGET = 64
+
+
+class Forward(Protocol):
+    name: str
+
+    def __call__(self, ids: np.ndarray, lengths: np.ndarray) -> Tensor: ...
+
+
+@dataclass
+class Encoder:
+    forward: Forward
+    device: torch.device
+    hidden: int
+    budget: int  # tokens a batch
+    notices: list[str] = field(default_factory=list)
+    tokens_encoded: int = 0
+
+    def encode(self, windows: Sequence[Window]) -> Iterator[Tensor]:
+        """Unit vectors [tokens, hidden] in float32, a batch at a time. Takes the shortest first."""
+        for batch in self._batches(windows):
+            ids = ids_of(batch)
+            self.tokens_encoded += len(ids)
+            yield normalize(self.forward(ids, lengths_of(batch)).float(), dim=1)
+
+    def halve_budget(self) -> bool:
+        if self.budget <= _SMALLEST_BUDGET:
+            return False
+        self.budget //= 2
+        return True
+
+    def _batches(self, windows: Sequence[Window]) -> Iterator[Sequence[Window]]:
+        start = 0
+        for end, window in enumerate(windows):
+            # Counted as if padded, so that the budget also bounds the forms that pad.
+            if end > start and (end + 1 - start) * len(window) > self.budget * ID_BYTES:
+                yield windows[start:end]
+                start = end
+        if windows:
+            yield windows[start:]
+
+
+def build_encoder(
+    model: Any, probe: Sequence[Window], device: torch.device, dtype: torch.dtype
+) -> Encoder:
+    probe = sorted(probe, key=len)
+    cpu = torch.device("cpu")
+    with exact_arithmetic(cpu):
+        alone = StockForward(model, cpu, torch.float32, pad=True)
+        expected = torch.cat([alone(ids_of([window]), lengths_of([window])) for window in probe])
+    notices = []
+    if not is_fast(device, dtype):
+        notices.append(
+            f"This {device.type.upper()} has no fast path for {dtype}: it is "
+            "slower here than float32, and less exact. Use --dtype float32."
+        )
+    faults: list[str] = []
+    for build, may_fail in _forwards(model, device, dtype):
+        try:
+            with exact_arithmetic(device):
+                forward = build()
+                found = forward(ids_of(probe), lengths_of(probe)).float().cpu()
+            distance = float((normalize(found) - normalize(expected)).norm(dim=1).max())
+            fault = f"{forward.name} is off by {distance:.2g}"
+        except torch.cuda.OutOfMemoryError:
+            raise
+        except Exception as error:  # an untried library may raise anything
+            distance, fault = float("inf"), cause_of(error)
+        if distance <= _TOLERANCE[dtype]:
+            if faults:
+                notices.append(f"A fast path failed its probe ({faults[0]}). Using {forward.name}.")
+            hidden = expected.shape[1]
+            return Encoder(forward, device, hidden, token_budget(device, hidden), notices)
+        if not may_fail:
+            faults.append(fault)
+    raise RunError(
+        f"On {device} in {dtype} the encoder does not agree with float32 on the CPU ({fault}). "
+        "Use --dtype float32 or --device cpu."
+    )
+
+
+def _forwards(
+    model: Any, device: torch.device, dtype: torch.dtype
+) -> Iterator[tuple[Callable[[], Forward], bool]]:
+    """Fastest first; and whether it is usual, and so not worth a warning, that one fails."""
+    if can_pack(model.config):
+        packed = partial(PackedForward, model.config, model.state_dict(), device, dtype)
+        if device.type == "cpu":
+            packed = partial(packed, emulate=not is_fast(device, dtype))
+            if can_prepack(device):
+                yield partial(packed, attention.by_length, prepack=True), True
+            yield partial(packed, attention.by_length), False
+        else:
+            if dtype != torch.float32:
+                yield partial(packed, attention.variable_length), True
+            yield partial(packed, attention.padded), False
+    yield partial(StockForward, model, device, dtype, pad=True), True
+    yield partial(StockForward, model, device, dtype, pad=False), False

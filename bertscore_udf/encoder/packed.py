@@ -1,0 +1,117 @@
+"""The BERT family's forward pass without padding: a batch is its tokens laid end to end."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from bertscore_udf.encoder.attention import AttentionForm, positions_within
+from bertscore_udf.encoder.device import to_device
+from bertscore_udf.encoder.linear import Linear, make_linear
+
+_BERT_NAMES = {
+    "layer": "encoder.layer",
+    "qkv": "attention.self.query attention.self.key attention.self.value",
+    "mix": "attention.output.dense",
+    "mix_norm": "attention.output.LayerNorm",
+    "up": "intermediate.dense",
+    "down": "output.dense",
+    "down_norm": "output.LayerNorm",
+}
+_DISTILBERT_NAMES = {
+    "layer": "transformer.layer",
+    "qkv": "attention.q_lin attention.k_lin attention.v_lin",
+    "mix": "attention.out_lin",
+    "mix_norm": "sa_layer_norm",
+    "up": "ffn.lin1",
+    "down": "ffn.lin2",
+    "down_norm": "output_layer_norm",
+}
+_NAMES = dict.fromkeys(["bert", "roberta", "xlm-roberta"], _BERT_NAMES) | {
+    "distilbert": _DISTILBERT_NAMES
+}
+
+
+def can_pack(config: Any) -> bool:
+    return (
+        config.model_type in _NAMES
+        and getattr(config, "hidden_act", getattr(config, "activation", None)) == "gelu"
+        and getattr(config, "position_embedding_type", "absolute") == "absolute"
+        and not getattr(config, "is_decoder", False)
+    )
+
+
+@dataclass(frozen=True)
+class _Layer:
+    qkv: Linear
+    mix: Linear
+    mix_norm: tuple[Tensor, Tensor]
+    up: Linear
+    down: Linear
+    down_norm: tuple[Tensor, Tensor]
+
+
+class PackedForward:
+    """Holds plain tensors, and never reads one back from the device."""
+
+    def __init__(
+        self,
+        config: Any,
+        weights: Mapping[str, Tensor],
+        device: torch.device,
+        dtype: torch.dtype,
+        attention: AttentionForm,
+        prepack: bool = False,
+        emulate: bool = False,
+    ) -> None:
+        def pair(*names: str) -> tuple[Tensor, Tensor]:
+            weight, bias = (
+                torch.cat([weights[f"{name}.{kind}"] for name in names]).to(device, dtype)
+                for kind in ("weight", "bias")
+            )
+            return weight, bias
+
+        def layer(index: int) -> _Layer:
+            def part(key: str) -> tuple[Tensor, Tensor]:
+                return pair(*(f"{names['layer']}.{index}.{name}" for name in names[key].split()))
+
+            qkv, mix, up, down = (
+                make_linear(*part(key), prepack, emulate) for key in ("qkv", "mix", "up", "down")
+            )
+            return _Layer(qkv, mix, part("mix_norm"), up, down, part("down_norm"))
+
+        names = _NAMES[config.model_type]
+        first = config.pad_token_id + 1 if "roberta" in config.model_type else 0
+        positions = weights["embeddings.position_embeddings.weight"][first:]
+        if (types := weights.get("embeddings.token_type_embeddings.weight")) is not None:
+            positions = positions + types[0]
+        self._positions = positions.to(device, dtype, copy=True)
+        # A copy, so that the checkpoint's memory map can close.
+        self._words = weights["embeddings.word_embeddings.weight"].to(device, dtype, copy=True)
+        self._embedding_norm = pair("embeddings.LayerNorm")
+        self._layers = [layer(index) for index in range(config.num_hidden_layers)]
+        self._heads = config.num_attention_heads
+        self._epsilon = getattr(config, "layer_norm_eps", 1e-12)
+        self._attention, self._device = attention, device
+        self._attention_dtype = torch.float32 if emulate else dtype
+        self.name = f"packed, {attention.__name__} attention"
+
+    def __call__(self, ids: np.ndarray, lengths: np.ndarray) -> Tensor:
+        attend = self._attention(lengths, self._device)
+        x = self._words.index_select(0, to_device(ids, self._device))  # [tokens, hidden]
+        x += self._positions.index_select(0, to_device(positions_within(lengths), self._device))
+        x = self._norm(x, self._embedding_norm)
+        for layer in self._layers:
+            qkv = layer.qkv(x).unflatten(1, (3, self._heads, -1))  # [tokens, 3, heads, head size]
+            attended = attend(qkv.to(self._attention_dtype)).flatten(1).to(x.dtype)
+            x = self._norm(layer.mix(attended).add_(x), layer.mix_norm)
+            inner = torch.ops.aten.gelu_(layer.up(x))
+            x = self._norm(layer.down(inner).add_(x), layer.down_norm)
+        return x
+
+    def _norm(self, x: Tensor, norm: tuple[Tensor, Tensor]) -> Tensor:
+        return functional.layer_norm(x, x.shape[-1:], *norm, self._epsilon)

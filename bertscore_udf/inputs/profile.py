@@ -1,0 +1,106 @@
+"""What a set of pairs holds, and whether it can be scored. Only counts reach the driver."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from bertscore_udf.errors import InputError, listing
+from bertscore_udf.inputs.names import REFUSED
+from bertscore_udf.inputs.pairs import content
+from bertscore_udf.metric.statuses import MALFORMED
+from bertscore_udf.spark.texts import expected_status
+
+MAX_LANGUAGES = 200
+MAX_SLICE_VALUES = 10_000
+_EXAMPLES = 5
+_MOST_FILES = 100
+
+
+@dataclass(frozen=True)
+class InputProfile:
+    rows: int
+    statuses: dict[str, int]
+    languages: dict[str, int]
+    rows_without_id: int
+    fingerprint: str
+
+
+def profile_pairs(pairs: DataFrame) -> InputProfile:
+    groups = (
+        pairs.groupBy("language", expected_status().alias("status"))
+        .agg(
+            F.count("*").alias("rows"),
+            F.count("id").alias("ids"),
+            # A sum does not depend on the order or the partitioning of the rows.
+            F.sum(F.xxhash64(content()).cast("decimal(20,0)")).alias("hash"),
+        )
+        .limit(10 * MAX_LANGUAGES)
+        .collect()
+    )
+    statuses: Counter[str] = Counter()
+    languages: Counter[str] = Counter()
+    for group in groups:
+        statuses[group["status"]] += group["rows"]
+        if group["status"] != MALFORMED:
+            languages[group["language"]] += group["rows"]
+    require_few_languages(list(languages))
+    rows, total = statuses.total(), sum(int(group["hash"]) for group in groups)
+    return InputProfile(
+        rows,
+        dict(statuses.most_common()),
+        dict(sorted(languages.items())),
+        rows - sum(group["ids"] for group in groups),
+        hashlib.sha256(f"{rows} {total}".encode()).hexdigest()[:16],
+    )
+
+
+def require_few_languages(languages: Sequence[str]) -> None:
+    if len(languages) > MAX_LANGUAGES:
+        raise InputError(
+            f"The language column has over {MAX_LANGUAGES} values, such as "
+            f"{listing([each[:20] for each in languages], 3)}. Pass a column of codes like en."
+        )
+
+
+def require_unique_ids(pairs: DataFrame, column: str) -> None:
+    counts = pairs.where(F.col("id").isNotNull()).groupBy("id").count()
+    repeated = counts.where(F.col("count") > 1).orderBy(F.desc("count"), "id").limit(_EXAMPLES)
+    if examples := [f'"{row["id"][:80]}" ({row["count"]} times)' for row in repeated.collect()]:
+        raise InputError(
+            f'Column "{column}" has duplicate ids, such as {", ".join(examples)}. '
+            "Remove the duplicates, or pass --id-column a column that is unique."
+        )
+
+
+def require_few_slices(pairs: DataFrame, dimensions: Sequence[Sequence[str]]) -> None:
+    for names in dimensions:
+        values = pairs.select(F.array(*(F.col("slices")[name] for name in names))).distinct()
+        if values.limit(MAX_SLICE_VALUES + 1).count() > MAX_SLICE_VALUES:
+            raise InputError(
+                f'The slice "{",".join(names)}" has over {MAX_SLICE_VALUES:,} distinct values. '
+                "Slice by a group, such as a department, and not by an id or a text."
+            )
+
+
+def malformed_lines(pairs: DataFrame) -> tuple[dict[str, int], list[str]]:
+    """How many lines could not be read in each file, and an example from the worst files."""
+    refused = (
+        pairs.where(F.col("problem").startswith(REFUSED)).agg(F.min("problem")).collect()[0][0]
+    )
+    if refused:
+        raise InputError(refused.removeprefix(REFUSED))
+    files = (
+        pairs.where(F.col("problem").isNotNull())
+        .groupBy(F.regexp_extract("problem", r"(?s)^(.*), (?:line|row|item) \d+", 1).alias("file"))
+        .agg(F.count("*").alias("lines"), F.min("problem").alias("example"))
+        .orderBy(F.desc("lines"), "file")
+        .limit(_MOST_FILES)
+        .collect()
+    )
+    return {row["file"]: row["lines"] for row in files}, [
+        row["example"] for row in files[:_EXAMPLES]
+    ]

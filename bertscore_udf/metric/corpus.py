@@ -1,0 +1,54 @@
+"""References in memory, to fit on."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from bertscore_udf.encoder.model import LoadedModel
+from bertscore_udf.encoder.texts import has_text
+from bertscore_udf.metric.baseline import Baseline, unrelated_pairs
+from bertscore_udf.metric.columns import MEASURES
+from bertscore_udf.metric.fit import FittedScorer
+from bertscore_udf.metric.idf import DocumentCounter, Idf, idf_from_counts
+from bertscore_udf.metric.pair_scorer import PairScorer
+from bertscore_udf.metric.rows import Pair
+from bertscore_udf.metric.settings import ScorerSettings
+from bertscore_udf.metric.statuses import OK
+
+
+@dataclass(frozen=True)
+class ListCorpus:
+    pairs: Sequence[Pair]
+    model: LoadedModel
+    settings: ScorerSettings
+    measured: dict[str, Baseline] = field(default_factory=dict)  # by earlier calls
+
+    def count_idf(self, languages: Sequence[str]) -> Idf:
+        wanted = (pair for pair in self.pairs if pair.language in languages)
+        times = Counter((pair.language, text) for pair in wanted for text in pair.references)
+        counter = DocumentCounter(self.model.tokenizer)
+        counter.add((language, text, count) for (language, text), count in times.items())
+        return idf_from_counts(counter.counts())
+
+    def measure_baselines(self, languages: Sequence[str]) -> dict[str, Baseline | None]:
+        return {each: self.measured.get(each) or self._measure(each) for each in languages}
+
+    def _measure(self, language: str) -> Baseline | None:
+        # One reference a row: those of one row are not unrelated.
+        own = (pair.references for pair in self.pairs if pair.language == language)
+        first = (next(filter(has_text, references), None) for references in own)
+        return measure_baseline(first, self.model, self.settings)
+
+
+def measure_baseline(
+    references: Iterable[str | None], model: LoadedModel, settings: ScorerSettings
+) -> Baseline | None:
+    pairs = [Pair(one, (other,), "") for one, other in unrelated_pairs(references)]
+    raw = FittedScorer(replace(settings, idf=False, rescale=False))
+    scores = PairScorer(model, raw).score(pairs)
+    scores = scores[scores["status"] == OK]
+    precision, recall, f1 = (round(float(scores[name].mean()), 6) for name in MEASURES)
+    # NaN without pairs, and 1 where the texts differ only in what the encoder does not read.
+    if not max(precision, recall, f1) < 1:
+        return None
+    return Baseline(precision, recall, f1, "measured", len(scores))

@@ -1,1 +1,0 @@
-"""Token ids in, one vector per token out."""

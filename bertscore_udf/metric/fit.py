@@ -1,0 +1,105 @@
+"""The one place where IDF and baselines are fitted."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+from bertscore_udf.errors import warn
+from bertscore_udf.metric.baseline import (
+    PUBLISHED,
+    Baseline,
+    published_baseline,
+    read_baseline_file,
+)
+from bertscore_udf.metric.idf import Idf
+from bertscore_udf.metric.settings import ScorerSettings
+from bertscore_udf.metric.signature import bert_score_hash, signature_parts, signature_text
+
+_EVERY_LANGUAGE = "*"
+
+
+@dataclass(frozen=True)
+class FittedScorer:
+    """All that turns a pair of texts into its scores. It holds no weights, so it pickles small."""
+
+    settings: ScorerSettings
+    idf: Idf | None = None
+    baselines: Mapping[str, Baseline | None] = field(default_factory=dict)
+
+    @classmethod
+    def unfitted(cls, settings: ScorerSettings, baseline_file: str | None = None) -> "FittedScorer":
+        if baseline_file is None:
+            return cls(settings)
+        baseline = read_baseline_file(baseline_file, settings.checkpoint, settings.layer)
+        return cls(settings, baselines={_EVERY_LANGUAGE: baseline})
+
+    @cached_property
+    def parts(self) -> dict[str, str]:
+        return signature_parts(self.settings, self.baselines)
+
+    @property
+    def signature(self) -> str:
+        return signature_text(self.parts)
+
+    @property
+    def idf_id(self) -> str | None:
+        return self.idf.id if self.idf else None
+
+    @property
+    def bert_score_hash(self) -> str:
+        custom = any(each and each.source != PUBLISHED for each in self.baselines.values())
+        return bert_score_hash(self.settings, custom)
+
+
+class Corpus(Protocol):
+    """The references to fit on: a list in memory, or a DataFrame."""
+
+    def count_idf(self, languages: Sequence[str]) -> Idf: ...
+
+    def measure_baselines(self, languages: Sequence[str]) -> Mapping[str, Baseline | None]: ...
+
+
+def fit(
+    start: FittedScorer,
+    corpus: Corpus,
+    languages: Sequence[str],
+    stage: Callable[[str], AbstractContextManager[object]] = nullcontext,
+) -> FittedScorer:
+    """Keeps what `start` has, and asks the corpus only for what these languages still lack."""
+    idf, baselines = None, {}
+    if start.settings.idf:
+        with stage("idf"):
+            idf = _fit_idf(start.idf, corpus, languages)
+    if start.settings.rescale:
+        with stage("baselines"):
+            baselines = _fit_baselines(start, corpus, languages)
+    return FittedScorer(start.settings, idf, baselines)
+
+
+def _fit_idf(given: Idf | None, corpus: Corpus, languages: Sequence[str]) -> Idf:
+    if given is None:
+        return corpus.count_idf(languages)
+    if not (new := [language for language in languages if language not in given.languages]):
+        return given
+    warn(f"The given IDF lacks {', '.join(new)}. That is counted from this run's references.")
+    return given.extended(corpus.count_idf(new))
+
+
+def _fit_baselines(
+    start: FittedScorer, corpus: Corpus, languages: Sequence[str]
+) -> dict[str, Baseline | None]:
+    # A given language stays in even without rows, so that the signature stays the same.
+    found: dict[str, Baseline | None] = {
+        language: baseline for language, baseline in start.baselines.items() if baseline
+    }
+    from_file = found.pop(_EVERY_LANGUAGE, None)
+    model, layer = start.settings.checkpoint.name, start.settings.layer
+    for language in languages:
+        found[language] = (
+            found.get(language) or from_file or published_baseline(model, layer, language)
+        )
+    if unknown := [language for language, baseline in found.items() if baseline is None]:
+        found |= corpus.measure_baselines(unknown)
+    return found

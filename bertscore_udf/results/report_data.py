@@ -1,0 +1,76 @@
+"""Gathers what the report shows: sums for each slice, and a bounded sample of rows."""
+
+from typing import Any
+
+from pyspark.sql import functions as F
+
+from bertscore_udf.analysis import selection
+from bertscore_udf.analysis.gate import Comparison
+from bertscore_udf.analysis.slicing import Slice
+from bertscore_udf.config import OVERALL
+from bertscore_udf.metric.signature import differences
+from bertscore_udf.record import RunRecord
+from bertscore_udf.report.content import ROWS_TO_READ, SCATTER_POINTS, TEXT_CHARACTERS, Content
+from bertscore_udf.results.stored_run import StoredRun
+from bertscore_udf.tables.schemas import PAIRS, SCORES, SLICES
+
+_TREND_RUNS = 30
+
+
+def gather(run: StoredRun, against: str | None, text: bool) -> Content:
+    record, rules = run.record, run.rules
+    other = run.other(against or rules.against)
+    changed = differences(record.signature_parts, other.signature_parts) if other else []
+    if other and changed:  # a command refuses this; the morning's reader still needs a page
+        note = f"The scorer has changed since {other.run_id}, so the two cannot be compared."
+        comparison, other = Comparison(record.run_id, None, rules.metric, note), None
+    else:
+        comparison = run.compare(against or rules.against, rules.metric)
+    sample = run.read(SCORES).where(F.col("f1").isNotNull()).orderBy(F.xxhash64("id"))
+    points = sample.limit(SCATTER_POINTS).select("precision", "recall").collect()
+    stored = run.read(SLICES).withColumns(
+        {
+            name: F.when(F.col("dimension") == OVERALL, F.col(name))
+            for name in ("f1_histogram", "plain_f1_histogram")
+        }
+    )
+    before = run.read(SLICES, other).where(F.col("dimension") == OVERALL).collect() if other else []
+    return Content(
+        record=record,
+        metric=rules.metric,
+        decision=run.decide(comparison, rules),
+        scorer_changes=changed,
+        views=run.views(rules.metric),
+        stored={
+            Slice(row["dimension"], tuple(row["keys"])): row.asDict() for row in stored.collect()
+        },
+        before=before[0].asDict() if before else None,
+        trend=run.trend(rules.metric, _TREND_RUNS, rules.min_effect),
+        points=[(row[0], row[1]) for row in points],
+        rows=_rows_to_read(run, other, comparison.metric, text and record.text_kept),
+        earlier=other,
+        has_text=text and record.text_kept,
+    )
+
+
+def _rows_to_read(
+    run: StoredRun, other: RunRecord | None, compared: str, text: bool
+) -> dict[str, list[dict[str, Any]]]:
+    scores, measure = run.read(SCORES), run.rules.metric
+    kinds = {"worst": selection.ranked(scores, "worst", measure)}
+    if other:
+        kinds["regressed"] = selection.ranked(
+            scores, "regressed", compared, run.read(SCORES, other)
+        )
+    kinds["flagged"] = selection.ranked(scores, "flagged", measure)
+    # An empty answer is counted under health. There is nothing in it to read.
+    chosen = {
+        kind: selection.first_rows(rows.where(F.col("status") == "ok"), ROWS_TO_READ)
+        for kind, rows in kinds.items()
+    }
+    ids = [row["id"] for rows in chosen.values() for row in rows]
+    texts = selection.texts_of(run.read(PAIRS), ids, TEXT_CHARACTERS) if text and ids else {}
+    return {
+        kind: [row | texts.get(row["id"], {"checks": {}}) for row in rows]
+        for kind, rows in chosen.items()
+    }

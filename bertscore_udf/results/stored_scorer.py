@@ -1,0 +1,44 @@
+"""Rebuilds the fitted scorer of a stored run."""
+
+from dataclasses import replace
+
+from bertscore_udf.config import ScorerOptions
+from bertscore_udf.encoder.checkpoint import find_checkpoint
+from bertscore_udf.encoder.hub_names import short_name
+from bertscore_udf.errors import InputError
+from bertscore_udf.metric.fit import FittedScorer
+from bertscore_udf.metric.languages import language_code
+from bertscore_udf.metric.settings import RULES
+from bertscore_udf.record import RunRecord
+from bertscore_udf.tables.delta import Tables
+from bertscore_udf.tables.statistics import load_idf
+
+
+def stored_scorer(tables: Tables, run: RunRecord, options: ScorerOptions) -> FittedScorer:
+    """Refuses an option that was given and differs from the run's."""
+    settings, given = run.scorer_settings, options.model_fields_set
+    checkpoint = settings.checkpoint
+    asked = {rule: (getattr(options, rule), getattr(settings, rule)) for rule in RULES}
+    asked["language"] = (language_code(options.language), settings.language)
+    asked["language_column"] = (True, settings.language is None)
+    if checkpoint.local or options.revision:  # a folder may have moved, or changed
+        model, revision = (
+            options.model or checkpoint.source,
+            options.revision or checkpoint.revision,
+        )
+        checkpoint = find_checkpoint(model, revision, options.trust_remote_code)
+        asked["revision"] = (checkpoint.revision, settings.checkpoint.revision)
+    else:
+        asked["model"] = (short_name(options.model or ""), checkpoint.name)
+    if clashes := [key for key, (ours, theirs) in asked.items() if key in given and ours != theirs]:
+        raise InputError(
+            f'--like takes the scorer of "{run.run_id}", which differs from these settings in: '
+            f"{', '.join(clashes)}. Drop them, or drop --like."
+        )
+    # Trust is given by the user each time, never by a table.
+    checkpoint = replace(
+        checkpoint, name=settings.checkpoint.name, trust_remote_code=options.trust_remote_code
+    )
+    settings = replace(settings, checkpoint=checkpoint)
+    idf = load_idf(tables, run.idf_id, settings) if run.idf_digests and run.idf_id else None
+    return FittedScorer(settings, idf, run.scorer_baselines)

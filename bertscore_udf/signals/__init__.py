@@ -1,0 +1,20 @@
+"""Per-row numbers and flags beside BERTScore. A new signal is one new file in this package."""
+
+import inspect
+import pkgutil
+from importlib import import_module
+from typing import Any
+
+from bertscore_udf.config import SignalSettings
+from bertscore_udf.signals.base import Signal
+
+
+def enabled_signals(settings: SignalSettings, pooled: bool) -> tuple[Signal, ...]:
+    modules = (import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__))
+    kinds: dict[Any, None] = dict.fromkeys(
+        kind
+        for module in modules
+        for _, kind in inspect.getmembers(module, inspect.isclass)
+        if Signal in kind.__mro__ and not inspect.isabstract(kind)
+    )
+    return tuple(signal for kind in kinds for signal in kind.configured(settings, pooled))

@@ -1,0 +1,82 @@
+"""The protocol: a signal turns a batch of rows into named numbers and flags."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, NamedTuple
+
+from bertscore_udf.config import SignalSettings
+
+
+class Answer(NamedTuple):
+    candidate: str
+    references: Sequence[str]  # at least one; pooled passages come joined into one
+    language: str
+
+
+class Batch(NamedTuple):
+    answers: Sequence[Answer]
+    device: str | None  # the encoder's, for a signal that needs it
+
+
+class Evidence(NamedTuple):
+    """The words that set a flag. They are stored only while the run's texts are kept."""
+
+    candidate: list[str]
+    reference: list[str]
+
+
+@dataclass
+class Measurement:
+    numbers: dict[str, float] = field(default_factory=dict)
+    flags: dict[str, Evidence | None] = field(default_factory=dict)
+    bleu_statistics: list[int] | None = None  # a corpus BLEU needs sums, not a mean of rows
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Anything that can be asked for by name: a BERTScore column, a number or a flag."""
+
+    name: str
+    kind: Literal["score", "number", "flag"]
+    meaning: str = ""
+    signature: str | None = None  # of the signal that gives it
+    lower_is_better: bool = False
+
+
+class Signal(ABC):
+    """A subclass in any module of this package is found and run. It must pickle."""
+
+    name: ClassVar[str]
+    version: ClassVar[int] = 1  # goes up when a change moves a result
+    numbers: ClassVar[Mapping[str, str]] = {}  # name: meaning
+    flags: ClassVar[Mapping[str, str]] = {}
+    lower_is_better: ClassVar[Collection[str]] = ()  # of the numbers; a flag is always bad news
+    needs_device: ClassVar[bool] = False
+    measures_empty_answers: ClassVar[bool] = False
+
+    @classmethod
+    def configured(cls, settings: SignalSettings, pooled: bool) -> Sequence["Signal"]:
+        """The instances that these settings switch on."""
+        return [cls()]
+
+    @property
+    def signature(self) -> str:
+        """Two runs' values can be compared only if this is equal."""
+        return f"{self.name}|v:{self.version}"
+
+    @abstractmethod
+    def measure(self, batch: Batch) -> Iterable[Measurement]:
+        """One measurement for each answer, in order."""
+
+    @property
+    def measures(self) -> list[Measure]:
+        numbers = [
+            Measure(name, "number", meaning, self.signature, name in self.lower_is_better)
+            for name, meaning in self.numbers.items()
+        ]
+        flags = [
+            Measure(name, "flag", meaning, self.signature, True)
+            for name, meaning in self.flags.items()
+        ]
+        return numbers + flags

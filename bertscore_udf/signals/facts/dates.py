@@ -1,0 +1,118 @@
+"""Dates in a text, however they are spelled."""
+
+import re
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+from bertscore_udf.signals.facts.english import MONTHS, ORDINALS, WEEKDAYS
+
+Reading = tuple[int | None, int | None, int | None]  # year, month, day
+
+_RELATIVE = ("tomorrow", "yesterday", "today")
+_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept"
+_DAY_WORD = "(?:twenty[- ]|thirty[- ])?(?:" + "|".join(ORDINALS) + ")"
+_DAY = rf"(?:[0-3]?\d(?:st|nd|rd|th)?|{_DAY_WORD})"
+_NUMERIC = (
+    r"(?<![\d./-])(?:(?P<y1>\d{4})[-/.年](?P<m1>\d\d?)[-/.月](?P<d1>\d\d?)日?"
+    r"|(?P<a>\d\d?)(?P<sep>[-/.])(?P<b>\d\d?)(?P=sep)(?P<y2>\d{4}|(?<=/)\d\d))(?![\d/]|[.-]\d)"
+)
+_NAMED = (
+    rf"\b(?:(?P<before>{_DAY})\.?[ -](?:of )?)?(?P<month>{_MONTH})\b"
+    rf"(?:\.? (?:the )?(?P<after>{_DAY})\b(?![.,:]\d))?(?:\.?,?[ -](?:of )?(?P<y3>[12]\d{{3}})\b)?"
+    rf"|\b(?P<weekday>{'|'.join(WEEKDAYS + _RELATIVE)})s?\b"
+    r"|\b(?-i:(?P<short>Mon|Tues?|Wed|Thu(?:rs)?|Fri|Sat|Sun))\b"
+)
+_ANY_LANGUAGE = re.compile(_NUMERIC)
+_ENGLISH = re.compile(f"{_NUMERIC}|{_NAMED}", re.IGNORECASE | re.ASCII)
+_SEPARATED_DIGITS = re.compile(r"\d[-/.年]\d\d?[-/.月]\d")
+_NAMES = frozenset(
+    [*(name[:end] for name in (*MONTHS, *WEEKDAYS) for end in (3, None)), "sept", "tues", "thurs"]
+    + [name + ending for name in (*WEEKDAYS, *_RELATIVE) for ending in ("", "s")]
+)
+_ALSO_WORDS = {"may", "march", "august"}
+_BEFORE_A_MONTH = re.compile(
+    r"\b(?:in|of|by|to|from|until|since|for|and|last|next|early|late) $", re.I
+)
+
+
+class Date(NamedTuple):
+    text: str
+    readings: tuple[Reading, ...]  # 04/09/2031 has two
+    weekday: str | None = None
+    faint: bool = False  # may be no date at all, so only a clash counts, not an absence
+
+
+def may_hold_date(text: str, words: frozenset[str]) -> bool:
+    return not words.isdisjoint(_NAMES) or _SEPARATED_DIGITS.search(text) is not None
+
+
+def take_dates(text: str, english: bool) -> tuple[list[Date], str]:
+    """The dates, and the text without them."""
+    dates: list[Date] = []
+
+    def take(match: re.Match[str]) -> str:
+        date = _date(match)
+        if date is None:
+            return match[0]
+        dates.append(date)
+        return " ; "
+
+    return dates, (_ENGLISH if english else _ANY_LANGUAGE).sub(take, text)
+
+
+def unmatched_dates(ours: list[Date], theirs: list[Date]) -> list[Date]:
+    """Ours that agree with none of theirs. "3 March" agrees with "3 March 2031"."""
+    weekdays = {date.weekday for date in theirs}
+    stated = {reading for date in theirs for reading in date.readings}
+    implied = {part for reading in stated for part in _coarser(reading)}
+    return [
+        date
+        for date in ours
+        if not (date.weekday and date.weekday in weekdays)
+        and not any(r in implied or not stated.isdisjoint(_coarser(r)) for r in date.readings)
+    ]
+
+
+def _coarser(reading: Reading) -> Iterator[Reading]:
+    year, month, day = reading
+    return product({year, None}, [month], {day, None})
+
+
+def _date(match: re.Match[str]) -> Date | None:
+    parts = match.groupdict()
+    if name := parts.get("weekday") or parts.get("short"):
+        return Date(match[0], (), name.lower()[:3], faint=name.lower() not in WEEKDAYS)
+    readings: list[Reading]
+    if parts["y1"]:
+        readings = [(int(parts["y1"]), int(parts["m1"]), int(parts["d1"]))]
+    elif parts["y2"]:
+        year, a, b = int(parts["y2"]), int(parts["a"]), int(parts["b"])
+        years = [year] if year > 99 else [2000 + year, 1900 + year]
+        readings = [(each, *order) for each in years for order in ((a, b), (b, a))]
+    else:
+        name, day = parts["month"], parts["before"] or parts["after"]
+        if not _is_month(name, bool(day), bool(parts["y3"]), match):
+            return None
+        month = [each[:3] for each in MONTHS].index(name[:3].lower()) + 1
+        readings = [(int(parts["y3"]) if parts["y3"] else None, month, _day(day) if day else None)]
+    valid = tuple(
+        r for r in readings if 1 <= (r[1] or 0) <= 12 and (r[2] is None or 1 <= r[2] <= 31)
+    )
+    return Date(match[0], valid) if valid else None
+
+
+def _is_month(name: str, has_day: bool, has_year: bool, match: re.Match[str]) -> bool:
+    if has_year or name.lower() in set(MONTHS) - _ALSO_WORDS:
+        return True
+    if has_day:
+        return name.istitle() or name.lower() not in _ALSO_WORDS
+    lead = match.string[max(0, match.start() - 8) : match.start()]
+    return name.istitle() and _BEFORE_A_MONTH.search(lead) is not None
+
+
+def _day(text: str) -> int:
+    if text[0].isdigit():
+        return int(text.lower().rstrip("stndrh"))
+    *tens, unit = re.split("[- ]", text.lower())
+    return ORDINALS[unit] + sum(20 if word == "twenty" else 30 for word in tens)

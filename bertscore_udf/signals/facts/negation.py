@@ -1,0 +1,131 @@
+"""Whether one English text denies what the other affirms."""
+
+import re
+from typing import NamedTuple
+
+from bertscore_udf.signals.facts import english
+
+_AUXILIARIES = "do does did is are was were has have should would could"
+_RUN_TOGETHER = [f"{verb}nt" for verb in _AUXILIARIES.split()]
+_SPELLINGS = (
+    (re.compile(r"\b(?:can['’]?t|cannot|won['’]t)\b"), "can not"),
+    (
+        re.compile(rf"n['’]t\b|\b(?:{'|'.join(_RUN_TOGETHER)})\b"),
+        " not",
+    ),
+    # These deny nothing.
+    (
+        re.compile(
+            r"\b(?:not (?:only|just|merely|least|until)|or not|no matter"
+            r"|(?:no|without|without a) doubt)\b|\bno\. ?(?=\d)"
+        ),
+        " ",
+    ),
+    (re.compile(r"\bnon[- ]"), "non"),
+)
+_SIGNS = english.NEGATORS | {"t", "cannot", "cant", "non", *_RUN_TOGETHER}
+_WORD = re.compile(r"[a-z]+|[.,;:!?]")
+_REACH = 4  # words after a negator that it can govern
+_SHORT = 14  # words; in so short a text a lone negator governs all of it
+_ADJECTIVE_ENDS = ("ble", "ent", "ate", "ive", "al", "ly", "ete")
+
+
+class Polarity(NamedTuple):
+    negations: list[tuple[str, str]]  # each negator, with the first content word after it
+    affirmed: frozenset[str]  # stems of the words that no negator governs
+    words: frozenset[str]
+    length: int
+    answer: str | None  # a leading yes or no
+
+
+def may_deny(ours: frozenset[str], theirs: frozenset[str]) -> bool:
+    """From the texts' words alone, which is far quicker than reading them."""
+    every = ours | theirs
+    if not every.isdisjoint(_SIGNS):
+        return True
+    return any(
+        _base(word, every) for word in ours ^ theirs if word.startswith(english.NEGATIVE_PREFIXES)
+    )
+
+
+def find_polarity(text: str) -> Polarity:
+    text = text.lower()
+    for pattern, spelling in _SPELLINGS:
+        text = pattern.sub(spelling, text)
+    words = _WORD.findall(text)
+    opens_with_answer = words[:1] in (["yes"], ["no"]) and not "".join(words[1:2]).isalpha()
+    answer = words.pop(0) if opens_with_answer else None
+    negations, affirmed, governed_until = [], set(), -1
+    for at, word in enumerate(words):
+        if word in english.NEGATORS:
+            ahead = (w for w in words[at + 1 : at + 1 + _REACH] if w not in english.FUNCTION_WORDS)
+            if word != "nor":  # one negation with its "neither"
+                negations.append((word, next(ahead, "")))
+            governed_until = at + _REACH
+        elif not word.isalpha():
+            governed_until = -1
+        elif at > governed_until:
+            affirmed.add(_stem(word))
+    return Polarity(negations, frozenset(affirmed), frozenset(words), len(words), answer)
+
+
+def flipped(ours: Polarity, theirs: Polarity) -> tuple[list[str], list[str]]:
+    """The denials of each text that the other contradicts."""
+    if ours.answer and theirs.answer and ours.answer != theirs.answer:
+        return [ours.answer], [theirs.answer]
+    mine, other = _contradicted(ours, theirs), _contradicted(theirs, ours)
+    if mine and other:  # the negation has moved to another statement
+        return mine, other
+    return _surplus(ours, theirs, mine), _surplus(theirs, ours, other)
+
+
+def _surplus(ours: Polarity, theirs: Polarity, contradicted: list[str]) -> list[str]:
+    extra = len(ours.negations) - len(theirs.negations)
+    if extra > len(_negative_words(theirs, ours)) and not (theirs.answer == "no" and extra == 1):
+        if contradicted or max(ours.length, theirs.length) > _SHORT:
+            return contradicted
+        return [" ".join(negation).strip(" .,;:!?") for negation in ours.negations]
+    if extra < 0 or "less" in theirs.words - ours.words:
+        return []
+    return [  # "unavailable" against a plain "available"
+        word
+        for word in sorted(ours.words - theirs.words)
+        if (base := _base(word, theirs.words))
+        and base not in ours.words
+        and _stem(base) in theirs.affirmed
+    ]
+
+
+def _contradicted(ours: Polarity, theirs: Polarity) -> list[str]:
+    denied_there = {_stem(head) for _, head in theirs.negations}
+    return [
+        f"{negator} {head}"
+        for negator, head in ours.negations
+        if _stem(head) in theirs.affirmed and _stem(head) not in denied_there
+    ]
+
+
+def _negative_words(ours: Polarity, theirs: Polarity) -> list[str]:
+    """Words of ours alone that may stand for a negator of theirs."""
+    return [
+        word
+        for word in ours.words - theirs.words
+        if word.startswith(english.NEGATIVE_STEMS)
+        or word.endswith("less")
+        or (word.startswith(("un", "non")) and not word.startswith(("under", "uni")))
+        or (word.startswith(("in", "im", "ir", "il", "dis")) and word.endswith(_ADJECTIVE_ENDS))
+        or _base(word, theirs.words)
+    ]
+
+
+def _base(word: str, known: frozenset[str]) -> str | None:
+    """The known word that this one is the opposite of."""
+    bases = (word.removeprefix(p) for p in english.NEGATIVE_PREFIXES if word.startswith(p))
+    return next((base for base in bases if len(base) >= 4 and base in known), None)
+
+
+def _stem(word: str) -> str:
+    for ending in ("ing", "ed", "es", "s", "e", "ly"):
+        if word.endswith(ending) and len(word) - len(ending) >= 3:
+            return word.removesuffix(ending)
+    return word

@@ -1,0 +1,195 @@
+"""Numbers in a text, with their units, and which of them another text lacks."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from bertscore_udf.signals.facts import english, units
+
+# How sure it is that the text states a number. An absent STATED is a finding; the others count
+# only when both texts have one that the other lacks.
+HINTED, WEAK, WORDED, STATED = range(4)
+
+_TOKEN = re.compile(
+    r"(?P<clock>(?<![\d:.])[012]?\d(?:[:.][0-5]\d)? ?[ap]\.?m\b\.?"
+    r"|(?<![\d:])[012]?\d:[0-5]\d(?![\d:]))"
+    r"|(?P<digits>\d{1,3}(?:[ '’]\d{3}){1,5}(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*|(?<![\w.)\]])\.\d+)"
+    r"|°[cf]\b|[万亿]|[^\W\d_]+|\S"
+)
+_WEAK_HINTS = ("once", "twice", "thrice", "half", "double", "triple")
+NUMBER_WORDS = frozenset([*english.CARDINALS, *english.ORDINALS, *english.SCALES, *_WEAK_HINTS])
+_SHORT_SCALES = {"k": 10**3, "bn": 10**9, "万": 10**4, "亿": 10**8}
+_CLOCK = ("clock", 1.0)
+_DIRECTIONS = ("from", "to")
+_MOST_DIGITS = 15  # past this it is an identifier, compared as written
+
+
+class Number(NamedTuple):
+    text: str
+    values: tuple[float | str, ...]  # 1.500 has two outside English
+    certainty: int
+    unit: tuple[str, float] | None = None
+    label: str | None = None  # the word that it counts
+
+    def in_base_unit(self) -> set[tuple[str, float | str]]:
+        kind, size = self.unit or ("", 1)
+        return {(kind, _times(value, size)) for value in self.values}
+
+    def bare(self) -> set[float | str]:
+        if self.unit == _CLOCK:  # "at 3 pm" agrees with "at 3"
+            return {_times(float(v) - back, 1) for v in self.values for back in (0, 12)}
+        return set(self.values)
+
+
+def _times(value: float | str, factor: float) -> float | str:
+    """Rounded, so that 1.1 kg is 1,100 g."""
+    return value if isinstance(value, str) else float(f"{value * factor:.{_MOST_DIGITS}g}")
+
+
+def find_numbers(text: str, is_english: bool) -> list[Number]:
+    text = text.lower().replace("per cent", "percent").replace("degrees ", "° ")
+    text = re.sub(r"half a (?=hundred|thousand|[mb]illion)", "0.5 ", text)
+    text = text.replace("° celsius", "°c").replace("° fahrenheit", "°f").replace("° c ", "°c ")
+    tokens = list(_TOKEN.finditer(text))
+    words = [token[0] for token in tokens] + [""] * 4
+    numbers, at = [], 0
+    while at < len(tokens):
+        number, end = None, at + 1
+        if tokens[at]["clock"]:
+            number = _clock(words[at])
+        elif tokens[at]["digits"]:
+            number = _digits(tokens[at], is_english)
+        elif is_english and (words[at] in NUMBER_WORDS or words[at] in english.HINTS):
+            number, end = _spelled(words, at)
+        if number is not None:
+            number, end = _with_context(number, words, at, end, is_english)
+            start = tokens[at - (words[at - 1] in units.BEFORE_THE_NUMBER)].start()
+            sign = "-" if number.text.startswith("-") else ""
+            numbers.append(number._replace(text=sign + text[start : tokens[end - 1].end()]))
+        at = end
+    return numbers
+
+
+def unmatched_numbers(ours: list[Number], theirs: list[Number]) -> list[Number]:
+    """Ours that equal none of theirs. A number without a unit equals one with any."""
+    measured = {key for number in theirs if number.unit for key in number.in_base_unit()}
+    unitless = {value for number in theirs if not number.unit for value in number.bare()}
+    every = {value for number in theirs for value in number.bare()}
+    sure = {value for number in theirs if number.certainty > HINTED for value in number.bare()}
+    return [
+        number
+        for number in ours
+        if number.certainty > HINTED
+        and (unitless if number.unit else every if number.certainty > WEAK else sure).isdisjoint(
+            number.bare()
+        )
+        and measured.isdisjoint(number.in_base_unit())
+    ]
+
+
+def swapped_numbers(ours: list[Number], theirs: list[Number]) -> tuple[list[Number], list[Number]]:
+    """Two numbers that have changed places, as in "12 seats, 80 cars" and "80 seats, 12 cars"."""
+    mine, other = _by_label(ours), _by_label(theirs)
+    moves = {(n.values, other[label].values): label for label, n in mine.items() if label in other}
+    labels = [label for (was, now), label in moves.items() if was != now and (now, was) in moves]
+    return [mine[label] for label in labels], [other[label] for label in labels]
+
+
+def _by_label(numbers: list[Number]) -> dict[str, Number]:
+    found = defaultdict(list)
+    for number in numbers:
+        if number.label and number.certainty >= WORDED:
+            found[number.label].append(number)
+    return {label: each[0] for label, each in found.items() if len(each) == 1}
+
+
+def _clock(text: str) -> Number:
+    hour, *minutes = map(int, re.findall(r"\d+", text))
+    hours = [hour % 12 + 12 * ("p" in text)] if "m" in text else [hour, hour % 12 + 12]
+    return Number(text, tuple(each + sum(minutes) / 100 for each in hours), STATED, _CLOCK)
+
+
+def _digits(token: re.Match[str], is_english: bool) -> Number:
+    written = re.sub("[ '’]", "", "".join(str(int(c)) if c.isdecimal() else c for c in token[0]))
+    lead = token.string[max(0, token.start() - 4) : token.start()]
+    values: tuple[float | str, ...] = _readings(written, is_english) or (written,)
+    negative = re.search(r"(?:^|[(=:<>]|(?:^|[^\d%]) )[-−–][$€£]?$", lead) is not None
+    if negative:
+        values = tuple(_times(value, -1) for value in values)
+    in_a_name = re.search(r"[a-z]-?$", lead) is not None and not lead.endswith(("usd", "eur"))
+    # Other languages' number words are unknown here, and it is small numbers that get spelled out.
+    maybe_spelled = not is_english and written.isdigit() and len(written) <= 2
+    return Number("-" * negative, values, WORDED if in_a_name or maybe_spelled else STATED)
+
+
+def _readings(written: str, is_english: bool) -> tuple[float, ...]:
+    if len(written) > _MOST_DIGITS:
+        return ()
+    found = []
+    for group, point in (",.", ".,"):
+        if re.fullmatch(
+            rf"(?:[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}}|\d*)(?:[{point}]\d+)?",
+            written,
+        ):
+            found.append(float(written.replace(group, "").replace(point, ".")))
+    return tuple(dict.fromkeys(found[:1] if is_english else found))
+
+
+def _spelled(words: list[str], start: int) -> tuple[Number | None, int]:
+    total, group, room, at, end = 0.0, 0.0, 100, start, start
+    while at < start + 30:
+        word = words[at]
+        small = english.CARDINALS.get(word, english.ORDINALS.get(word))
+        if small is not None and small < room and not (word == "second" and at > start):
+            group, room, end = group + small, 10 if small >= 20 else 0, at + 1
+            if word in english.ORDINALS:
+                break
+        elif word in english.SCALES:
+            scale, room, end = english.SCALES[word], 100, at + 1
+            group = (group or (not total)) * scale
+            if scale >= 1000:
+                total, group = total + group, 0
+        elif at == start or at != end or not (word == "-" or (word == "and" and room == 100)):
+            break
+        at += 1
+    if end == start:
+        hint = english.HINTS.get(words[start])
+        return (
+            None if hint is None else Number("", (hint,), _hint_certainty(words[start]))
+        ), start + 1
+    value = total + group
+    if words[end] == "point" and english.CARDINALS.get(words[end + 1], 10) < 10:
+        value, end = value + english.CARDINALS[words[end + 1]] / 10, end + 2
+    elif words[end : end + 3] == ["and", "a", "half"]:
+        value, end = value + 0.5, end + 3
+    weak = value == 1 or words[end - 1] in english.ORDINALS
+    return Number("", (value,), WEAK if weak else WORDED), end
+
+
+def _hint_certainty(word: str) -> int:
+    return WEAK if word in _WEAK_HINTS else HINTED
+
+
+def _with_context(
+    number: Number, words: list[str], start: int, end: int, is_english: bool
+) -> tuple[Number, int]:
+    """Takes in the sign, the scale, the unit and the thing counted."""
+    if number.unit:
+        return number, end
+    known = units.UNITS if is_english else units.SYMBOLS
+    before = words[start - 1]
+    unit = known[before] if before in units.BEFORE_THE_NUMBER else None
+    scales = _SHORT_SCALES | (english.SCALES if is_english else {}) | ({"m": 10**6} if unit else {})
+    factor = -1 if before in ("minus", "negative") and is_english else 1
+    while words[end] in scales and number.certainty > HINTED and end < start + 40:
+        factor, end = factor * scales[words[end]], end + 1
+    after = end + (words[end] == "-" or (words[start] == "half" and words[end] in ("a", "an")))
+    if words[after] in known and not unit and words[start] not in english.ORDINALS:
+        unit, end = known[words[after]], after + 1
+    counted = (
+        words[end] if words[end].isalpha() and words[end] not in english.FUNCTION_WORDS else None
+    )
+    lead = words[start - 2] if before in units.BEFORE_THE_NUMBER else before
+    values = tuple(_times(value, factor) for value in number.values)
+    label = lead if lead in _DIRECTIONS else counted
+    return number._replace(values=values, unit=unit, label=label), end

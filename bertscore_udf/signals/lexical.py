@@ -1,0 +1,89 @@
+"""BLEU and chrF from sacrebleu (0 to 100), and ROUGE F-measures for any script (0 to 1)."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+
+import regex
+from sacrebleu.metrics import BLEU, CHRF
+
+from bertscore_udf.config import SignalSettings
+from bertscore_udf.signals.base import Batch, Measurement, Signal
+
+LEXICAL = {
+    "bleu": "sentence BLEU",
+    "chrf": "chrF",
+    "rouge1": "ROUGE-1",
+    "rouge2": "ROUGE-2",
+    "rougeL": "ROUGE-L",
+}
+BLEU_STATISTICS = 10  # two lengths, then matches and totals for four n-gram orders
+
+_BLEU_TOKENIZERS = {"zh": "zh", **dict.fromkeys(["ja", "th", "lo", "km", "my"], "char")}
+# Scripts written without spaces count a character as a word.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_WORD = regex.compile(rf"(?V1)[{_UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+")
+_CHRF = CHRF()
+
+
+class Lexical(Signal):
+    name = "lexical"
+    numbers = LEXICAL
+    measures_empty_answers = True
+
+    @classmethod
+    def configured(cls, settings: SignalSettings, pooled: bool) -> list["Lexical"]:
+        return [cls()] if settings.lexical else []
+
+    def measure(self, batch: Batch) -> list[Measurement]:
+        found = (lexical_scores(*answer) for answer in batch.answers)
+        return [Measurement(scores, bleu_statistics=statistics) for scores, statistics in found]
+
+
+def lexical_scores(
+    candidate: str, references: Sequence[str], language: str
+) -> tuple[dict[str, float], list[int]]:
+    """The row's scores, and its share of a corpus BLEU."""
+    bleu = _bleu(_BLEU_TOKENIZERS.get(language, "13a")).sentence_score(candidate, references)
+    words = _words(candidate)
+    rouges = zip(*(_rouge(words, _words(reference)) for reference in references), strict=True)
+    scores = [bleu.score, _CHRF.sentence_score(candidate, references).score, *map(max, rouges)]
+    statistics = [bleu.sys_len, bleu.ref_len, *bleu.counts, *bleu.totals]
+    return dict(zip(LEXICAL, scores, strict=True)), statistics
+
+
+def corpus_bleu(summed: Sequence[int]) -> float:
+    matches, totals = list(summed[2:6]), list(summed[6:])
+    return BLEU.compute_bleu(matches, totals, summed[0], summed[1], smooth_method="exp").score
+
+
+@cache
+def _bleu(tokenizer: str) -> BLEU:
+    return BLEU(tokenize=tokenizer, effective_order=True)
+
+
+def _words(text: str) -> list[str]:
+    return list(_WORD.findall(unicodedata.normalize("NFC", text).lower()))
+
+
+def _rouge(ours: list[str], theirs: list[str]) -> list[float]:
+    def grams(words: list[str], n: int) -> Counter[tuple[str, ...]]:
+        return Counter(zip(*(words[start:] for start in range(n)), strict=False))
+
+    size = len(ours) + len(theirs)
+    shared = [(grams(ours, n) & grams(theirs, n)).total() for n in (1, 2)]
+    found = zip([*shared, _longest_common(ours, theirs)], [size, size - 2, size], strict=True)
+    return [2 * common / total if common else 0.0 for common, total in found]
+
+
+def _longest_common(ours: list[str], theirs: list[str]) -> int:
+    """Length of the longest common subsequence, by the bit-parallel algorithm."""
+    places: dict[str, int] = {}
+    for at, word in enumerate(theirs):
+        places[word] = places.get(word, 0) | 1 << at
+    row = everything = (1 << len(theirs)) - 1
+    for word in ours:
+        matched = row & places.get(word, 0)
+        row = ((row + matched) | (row - matched)) & everything
+    return len(theirs) - row.bit_count()

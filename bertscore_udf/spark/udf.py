@@ -1,0 +1,129 @@
+"""Pass 2: the iterator pandas UDF that scores pairs and runs the signals."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import pandas as pd
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from bertscore_udf.encoder.texts import MAX_CHARACTERS
+from bertscore_udf.metric.columns import SCORES
+from bertscore_udf.metric.fit import FittedScorer
+from bertscore_udf.metric.rows import Pair
+from bertscore_udf.signals.base import Measurement, Signal
+from bertscore_udf.signals.lexical import LEXICAL
+from bertscore_udf.signals.runner import measure_rows
+from bertscore_udf.spark.balance import Balancer
+from bertscore_udf.spark.placement import Placement
+from bertscore_udf.spark.worker import model_for
+
+_FIELDS = {
+    "status": "string",
+    "flags": "array<string>",
+    **dict.fromkeys(SCORES, "double"),
+    **dict.fromkeys(["best_reference", "candidate_tokens", "reference_tokens"], "int"),
+    **dict.fromkeys(["checks", "signals", "backend"], "string"),
+    "bleu_statistics": "array<long>",
+    "notices": "array<string>",
+}
+_JSON_FIELDS = {"checks": "map<string,string>", "signals": "map<string,double>"}
+ADDED_COLUMNS = (*_FIELDS, "lexical", "signature", "idf_id")
+_RESULT = "_bertscore"
+_json = partial(json.dumps, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class ScoringUdf:
+    """All that the UDF's closure holds. The encoder itself stays with the worker."""
+
+    scorer: FittedScorer
+    placement: Placement
+    signals: Sequence[Signal] = ()
+    keep_text: bool = True
+    on_rows: Callable[[int], None] | None = None
+
+    def apply(
+        self,
+        frame: DataFrame,
+        candidate: Column,
+        references: Column,
+        language: Column,
+        names: dict[str, str] | None = None,
+    ) -> DataFrame:
+        """Adds ADDED_COLUMNS, or those in `names`, renamed. Runs no Spark action.
+
+        The frame's own columns never pass through pandas.
+        """
+
+        def score(
+            batches: Iterator[tuple[pd.Series, pd.Series, pd.Series]],
+        ) -> Iterator[pd.DataFrame]:
+            yield from self._score_batches(batches)
+
+        def within_limit(text: Column) -> Column:
+            return text.substr(1, MAX_CHARACTERS + 1)  # still too long, but fits a batch
+
+        schema = ", ".join(f"{name} {kind}" for name, kind in _FIELDS.items())
+        # Nondeterministic, or a filter on a score would make the optimizer run the UDF twice.
+        udf = F.pandas_udf(score, schema).asNondeterministic()  # type: ignore[call-overload]
+        result = udf(within_limit(candidate), F.transform(references, within_limit), language)
+        fields = {name: F.col(_RESULT)[name] for name in _FIELDS}
+        fields |= {name: F.from_json(fields[name], kind) for name, kind in _JSON_FIELDS.items()}
+        lexical = F.map_filter(fields["signals"], lambda name, _: name.isin(*LEXICAL))
+        fields["lexical"] = F.when(fields["bleu_statistics"].isNotNull(), lexical)
+        fields["signature"] = F.lit(self.scorer.signature)
+        fields["idf_id"] = F.lit(self.scorer.idf_id).cast("string")
+        names = names or {name: name for name in ADDED_COLUMNS}
+        added = (fields[name].alias(alias) for name, alias in names.items())
+        return frame.withColumn(_RESULT, result).select("*", *added).drop(_RESULT)
+
+    def apply_to_pairs(self, pairs: DataFrame) -> DataFrame:
+        """For rows of `pairs`. One that has a status already never reaches the encoder."""
+        candidate, references = (
+            F.when(F.col("status").isNull(), F.col("candidate")),
+            F.col("references"),
+        )
+        spread = Balancer(pairs, candidate, references).tasks(self.placement.tasks or 1)
+        merged = {"status": F.coalesce("status", "_status"), "flags": F.concat("flags", "_flags")}
+        merged["signals"] = F.map_concat("signals", "_signals")
+        names = {name: f"_{name}" if name in merged else name for name in ADDED_COLUMNS}
+        scored = self.apply(spread, candidate, references, F.col("language"), names)
+        return scored.withColumns(merged)
+
+    def _score_batches(
+        self, batches: Iterator[tuple[pd.Series, pd.Series, pd.Series]]
+    ) -> Iterator[pd.DataFrame]:
+        from bertscore_udf.metric.pair_scorer import PairScorer
+
+        pair_scorer, pooled = None, self.scorer.settings.references == "pooled"
+        for batch in batches:
+            if pair_scorer is None:  # only now, so that an empty partition loads nothing
+                model = model_for(self.scorer.settings, self.placement)
+                encoder, pair_scorer = model.encoder, PairScorer(model, self.scorer, self.on_rows)
+            pairs = [
+                Pair(c if isinstance(c, str) else None, tuple(r), language)
+                for c, r, language in zip(*batch, strict=True)
+            ]
+            scores = pair_scorer.score(pairs)
+            statuses = scores["status"].tolist()
+            measured = measure_rows(self.signals, pairs, statuses, pooled, str(encoder.device))
+            columns = {
+                "flags": [
+                    [*own, *m.flags] for own, m in zip(scores["flags"], measured, strict=True)
+                ],
+                "checks": [self._evidence(m) for m in measured],
+                "signals": [_json(m.numbers) if m.numbers else "{}" for m in measured],
+                "bleu_statistics": [m.bleu_statistics for m in measured],
+                "backend": [f"{encoder.device.type}, {encoder.forward.name}"] * len(pairs),
+                "notices": [encoder.notices] * len(pairs),
+            }
+            added = {name: pd.Series(values, dtype=object) for name, values in columns.items()}
+            yield scores.assign(**added)[list(_FIELDS)]
+
+    def _evidence(self, measured: Measurement) -> str:
+        if not (self.keep_text and measured.flags):
+            return "{}"
+        return _json({flag: _json(own._asdict()) for flag, own in measured.flags.items() if own})

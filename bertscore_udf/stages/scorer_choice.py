@@ -1,0 +1,70 @@
+"""The scorer, as far as it is known before the input is read. Bad options are refused here."""
+
+import os
+
+from bertscore_udf.config import PREVIOUS, ScorerOptions
+from bertscore_udf.errors import InputError
+from bertscore_udf.metric.fit import FittedScorer
+from bertscore_udf.metric.settings import RULES, ScorerSettings, resolve_settings
+from bertscore_udf.record import RunRecord, Threshold, require_one_scorer
+from bertscore_udf.results.stored_scorer import stored_scorer
+from bertscore_udf.tables import statistics
+from bertscore_udf.tables.delta import Tables
+from bertscore_udf.tables.runs import Runs
+
+
+def settings_for(options: ScorerOptions) -> ScorerSettings:
+    return resolve_settings(
+        model=options.model,
+        revision=options.revision,
+        language=None if options.language_column else options.language,
+        trust_remote_code=options.trust_remote_code,
+        **{rule: getattr(options, rule) for rule in RULES},
+    )
+
+
+def choose_scorer(tables: Tables, options: ScorerOptions, series: str) -> FittedScorer:
+    if options.like:
+        run = _run_to_copy(Runs(tables), options.like, series)
+        start = stored_scorer(tables, run, options)
+        if start.settings.language is None and not options.language_column:
+            raise InputError(f'"{run.run_id}" has a language for each row. Pass --language-column.')
+    else:
+        start = _with_given_statistics(tables, options, settings_for(options))
+    start.settings.checkpoint.folder()  # so that a failed download leaves no half-made run
+    return start
+
+
+def choose_threshold(
+    tables: Tables, threshold_id: str | None, start: FittedScorer
+) -> Threshold | None:
+    if threshold_id is None:
+        return None
+    threshold = statistics.load_threshold(tables, threshold_id)
+    require_one_scorer(start.parts, threshold.signature_parts, f"the threshold {threshold_id}")
+    return threshold
+
+
+def _run_to_copy(runs: Runs, like: str, series: str) -> RunRecord:
+    if like != PREVIOUS:
+        return runs.complete(like)
+    if not (earlier := runs.series(series)):
+        raise InputError(f'The series "{series}" has no complete run yet. Drop --like.')
+    return earlier[-1]
+
+
+def _with_given_statistics(
+    tables: Tables, options: ScorerOptions, settings: ScorerSettings
+) -> FittedScorer:
+    idf = statistics.load_idf(tables, options.idf_from, settings) if options.idf_from else None
+    files = [each for each in options.baseline if os.path.exists(each) or {"/", "."} & set(each)]
+    if files and (options.language_column or len(options.baseline) > 1):
+        raise InputError("A baseline file holds one language. Pass it alone, with --language.")
+    if files:
+        return FittedScorer(settings, idf, FittedScorer.unfitted(settings, files[0]).baselines)
+    found = statistics.load_baselines(tables, options.baseline, settings)
+    if found and settings.language and set(found) != {settings.language}:
+        raise InputError(
+            f"The baseline is for {', '.join(found)}, but --language is {settings.language}."
+        )
+    return FittedScorer(settings, idf, found)

@@ -1,1 +1,0 @@
-"""Readers for input files; the Delta tables and their commits."""

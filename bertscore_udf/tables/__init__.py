@@ -1,0 +1,1 @@
+"""The Delta tables under an output: schemas, commits and migrations."""

@@ -1,0 +1,212 @@
+"""The Delta tables under one output: reading them, and replacing one partition at a time."""
+
+import json
+import logging
+import random
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from urllib.parse import unquote
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from bertscore_udf import locations
+from bertscore_udf.errors import InputError, cause_of
+from bertscore_udf.spark.caching import cached
+from bertscore_udf.tables.locks import Locks
+from bertscore_udf.tables.schemas import RUNS, SCORES, SLICES, Table
+
+log = logging.getLogger(__name__)
+
+_NO_TABLE = re.compile(
+    r"PATH_NOT_FOUND|PATH_DOES_NOT_EXIST|(TABLE|VIEW|SCHEMA)_NOT_FOUND|MISSING_DELTA_TABLE"
+    r"|DELTA_SCHEMA_NOT_SET|MISSING_TRANSACTION_LOG"
+)
+_CONFLICT = re.compile(
+    r"Concurrent\w+Exception|(Protocol|Metadata)Changed|DELTA_CONCURRENT|ALREADY_EXISTS|DELTA_\w+_CHANGED|NON_EMPTY_LOCATION"
+)
+_ATTEMPTS = 8
+_PROPERTIES = {
+    "delta.randomizeFilePrefixes": "true",  # keeps run ids out of file paths
+    "delta.dataSkippingNumIndexedCols": "2",  # or the log would hold the start of some texts
+    "delta.enableDeletionVectors": "false",  # they shut out older readers
+}
+
+
+class Tables:
+    def __init__(self, spark: SparkSession, output: str) -> None:
+        self.spark = spark
+        self.is_schema = locations.output_is_schema(output)
+        self.home = output if self.is_schema else locations.absolute(output).rstrip("/")
+        self.locks = Locks(None if self.is_schema else locations.on_this_machine(self.home))
+
+    def find(self, table: Table) -> DataFrame | None:
+        try:
+            if self.is_schema:
+                frame = self.spark.table(self._name(table.name))
+            else:
+                frame = self.spark.read.format("delta").load(f"{self.home}/{table.name}")
+            columns = frame.columns
+        except AnalysisException as error:
+            if _NO_TABLE.search(str(error)):
+                return None
+            raise self._unusable(error) from None
+        if not {*table.partitions, *{"state", "format_version"} & {*table.columns}} <= {*columns}:
+            raise InputError(
+                f"{self.home} has a table {table.name} that is not ours. Choose another --output."
+            )
+        return frame
+
+    def read(self, table: Table, **keys: Any) -> DataFrame:
+        if (frame := self.find(table)) is None:
+            return self.frame(table, [])
+        frame = with_current_columns(frame, table)
+        for name, value in keys.items():
+            frame = frame.where(F.col(name) == F.lit(value))
+        return frame
+
+    def add_columns(self, table: Table, names: Sequence[str]) -> None:
+        """One commit, which touches no row."""
+        if self.is_schema:
+            columns = _column_definitions(table, names)
+            self.spark.sql(f"ALTER TABLE {self._name(table.name)} ADD COLUMNS ({columns})")
+        else:  # not SQL, in which a path would need quoting
+            empty = self.frame(table, []).select(*_typed_columns(table, {}))
+            writer = empty.write.format("delta").mode("append").option("mergeSchema", "true")
+            writer.save(f"{self.home}/{table.name}")
+
+    def frame(self, table: Table, rows: Sequence[Mapping[str, Any]]) -> DataFrame:
+        """A few rows as a frame, without the Python worker that createDataFrame would start."""
+        parsed = F.from_json(F.lit(json.dumps(rows)), f"array<struct<{table.ddl}>>")
+        return self.spark.range(0, 1, 1, 1).select(F.inline(parsed))
+
+    def replace(
+        self, table: Table, frame: DataFrame, slow: bool = False, **keys: str | int
+    ) -> None:
+        """One commit that makes `frame` the rows with those keys. Safe to repeat.
+
+        A slow frame is computed before the commit lock is taken.
+        """
+        with ExitStack() as stack:
+            typed = frame.select(*_typed_columns(table, keys))
+            if slow and self.locks.are_held_locally:
+                typed = stack.enter_context(cached(typed))
+                typed.count()
+            self.commit(table, lambda: self._write(table, typed, _predicate(keys)))
+
+    def commit(self, table: Table, write: Callable[[], None]) -> None:
+        """Under the table's lock, and again if another writer came first."""
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                with self.locks.commit(table.name):
+                    return write()
+            except Exception as error:  # its class depends on what has been imported
+                if attempt == _ATTEMPTS or not _CONFLICT.search(f"{type(error)} {error}"):
+                    raise
+            log.info("Another writer changed %s first; trying again", table.name)
+            time.sleep(random.uniform(0, attempt))
+
+    def delete(self, table: Table, **keys: str | int) -> None:
+        if self.read(table, **keys).limit(1).count():
+            with self.erasing(table, **keys):
+                self.replace(table, self.frame(table, []), slow=False, **keys)
+
+    @contextmanager
+    def erasing(self, table: Table, **keys: str | int) -> Iterator[None]:
+        """On a local disk, removes the files that the block replaces. Elsewhere VACUUM does."""
+        files = []
+        if self.locks.are_held_locally:
+            paths = self.read(table, **keys).select("_metadata.file_path").distinct()
+            files = [locations.on_this_machine(unquote(row[0])) for row in paths.collect()]
+        yield
+        for file in filter(None, files):
+            file.unlink(missing_ok=True)
+
+    def prepare(self) -> None:
+        if not self.is_schema:
+            return self.locks.prepare()
+        schema = locations.quoted_name(self.home)
+        try:
+            if not self.spark.catalog.databaseExists(schema):
+                self.spark.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+        except Exception as error:  # for an unknown catalog Spark 3.5 raises an internal error
+            raise self._unusable(error) from None
+
+    def create_views(self) -> None:
+        """For SQL users: the rows of complete runs, with the series and the date."""
+        for table in (SCORES, SLICES) if self.is_schema else ():
+            view = self._name(f"complete_{table.name}")
+            query = (
+                f"SELECT r.series, r.date, t.* FROM {self._name(table.name)} t "
+                f"JOIN {self._name(RUNS.name)} r ON t.run_id = r.run_id WHERE r.state = 'complete'"
+            )
+            self.spark.sql(f"CREATE VIEW IF NOT EXISTS {view} AS {query}")
+            if not set(table.columns) <= set(self.spark.table(view).columns):
+                self.spark.sql(f"ALTER VIEW {view} AS {query}")  # unlike REPLACE, keeps its grants
+
+    def _write(self, table: Table, frame: DataFrame, predicate: str) -> None:
+        if not self.is_schema:
+            writer = frame.write.format("delta").mode("overwrite").partitionBy(*table.partitions)
+            return writer.options(replaceWhere=predicate, **_PROPERTIES).save(
+                f"{self.home}/{table.name}"
+            )
+        # Not saveAsTable: in overwrite mode that replaces the table's entry in the catalog too.
+        if self.find(table) is None:
+            columns = _column_definitions(table, list(table.columns))
+            properties = ", ".join(f"'{key}' = '{value}'" for key, value in _PROPERTIES.items())
+            self.spark.sql(
+                f"CREATE TABLE IF NOT EXISTS {self._name(table.name)} ({columns}) USING DELTA "
+                f"PARTITIONED BY ({', '.join(table.partitions)}) TBLPROPERTIES ({properties})"
+            )
+        frame.writeTo(self._name(table.name)).overwrite(F.expr(predicate))
+
+    def _name(self, table: str) -> str:
+        return f"{locations.quoted_name(self.home)}.{table}"
+
+    def _unusable(self, error: Exception) -> InputError:
+        hint = f" For a folder, write ./{self.home}." if self.is_schema else ""
+        return InputError(f"The output {self.home} cannot be used: {cause_of(error)}{hint}")
+
+
+def with_current_columns(frame: DataFrame, table: Table) -> DataFrame:
+    """Rows of any format, as the present one has them."""
+    present = frame.columns
+    missing = {
+        n: F.lit(None).cast(kind) for n, (kind, _) in table.columns.items() if n not in present
+    }
+    filled = {
+        name: F.coalesce(name, F.expr(fallback).cast(table.columns[name][0]))
+        for name, fallback in table.fallbacks.items()
+    }
+    for columns in filter(None, (missing, filled)):
+        frame = frame.withColumns(columns)
+    return frame
+
+
+def _typed_columns(table: Table, constants: Mapping[str, str | int]) -> list[Column]:
+    values = {name: F.lit(value) for name, value in constants.items()}
+    return [
+        values.get(name, F.col(name)).cast(kind).alias(name, metadata={"comment": comment})
+        for name, (kind, comment) in table.columns.items()
+    ]
+
+
+def _column_definitions(table: Table, names: Sequence[str]) -> str:
+    def definition(name: str) -> str:
+        kind, comment = table.columns[name]
+        return f"`{name}` {kind} COMMENT '" + comment.replace("'", "\\'") + "'"
+
+    return ", ".join(map(definition, names))
+
+
+def _predicate(keys: Mapping[str, str | int]) -> str:
+    def literal(value: str | int) -> str:
+        if isinstance(value, int) or re.fullmatch(r"[\w.-]+", value, re.ASCII):
+            return repr(value)
+        return f"CAST(X'{value.encode().hex()}' AS STRING)"  # no setting changes how hex is read
+
+    return " AND ".join(f"{name} = {literal(value)}" for name, value in keys.items())

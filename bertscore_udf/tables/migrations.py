@@ -1,0 +1,37 @@
+"""From format 1 to format 2, which only adds columns. Reading needs no migration."""
+
+from functools import partial
+
+from bertscore_udf.config import SignalSettings
+from bertscore_udf.record import RunRecord
+from bertscore_udf.signals.facts import FactChecks
+from bertscore_udf.signals.lexical import Lexical
+from bertscore_udf.tables.delta import Tables
+from bertscore_udf.tables.schemas import RUNS, TABLES, Table
+
+
+def migrate(tables: Tables) -> None:
+    """`runs` comes last, so a migration that was killed is taken up again."""
+    if _missing_columns(tables, RUNS):
+        for table in TABLES:
+            tables.commit(table, partial(_add_missing_columns, tables, table))
+
+
+def upgraded(record: RunRecord) -> RunRecord:
+    """Format 1 did not list a run's signals. They follow from its settings."""
+    if record.format_version > 1:
+        return record
+    settings = record.config.section(SignalSettings)
+    pooled = record.scorer_settings.references == "pooled"
+    signals = (*FactChecks.configured(settings, pooled), *Lexical.configured(settings, pooled))
+    return record.changed(signals=[each for signal in signals for each in signal.measures])
+
+
+def _add_missing_columns(tables: Tables, table: Table) -> None:
+    if missing := _missing_columns(tables, table):
+        tables.add_columns(table, missing)
+
+
+def _missing_columns(tables: Tables, table: Table) -> list[str]:
+    present = table.columns if (frame := tables.find(table)) is None else frame.columns
+    return [name for name in table.columns if name not in present]

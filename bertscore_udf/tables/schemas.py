@@ -1,0 +1,251 @@
+"""Every table's columns. A column that released tables lack needs a new format version."""
+
+from dataclasses import dataclass, field
+
+from bertscore_udf.metric.columns import MEASURES
+from bertscore_udf.metric.statuses import ERROR, REFUSED, STATUSES, TOOL_CALL, UNMATCHED
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    partitions: tuple[str, ...]  # what a write replaces, so that two runs never conflict
+    columns: dict[str, tuple[str, str]]  # name: type and comment
+    # SQL for the value of a column in rows that format 1 wrote without it. The default is null.
+    fallbacks: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def ddl(self) -> str:
+        return ", ".join(f"`{name}` {kind}" for name, (kind, _) in self.columns.items())
+
+
+_TEXTS = "map<string,string>"
+_RUN = {"run_id": ("string", "The run's name")}
+_GENERATION = {"generation": ("string", "Changes when the run is overwritten")}
+_ROW = {
+    **_RUN,
+    "part": ("int", "The unit of work that is committed at once"),
+    **_GENERATION,
+    "id": ("string", "The input row's id, or one derived from its content"),
+    "language": ("string", "Language code; und where the row has none"),
+    "reference_hash": ("string", "Equal for rows that share their references"),
+    "slices": (_TEXTS, "The row's value in each slice column"),
+}
+_FROM_INPUT = {
+    "kept": (_TEXTS, "The row's value in each kept column"),
+    "time": ("timestamp", "The row's value in the time column"),
+    "row_hash": ("bigint", "Hash of the row's content, by which a changed row is known"),
+    "candidate_hash": ("string", "Equal for rows with the same answer"),
+    "weight": ("double", "How many input rows the row stands for"),
+    "signals": ("map<string,double>", "Each signal's numbers, by name"),
+}
+_SIGNATURE = {"signature": ("string", "Names all that changes a score, but for the IDF table")}
+_IDF_ID = {"idf_id": ("string", "Content hash of the IDF table")}
+_SCORER = {
+    **_SIGNATURE,
+    "signature_parts": (_TEXTS, "The signature, a part a key"),
+    "idf_digests": (_TEXTS, "Content hash of each language's IDF"),
+}
+_CREATED = {"created_at": ("timestamp", "When it was stored")}
+
+
+def _summary(score: str) -> dict[str, tuple[str, str]]:
+    return {
+        f"{score}_mean": ("double", f"Mean {score} of the scored rows"),
+        f"{score}_median": ("double", f"Median {score}"),
+        f"{score}_p05": ("double", f"5th percentile of {score}"),
+        f"{score}_std": ("double", f"Sample standard deviation of {score}"),
+        f"{score}_histogram": (
+            "array<struct<lower:double,rows:bigint>>",
+            f"Rows in each bin of {score} that has any; a bin is 0.02 wide",
+        ),
+    }
+
+
+PAIRS = Table(
+    "pairs",
+    ("run_id", "part"),
+    {
+        **_ROW,
+        "candidate": ("string", "The model's output; for a malformed line, the line"),
+        "references": ("array<string>", "The trusted texts"),
+        "problem": ("string", "For a row that could not be read: where it is, and the cause"),
+        **_FROM_INPUT,
+        "status": ("string", "Set where reading has settled it; null for a row to be scored"),
+        "flags": ("array<string>", "The flags that reading set"),
+        "logged_candidate": ("string", "The model's output before cleaning, if the run cleans"),
+        "prompt": ("string", "The question"),
+    },
+    {
+        "status": "IF(problem IS NULL, NULL, 'malformed')",
+        "flags": "array()",
+        "signals": "map()",
+        "weight": "1",
+    },
+)
+SCORES = Table(
+    "scores",
+    ("run_id", "part"),
+    {
+        **_ROW,
+        "status": ("string", f"One of: {', '.join(STATUSES)}"),
+        "flags": ("array<string>", "How the row was scored, and what the signals found"),
+        **{
+            m: ("double", f"BERTScore {m}, weighted and rescaled as the signature says")
+            for m in MEASURES
+        },
+        **{f"raw_{m}": ("double", f"{m} before rescaling") for m in MEASURES},
+        **{f"plain_{m}": ("double", f"{m} without IDF") for m in MEASURES},
+        "best_reference": ("int", "The reference with the best F1, from 0"),
+        "candidate_tokens": ("int", "Tokens scored in the candidate"),
+        "reference_tokens": ("int", "Tokens scored in all references"),
+        "checks": (
+            _TEXTS,
+            "The words that set each flag, as JSON; empty unless texts are kept",
+        ),
+        "lexical": ("map<string,double>", "BLEU, chrF and ROUGE, if asked for"),
+        "bleu_statistics": ("array<bigint>", "Sum these over rows for a corpus BLEU"),
+        "backend": ("string", "The device and forward pass that scored the row"),
+        **_SIGNATURE,
+        **_IDF_ID,
+        **_FROM_INPUT,
+        "notices": ("array<string>", "Warnings from the worker that scored the row"),
+    },
+    {"signals": "coalesce(lexical, map())", "weight": "1"},
+)
+SLICES = Table(
+    "slices",
+    ("run_id",),
+    {
+        **_RUN,
+        "dimension": ("string", "The slice's columns, joined by commas; all for the whole run"),
+        "value": ("string", "The slice's values, joined by commas; null for the group of nulls"),
+        "keys": ("array<string>", "The slice's values, one for each column"),
+        "rows": ("bigint", "All rows, scored or not"),
+        **{status: ("bigint", f"Rows with the status {status}") for status in STATUSES},
+        "flag_counts": ("map<string,bigint>", "Rows with each flag"),
+        **_summary("f1"),
+        **_summary("plain_f1"),
+        **{
+            f"{score}_mean": ("double", f"Mean {score} of the scored rows")
+            for score in ("precision", "recall", "plain_precision", "plain_recall", "raw_f1")
+        },
+        "lexical": ("map<string,double>", "Corpus BLEU, and the means of chrF and ROUGE"),
+        "pass_rate": ("double", "Share of the scored rows that reach the run's threshold"),
+        **_GENERATION,
+        "signals": (
+            "map<string,double>",
+            "The mean of each signal's numbers, and the rate of each flag",
+        ),
+    },
+    {
+        **dict.fromkeys([ERROR, REFUSED, TOOL_CALL, UNMATCHED], "0"),
+        "signals": "map_filter(lexical, (name, value) -> name <> 'bleu')",  # that one is no mean
+    },
+)
+IDF = Table(
+    "idf",
+    ("idf_id",),
+    {
+        **_IDF_ID,
+        "language": _ROW["language"],
+        "token_id": ("int", "A token of the encoder's vocabulary"),
+        "document_count": ("bigint", "References that hold the token"),
+        "documents": ("bigint", "References in the language"),
+        "vocabulary": ("string", "A fingerprint of the tokenizer that the ids belong to"),
+    },
+)
+BASELINES = Table(
+    "baselines",
+    ("baseline_id",),
+    {
+        "baseline_id": ("string", "What --baseline takes"),
+        "model": ("string", "The encoder"),
+        "revision": ("string", "The encoder's commit, or the hash of its folder"),
+        "layer": ("int", "The encoder's layer"),
+        "language": _ROW["language"],
+        **{m: ("double", f"Mean raw {m} of unrelated references") for m in MEASURES},
+        "pairs": ("int", "Pairs measured"),
+        "provisional": ("boolean", "From under 1,000 pairs, so later runs do not reuse it"),
+        "generation": ("string", "Of the run that measured it; null from bertscore baseline"),
+        **_CREATED,
+    },
+)
+THRESHOLDS = Table(
+    "thresholds",
+    ("threshold_id",),
+    {
+        "threshold_id": ("string", "What --threshold takes"),
+        **_RUN,
+        "metric": ("string", "The score that it applies to"),
+        "value": ("double", "The least score that passes"),
+        "plain_value": ("double", "The same without IDF, for runs that fit another IDF"),
+        "false_accept_cost": ("double", "The cost of a false accept, where a false reject costs 1"),
+        **_SCORER,
+        **_CREATED,
+    },
+)
+RUNS = Table(
+    "runs",
+    ("run_id",),
+    {
+        **_RUN,
+        "format_version": ("int", "The version of these tables' format"),
+        "state": ("string", "running, failed, complete or deleting. Read only complete runs"),
+        "series": ("string", "Runs of one series are compared with each other"),
+        "date": ("date", "The day that the rows are of"),
+        "started_at": ("timestamp", "When the run was first started"),
+        "finished_at": ("timestamp", "When it became complete"),
+        **_GENERATION,
+        "owner": ("string", "The process that last took the run up"),
+        "input": ("string", "The path or table that was read"),
+        "input_fingerprint": ("string", "Content hash of the rows that were read"),
+        "settings": ("string", "The settings that were given, as JSON"),
+        "recipe": ("string", "The pinned encoder and its rules, as JSON"),
+        "baselines": ("string", "Each language's baseline, as JSON"),
+        **_SCORER,
+        "bert_score_hash": ("string", "bert-score's hash code for these settings"),
+        **_IDF_ID,
+        "rows": ("bigint", "Rows read"),
+        "parts": ("int", "Parts that the rows are shared out to"),
+        "malformed": ("map<string,bigint>", "Lines that could not be read, per file"),
+        "text_kept": ("boolean", "Whether pairs still holds the texts"),
+        "versions": (_TEXTS, "Library versions on the driver"),
+        "backends": ("array<string>", "The devices and forward passes that scored"),
+        "timings": ("map<string,double>", "Seconds for each stage of the last attempt"),
+        "tokens_per_second": ("double", "Tokens of the rows scored in the last attempt, a second"),
+        "audit": ("map<string,double>", "In lower precision: raw F1 error against float32"),
+        "error": ("string", "Why the run failed"),
+        "signals": (
+            "array<struct<name:string,kind:string,meaning:string,signature:string,"
+            "lower_is_better:boolean>>",
+            "The numbers and flags that the run's signals give",
+        ),
+        "counts": ("map<string,bigint>", "Input rows, and those left out for each reason"),
+        "warnings": ("array<string>", "What reading the input warned of"),
+        "replacement": ("string", "An unfinished overwrite or update of this run, as JSON"),
+    },
+)
+VERDICTS = Table(
+    "verdicts",
+    ("run_id",),
+    {
+        **_RUN,
+        **_GENERATION,
+        "series": RUNS.columns["series"],
+        "date": RUNS.columns["date"],
+        "verdict": ("string", "pass, suspect, fail or inconclusive"),
+        "reason": ("string", "The verdict in a sentence"),
+        "against": ("string", "The runs that it was compared with"),
+        "findings": (
+            "array<struct<level:string,dimension:string,value:string,test:string,reason:string,"
+            "p_value:double>>",
+            "What was worse, suspect, or too small to judge",
+        ),
+        "failing_since": ("date", "The first night of the failure that is still open"),
+        "accepted_at": ("timestamp", "When a person accepted the run"),
+        "notified": ("string", "The verdict that an alert was last sent for"),
+        **_CREATED,
+    },
+)
+TABLES = (PAIRS, SCORES, SLICES, IDF, BASELINES, THRESHOLDS, VERDICTS, RUNS)
