@@ -9,9 +9,11 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.config import SignalSettings
 from bertscore_udf.errors import InputError, warn
-from bertscore_udf.inputs.columns import Columns
+from bertscore_udf.inputs.cleaning import cleaned, cleaned_lists
+from bertscore_udf.inputs.columns import Columns, language_of
 from bertscore_udf.inputs.names import fold
 from bertscore_udf.inputs.profile import MAX_LANGUAGES, require_few_languages
+from bertscore_udf.inputs.request import Wanted
 from bertscore_udf.metric.fit import FittedScorer, fit
 from bertscore_udf.metric.settings import resolve_settings
 from bertscore_udf.signals import enabled_signals
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 
 # Format 1 did not add these, so a frame that has such a column must still be scored.
 _OPTIONAL_COLUMNS = ("signals", "notices")
+_INPUTS = ("_bertscore_candidate", "_bertscore_references", "_bertscore_language")
 
 
 def score_pairs(
@@ -62,8 +65,8 @@ def score_pairs(
         df: A Spark DataFrame, which may be a stream.
         candidate_column: The model's output.
         reference_column: The trusted text, or a list of them.
-        like: A run from `run` or `open_run`, whose encoder, IDF and baselines are used as they
-            are. No Spark action runs on `df`.
+        like: A run from `run` or `open_run`, whose encoder, IDF, baselines and cleaning are
+            used as they are. No Spark action runs on `df`.
         language: The language of all rows.
         language_column: Each row's language.
         model: A hub name or a folder. The default is bert-score's for the language.
@@ -90,8 +93,8 @@ def score_pairs(
             'Scorer().score(df["candidate"], df["reference"]).'
         )
     columns, names = Columns(df, "the DataFrame"), _added_names(df, prefix)
-    candidate = columns.text(candidate_column, "candidate_column=")
-    texts = columns.texts(reference_column, "reference_column=")
+    candidate = columns.value(Wanted(candidate_column, "candidate_column="))
+    texts = columns.value(Wanted(reference_column, "reference_column=", "texts"))
     if isinstance(required_terms, str) or isinstance(banned_terms, str):
         raise InputError("required_terms and banned_terms must be lists, not one string.")
     options: dict[str, Any] = {"model": model, "layer": layer, "revision": revision, "idf": idf}
@@ -110,7 +113,13 @@ def score_pairs(
         settings = resolve_settings(**options, trust_remote_code=trust_remote_code)
         scorer = FittedScorer.unfitted(settings, baseline or None)
     settings, placement = scorer.settings, Placement(None, device)
-    tag = columns.language(language_column, settings.language, "language_column=")
+    tag = F.lit(settings.language)
+    if language_column:
+        tag = language_of(columns.value(Wanted(language_column, "language_column=")))
+    # As columns, so that a path into JSON is followed once.
+    inputs = cleaned(candidate, settings.clean), cleaned_lists(texts, settings.clean), tag
+    df = df.withColumns(dict(zip(_INPUTS, inputs, strict=True)))
+    candidate, texts, tag = map(F.col, _INPUTS)
 
     if like is None and not df.isStreaming:
         pairs = df.select(tag.alias("language"), texts.alias("references"))
@@ -128,7 +137,11 @@ def score_pairs(
     terms = {"required_terms": tuple(required_terms), "banned_terms": tuple(banned_terms)}
     chosen = SignalSettings.checked({"lexical": lexical, "fact_checks": fact_checks, **terms})
     signals = enabled_signals(chosen, settings.references == "pooled")
-    return ScoringUdf(scorer, placement, signals).apply(df, candidate, texts, tag, names)
+    return (
+        ScoringUdf(scorer, placement, signals)
+        .apply(df, candidate, texts, tag, names)
+        .drop(*_INPUTS)
+    )
 
 
 def _added_names(df: DataFrame, prefix: str) -> dict[str, str]:

@@ -11,6 +11,7 @@ from bertscore_udf.config import (
     ScorerOptions,
     SignalSettings,
     load_config,
+    with_date,
 )
 from bertscore_udf.mlflow import log_run, require_mlflow
 from bertscore_udf.record import COMPLETE
@@ -39,7 +40,8 @@ def run(
         config: The path of a YAML file, or a mapping, of settings.
         spark: The session to use. The default is the active one, or else a new local one.
         progress: Called now and then with the rows done and the rows in all.
-        settings: Any config key. These win over `config`.
+        settings: Any config key. These win over `config`. `input` and `reference_table` also take
+            a Spark or pandas DataFrame.
     """
     config = load_config(config, settings)
     inputs, execution = config.section(InputSettings), config.section(ExecutionSettings)
@@ -51,7 +53,9 @@ def run(
     threshold = choose_threshold(tables, config.threshold, start)
     signals = enabled_signals(config.section(SignalSettings), start.settings.references == "pooled")
     with (
-        read_input(tables.spark, inputs) as checked,
+        read_input(
+            tables.spark, inputs.model_copy(update={"clean": start.settings.clean}), config.day
+        ) as checked,
         write_run(
             tables, new_record(config, start.settings, signals, checked), config.overwrite
         ) as writer,
@@ -68,7 +72,7 @@ def run(
         finish.drop_texts_if_asked(writer, config.keep_text)
     result = Run(tables, writer.record, config.gate)
     if config.report:
-        result.report(config.report)
+        result.report(with_date(config.report, result.record.date))
     if config.mlflow_experiment:
         log_run(result, config.mlflow_experiment)
     return result

@@ -38,18 +38,13 @@ def require_relative_path_exists(name: str) -> None:
     """Saves starting Spark. An absolute path may be the cluster's, so Spark must look for that."""
     is_relative = not (input_is_table(name) or _SCHEME.match(name) or name.startswith("/"))
     if is_relative and not (
-        os.path.exists(absolute(name)) or glob.glob(absolute(name)) or "{" in name
+        os.path.exists(absolute(name)) or glob.glob(absolute(name), recursive=True) or "{" in name
     ):
         raise no_such_input(name)
 
 
 def no_such_input(name: str) -> InputError:
-    return InputError(f"The input {name} does not exist. Check the path given to --input.")
-
-
-def literal_path(path: str) -> str:
-    """Spark reads every path as a glob."""
-    return re.sub(r"([\\*?\[\]{}])", r"\\\1", path)
+    return InputError(f"The input {name} does not exist. Check its path.")
 
 
 def quoted_name(name: str) -> str:
@@ -57,3 +52,7 @@ def quoted_name(name: str) -> str:
     if "${" in name:  # Spark would substitute a variable, even inside quotes
         raise InputError(f'The name {name} holds "${{". Choose another name.')
     return ".".join(f"`{quoted or bare}`" for quoted, bare in _NAME_PART.findall(name))
+
+
+def display_name(path: str) -> str:
+    return "/" + path.removeprefix("file:").lstrip("/") if path.startswith("file:") else path

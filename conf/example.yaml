@@ -1,4 +1,4 @@
-# The README's example: invented support answers, on an encoder that a laptop gets through quickly.
+# The example's answers, bare and beside their references. chat-logs.yaml reads them as logged.
 input: examples/night-2.jsonl
 output: out/example
 series: support

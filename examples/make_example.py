@@ -1,11 +1,13 @@
-"""Writes the example: two nights of an invented shop's support answers.
+"""Writes the example: two nights of an invented shop's support answers, bare and as chat logs.
 
 Every text here is model-written, and the labels are model-labelled: they follow from which
 template an answer was made with. On the second night the billing answers go wrong on purpose.
 """
 
+import csv
 import json
 import random
+import re
 from pathlib import Path
 
 # A reference, a fair rewording, and an answer that misses the point.
@@ -51,6 +53,11 @@ ITEMS = {
     "en": ["kettle", "desk lamp", "speaker", "camera", "toaster", "radio", "scanner", "doorbell"],
     "de": ["die Lampe", "den Wecker", "die Kamera", "das Radio", "den Lautsprecher", "die Uhr"],
 }
+QUESTIONS = {
+    "en": {"billing": "What about my payment for the {item}?", "shipping": "When will the {item} get here?", "returns": "Something is wrong with the {item}. Can I send it back?", "technical": "How do I get the {item} to work?"},
+    "de": {"billing": "Was ist mit meiner Zahlung für {item}?", "shipping": "Wann liefern Sie {item}?", "returns": "Kann ich {item} zurückgeben?", "technical": "Wie nehme ich {item} in Betrieb?"},
+}  # fmt: skip
+FIRST_MIDNIGHT = 1_925_424_000  # 2031-01-06 in UTC
 DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"]
 ROWS = {"en": 48, "de": 34}  # for each department
 
@@ -76,18 +83,78 @@ def answer(draw, texts, facts, broken):
     return draw.choices(options, [50, 5, 33, 2, 10] if broken else [80, 12, 5, 0.5, 2.5])[0]
 
 
-for night in (1, 2):
+def night_rows(night):
     draw = random.Random(night)
-    with Path(__file__).with_name(f"night-{night}.jsonl").open("w", encoding="utf-8") as file:
-        for number, (language, department, texts, facts) in enumerate(questions(), start=1):
-            candidate, good = answer(draw, texts, facts, night == 2 and department == "billing")
-            row = {
-                "id": f"ticket-{number}",
-                "department": department,
-                "language": language,
-                "candidate": candidate,
-                "reference": texts[0].format(**facts),
-                "label": "accept" if good else "reject",
-                "written_by": "model",
-            }
-            print(json.dumps(row, ensure_ascii=False), file=file)
+    for number, (language, department, texts, facts) in enumerate(questions(), start=1):
+        candidate, good = answer(draw, texts, facts, night == 2 and department == "billing")
+        row = {
+            "id": f"ticket-{number}",
+            "department": department,
+            "language": language,
+            "candidate": candidate,
+            "reference": texts[0].format(**facts),
+            "label": "accept" if good else "reject",
+            "written_by": "model",
+        }
+        yield row, QUESTIONS[language][department].format(**facts)
+
+
+def log_line(row, question, time, model, status=200):
+    """As a serving endpoint logs it: request and response are JSON strings."""
+    request = {
+        "messages": [{"role": "user", "content": question}],
+        "metadata": {"question_id": row["id"].replace("ticket", "q")},
+    }
+    message = {"role": "assistant", "content": row["candidate"]}
+    response = {
+        "object": "chat.completion",
+        "model": model,
+        "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+    }
+    response = response if status == 200 else {"error": {"message": "Too many requests"}}
+    return {
+        "request_id": row["id"],
+        "timestamp_ms": time * 1000,
+        "department": row["department"],
+        "language": row["language"],
+        "status_code": status,
+        "request": json.dumps(request, ensure_ascii=False),
+        "response": json.dumps(response, ensure_ascii=False),
+    }  # fmt: skip
+
+
+def log_lines(night):
+    draw = random.Random(10 + night)
+    for number, (row, question) in enumerate(night_rows(night)):
+        time = FIRST_MIDNIGHT + (night - 1) * 86_400 + 250 * (number + 1)
+        model = "helper-mini" if night == 2 and row["department"] == "billing" else "helper-large"
+        text = (
+            re.sub(r"\$\d+", r"**\g<0>**", row["candidate"])
+            if draw.random() < 0.5
+            else row["candidate"]
+        )
+        if draw.random() < 0.2:
+            text = f"<think>This is a question about {row['department']}.</think>\n\n{text}"
+        if draw.random() < 0.03:  # the first try failed
+            yield log_line(row, question, time - 2, model, 429)
+        yield log_line(row | {"candidate": text}, question, time, model)
+        if draw.random() < 0.05:  # live traffic that has no golden answer
+            live = row | {"id": f"live-{night}-{number}", "candidate": "Happy to help!"}
+            yield log_line(live, "Thank you!", time + 60, model)
+
+
+def write_lines(name, rows):
+    text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    Path(__file__).with_name(name).write_text(text, encoding="utf-8")
+
+
+for night in (1, 2):
+    write_lines(f"night-{night}.jsonl", (row for row, _ in night_rows(night)))
+write_lines("chat-logs.jsonl", [*log_lines(1), *log_lines(2)])
+with Path(__file__).with_name("golden.csv").open("w", encoding="utf-8", newline="") as file:
+    table = csv.writer(file, lineterminator="\n")
+    table.writerow(["question_id", "question", "reference"])
+    table.writerows(
+        [row["id"].replace("ticket", "q"), question, row["reference"]]
+        for row, question in night_rows(1)
+    )

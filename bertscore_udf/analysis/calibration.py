@@ -8,10 +8,11 @@ import pandas as pd
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from bertscore_udf.analysis.measures import map_of, oriented
+from bertscore_udf.analysis.measures import oriented
 from bertscore_udf.errors import InputError
 from bertscore_udf.metric.statuses import OK
 from bertscore_udf.signals.base import Measure
+from bertscore_udf.spark.texts import map_of
 
 _FOLDS = 5
 _STEPS = 10_000  # a threshold has four decimals

@@ -33,7 +33,3 @@ def slice_mean(measure: Measure) -> Column:
     if measure.kind == "number":
         return F.col("signals")[measure.name]
     return F.col(f"{measure.name}_mean")
-
-
-def map_of(values: dict[str, Column]) -> Column:
-    return F.create_map(*(part for name, value in values.items() for part in (F.lit(name), value)))

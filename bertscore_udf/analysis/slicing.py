@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.config import OVERALL
-from bertscore_udf.metric.statuses import EMPTY_CANDIDATE, SCORED
+from bertscore_udf.metric.statuses import EMPTY_CANDIDATE, UNMATCHED, UNSCORED
 
 NULL_LABEL = "(null)"
 Dimensions = Sequence[Sequence[str]]
@@ -59,11 +59,13 @@ def by_slice(scores: DataFrame, dimensions: Dimensions) -> DataFrame:
 
 def observed(column: str) -> list[Column]:
     """What the statistics need of a row. Rows that share a reference are one cluster."""
+    status = F.col("status")
+    is_matched = status != UNMATCHED
     return [
         F.coalesce("reference_hash", "id").alias("cluster"),
         F.col(column).alias("x"),
-        (F.col("status") == EMPTY_CANDIDATE).cast("double").alias("empty"),
-        (~F.col("status").isin(*SCORED)).cast("double").alias("unscored"),
+        F.when(is_matched, status == EMPTY_CANDIDATE).cast("double").alias("empty"),
+        F.when(is_matched, status.isin(*UNSCORED)).cast("double").alias("unscored"),
     ]
 
 

@@ -1,14 +1,13 @@
 """The commands that read texts: run, preview, score, idf and baseline."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import click
 
 from bertscore_udf.cli import options, screens
 from bertscore_udf.cli.console import GateFailed, row_progress, show, show_json, show_table
-from bertscore_udf.config import Config, load_config
+from bertscore_udf.config import Config, InputSettings, load_config, with_date
 from bertscore_udf.errors import InputError
 from bertscore_udf.report.text import number
 
@@ -21,14 +20,16 @@ _MEASURES = ["precision", "recall", "f1"]
 def run(config_file: str | None, as_json: bool, **flags: Any) -> None:
     """Score an input and write the tables. Each flag is a config key too; flags win."""
     config = load_config(config_file, options.given(flags))
-    config.need("input")
+    config.require_a_source()
     from bertscore_udf import job
 
     with row_progress() as progress:
         result = job.run(config, progress=progress)
     slices = screens.stored_slices(result)
     if not as_json:
-        screens.show_run(result, slices, config.report)
+        screens.show_run(
+            result, slices, config.report and with_date(config.report, result.record.date)
+        )
     decision = result.gate() if config.gate else None
     if as_json:
         show_json(
@@ -52,16 +53,17 @@ def run(config_file: str | None, as_json: bool, **flags: Any) -> None:
 @click.option("--rows", default=5, type=click.IntRange(0, 10_000), help="How many rows to show.")
 def preview(config_file: str | None, rows: int, as_json: bool, **flags: Any) -> None:
     """Show what would be read and scored, without the encoder."""
-    from bertscore_udf.stages import standalone
+    from bertscore_udf.stages.preview import preview
 
-    found = standalone.preview(load_config(config_file, options.given(flags)), rows)
+    config = load_config(config_file, options.given(flags))
+    found = preview(config.section(InputSettings), config.day, rows)
     (show_json if as_json else screens.show_preview)(found)
 
 
 @options.command("bertscore score candidates.txt references.txt --model roberta-base")
 @click.argument("candidates")
 @click.argument("reference_files", metavar="REFERENCES...", nargs=-1, required=True)
-@options.settings(["language", *options.ENCODER[:-1], "dtype", "device"])
+@options.settings(["language", *options.ENCODER[:-1], "dtype", "device", "encoding"])
 @click.option("--idf/--no-idf", default=False, help="Weigh rare words more.")
 @click.option(
     "--rescale/--no-rescale", default=False, help="Rescale so that unrelated texts score 0."
@@ -70,10 +72,17 @@ def preview(config_file: str | None, rows: int, as_json: bool, **flags: Any) -> 
 @click.option("--long-text", type=click.Choice(["window", "truncate", "skip"]), default="truncate")
 @click.option("--each", is_flag=True, help="Print each line's scores too.")
 def score(
-    candidates: str, reference_files: tuple[str, ...], each: bool, as_json: bool, **flags: Any
+    candidates: str,
+    reference_files: tuple[str, ...],
+    each: bool,
+    encoding: str | None,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Score two text files, a line a text, with bert-score's defaults. Needs no Spark or Java."""
-    lines = {path: _lines(path) for path in (candidates, *reference_files)}
+    from bertscore_udf.inputs.formats.lines import read_lines
+
+    lines = {path: read_lines(path, encoding) for path in (candidates, *reference_files)}
     if len({len(own) for own in lines.values()}) > 1:
         counts = ", ".join(f"{path} has {len(own)}" for path, own in lines.items())
         raise InputError(f"The files differ in their number of lines: {counts}.")
@@ -132,21 +141,6 @@ def baseline(config_file: str | None, as_json: bool, **flags: Any) -> None:
     )
     show_table(["language", "P", "R", "F1", "pairs", ""], rows)
     show("\nUse it with: " + " ".join(f"--baseline {each['baseline_id']}" for each in stored))
-
-
-def _lines(path: str) -> list[str]:
-    from bertscore_udf.inputs.formats.decoding import decode_lines, detect_encoding, is_undecoded
-
-    try:
-        content = Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    lines = list(decode_lines([content], detect_encoding(content, path, None)))
-    if not lines:
-        raise InputError(f"{path} is empty. It needs a text on each line.")
-    if bad := [at for at, line in enumerate(lines, start=1) if is_undecoded(line)]:
-        raise InputError(f"Line {bad[0]} of {path} is not valid text. Save the file as UTF-8.")
-    return [line.rstrip("\r\n") for line in lines]
 
 
 COMMANDS = [run, preview, score, idf, baseline]

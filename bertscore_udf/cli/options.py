@@ -12,7 +12,7 @@ from bertscore_udf.config import Config, InputSettings, Settings
 
 Decorator = Callable[[Callable[..., Any]], Any]
 
-READING = tuple(InputSettings.model_fields)
+READING = (*InputSettings.model_fields, "date")
 ENCODER = ("model", "revision", "layer", "trust_remote_code", "long_text")
 
 config_file = click.argument("config_file", metavar="[CONFIG.yaml]", required=False)
@@ -64,8 +64,12 @@ def _option(name: str, field: Any) -> Decorator:
         return click.option(f"{flag}/--no-{flag[2:]}", default=None, help=text + on)
     if field.default not in (None, ()):
         text += f" Default: {field.default}."
-    if get_origin(kind) is Literal:
-        return click.option(flag, type=click.Choice(get_args(kind)), help=text)
+    if choices := next(
+        (get_args(k) for k in (kind, *get_args(kind)) if get_origin(k) is Literal), ()
+    ):
+        return click.option(
+            flag, type=click.Choice(choices), multiple=field.default == (), help=text
+        )
     number = next((each for each in (int, float) if each in (kind, *get_args(kind))), str)
     metavar = "YYYY-MM-DD" if name == "date" else None
     return click.option(flag, type=number, multiple=field.default == (), metavar=metavar, help=text)

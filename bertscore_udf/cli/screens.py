@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 from rich.text import Text
 
 from bertscore_udf.cli.console import console, show, show_table
-from bertscore_udf.report.text import interval, number, one_line, percent
+from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
+from bertscore_udf.report.text import (
+    golden_coverage,
+    interval,
+    number,
+    one_line,
+    percent,
+    row_accounting,
+)
 
 if TYPE_CHECKING:
     from bertscore_udf.analysis.calibration import Calibration
@@ -14,7 +22,7 @@ if TYPE_CHECKING:
     from bertscore_udf.analysis.trend import Trend
     from bertscore_udf.metric.explanation import Explanation
     from bertscore_udf.results import Run
-    from bertscore_udf.stages.standalone import Preview
+    from bertscore_udf.stages.preview import Preview
 
 _MOST_LINES = 60
 _MOST_NIGHTS = 7
@@ -36,7 +44,9 @@ def show_run(run: "Run", slices: Sequence[Mapping[str, Any]], report: str | None
     extras: dict[str, Any] = {}
     if overall["ok"] < overall["rows"]:
         extras["empty"] = lambda row: f"{row['empty_candidate']:,}"
-        extras["unscored"] = lambda row: f"{row['rows'] - row['ok'] - row['empty_candidate']:,}"
+        extras["unscored"] = lambda row: f"{sum(row[status] for status in UNSCORED):,}"
+    if overall[UNMATCHED]:
+        extras["unmatched"] = lambda row: f"{row[UNMATCHED]:,}"
     if overall["flag_counts"]["no_baseline"]:
         extras["raw F1"] = lambda row: number(row["raw_f1_mean"])
     if overall["lexical"]:
@@ -55,6 +65,9 @@ def show_run(run: "Run", slices: Sequence[Mapping[str, Any]], report: str | None
     show()
     lines = {
         "Run": run.run_id,
+        "Input": row_accounting(run.record.counts),
+        "Golden": golden_coverage(run.record.counts),
+        "Unscored": _counts({status: overall[status] for status in UNSCORED if overall[status]}),
         "Flags": _counts({flag: rows for flag, rows in overall["flag_counts"].items() if rows}),
         "Signature": run.record.signature,
         "IDF": run.record.idf_id,
@@ -68,29 +81,29 @@ def show_run(run: "Run", slices: Sequence[Mapping[str, Any]], report: str | None
 
 def show_preview(preview: "Preview") -> None:
     show(f"Rows:      {preview.rows:,} ({_counts(preview.statuses)})")
+    show(f"Input:     {row_accounting(preview.counts)}")
+    if coverage := golden_coverage(preview.counts):
+        show(f"Golden:    {coverage}")
     show(f"Columns:   {one_line(', '.join(preview.columns))}")
     show(f"Languages: {one_line(_counts(preview.languages))}")
     if preview.derived_ids:
         show(f"Ids:       derived from the content of {preview.derived_ids:,} rows")
+    if preview.suggested_flags:
+        show(f"Try:       {' '.join(preview.suggested_flags)}")
     show()
-    rows = (
-        [
-            row["id"],
-            row["status"],
-            row["candidate"],
-            " | ".join(text or "" for text in row["references"]),
-            *row["slices"].values(),
-        ]
+    rows = [
+        {
+            "id": row["id"],
+            "status": " ".join([row["status"], *row["flags"]]),
+            **({"prompt": row["prompt"]} if any(r["prompt"] for r in preview.first_rows) else {}),
+            "candidate": row["candidate"],
+            "reference": " | ".join(text or "" for text in row["references"]),
+            **{f" {name}": value for name, value in (row["slices"] | (row["kept"] or {})).items()},
+        }
         for row in preview.first_rows
-    )
-    headers = [
-        "id",
-        "status",
-        "candidate",
-        "reference",
-        *(s for r in preview.first_rows[:1] for s in r["slices"]),
     ]
-    show_table(headers, rows, left=len(headers))
+    if rows:
+        show_table(list(rows[0]), (list(row.values()) for row in rows), left=len(rows[0]))
 
 
 def show_views(views: Sequence[Mapping[str, Any]]) -> None:

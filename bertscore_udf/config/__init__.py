@@ -12,6 +12,7 @@ from bertscore_udf.config.sections import (
     RunSettings,
     ScorerOptions,
     SignalSettings,
+    with_date,
 )
 
 __all__ = [
@@ -28,4 +29,5 @@ __all__ = [
     "Settings",
     "SignalSettings",
     "load_config",
+    "with_date",
 ]

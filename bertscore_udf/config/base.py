@@ -7,7 +7,15 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    model_validator,
+)
 
 from bertscore_udf.errors import InputError
 
@@ -19,9 +27,23 @@ def _as_text(value: Any) -> Any:
     return str(value) if type(value) in (int, datetime.date) else value
 
 
+def _name_or_frame(value: Any) -> Any:
+    name = _as_text(value)
+    if (isinstance(name, str) and name) or hasattr(type(value), "columns"):
+        return name
+    raise ValueError(f"An input is a path, a table's name or a DataFrame, and not {value!r:.60}.")
+
+
+def source_name(value: Any) -> str:
+    return value if isinstance(value, str) else "(a DataFrame)"
+
+
 Text = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
 Texts = Annotated[
     tuple[Text, ...], BeforeValidator(lambda v: (v,) if isinstance(v, (str, Path)) else v)
+]
+NameOrFrame = Annotated[
+    Any, BeforeValidator(_name_or_frame), PlainSerializer(source_name, when_used="json-unless-none")
 ]
 Section = TypeVar("Section", bound="Settings")
 

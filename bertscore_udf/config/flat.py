@@ -1,9 +1,11 @@
 """All sections as one value with flat keys, which flags, YAML and Python all build."""
 
+import datetime
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import yaml
 from pydantic import field_validator, model_validator
@@ -19,6 +21,8 @@ from bertscore_udf.config.sections import (
     SignalSettings,
 )
 from bertscore_udf.errors import InputError
+
+_DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
 class Config(ExecutionSettings, SignalSettings, ScorerOptions, RunSettings, InputSettings):
@@ -36,6 +40,13 @@ class Config(ExecutionSettings, SignalSettings, ScorerOptions, RunSettings, Inpu
             raise ValueError("A floor names a slice that the run does not have. Add it to `slice`.")
         return self
 
+    @property
+    def day(self) -> datetime.date:
+        has_zone = self.time_column or "timezone" in self.model_fields_set
+        return (
+            self.date or datetime.datetime.now(ZoneInfo(self.timezone) if has_zone else None).date()
+        )
+
     def section(self, kind: type[Section]) -> Section:
         given = self.model_fields_set & kind.model_fields.keys()
         return kind.model_validate({key: getattr(self, key) for key in given})
@@ -47,17 +58,21 @@ ConfigSource = Config | Mapping[str, Any] | str | os.PathLike[str] | None
 def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Config:
     """From a YAML file or a mapping. Overrides win."""
     if isinstance(source, Config):
-        source = source.given()
+        source = {key: getattr(source, key) for key in source.model_fields_set}
     elif isinstance(source, (str, os.PathLike)):
         source = _read_yaml(Path(source))
     base = underscored(source or {})
     over = {key: value for key, value in underscored(overrides or {}).items() if value is not None}
-    for key, rival in (("language", "language_column"), ("language_column", "language")):
-        if key in over:
-            base.pop(rival, None)
+    for rivals in (("language", "language_column"), ("input", "query")):
+        if over.keys() & rivals:
+            base = {key: value for key, value in base.items() if key not in rivals}
     if over.get("gate") is True and base.get("gate"):
         del over["gate"]  # --gate keeps the file's rules
-    return Config.checked(base | over)
+    settings = base | over
+    if isinstance(date := settings.get("date"), str) and date in _DAYS_AGO:
+        today = Config.checked(settings | {"date": None}).day
+        settings["date"] = today - datetime.timedelta(days=_DAYS_AGO[date])
+    return Config.checked(settings)
 
 
 def _read_yaml(path: Path) -> Mapping[str, Any]:

@@ -1,34 +1,69 @@
 """The settings, a section for each stage of the job."""
 
 import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
-from pydantic import field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
 
-from bertscore_udf.config.base import Settings, Text, Texts, refuse, setting
+from bertscore_udf.config.base import (
+    NameOrFrame,
+    Settings,
+    Text,
+    Texts,
+    refuse,
+    setting,
+    source_name,
+)
+from bertscore_udf.errors import InputError
 
 PREVIOUS = "previous"
 OVERALL = "all"
 
+Cleaning = Annotated[
+    tuple[Literal["markdown", "reasoning"], ...],
+    BeforeValidator(lambda steps: [steps] if isinstance(steps, str) else steps),
+    AfterValidator(lambda steps: tuple(sorted(set(steps)))),
+]
 
-class LanguageSettings(Settings):
+
+def with_date(text: str, date: datetime.date) -> str:
+    return text.replace("{date}", str(date))
+
+
+class TextSettings(Settings):
     """Both the reader and the scorer need these."""
 
     language: Text = setting("en", "The language of all rows.")
     language_column: Text | None = setting(None, "Each row's language.")
+    clean: Cleaning = setting((), "Take reasoning or markdown out of the texts. Repeatable.")
 
     @model_validator(mode="after")
-    def _one_source_of_language(self) -> "LanguageSettings":
+    def _one_source_of_language(self) -> "TextSettings":
         if self.language_column and "language" in self.model_fields_set:
             raise ValueError("Pass --language or --language-column, not both.")
         return self
 
 
-class InputSettings(LanguageSettings):
-    input: Text | None = setting(None, "A file, folder, glob, Delta path or table.")
+class InputSettings(TextSettings):
+    input: NameOrFrame = setting(None, "A file, folder, glob, Delta path or table.")
+    query: Text | None = setting(None, "A SQL query, in place of --input.")
     id_column: Text = setting("id", "Unique row ids. Derived from the row if there are none.")
     candidate_column: Text = setting("candidate", "The model's output.")
     reference_column: Text = setting("reference", "The trusted text, or a list of them.")
+    log_format: Literal["auto", "openai", "anthropic", "bedrock", "mlflow", "otel"] | None = (
+        setting(None, "Unwrap the answer from a logged response.")
+    )
+    reference_table: NameOrFrame = setting(None, "A file or table that holds the references.")
+    reference_key: Text | None = setting(None, "COLUMN, or COLUMN=ITS_COLUMN, to join it by.")
+    reference_separator: Text | None = setting(None, "Splits a cell into several references.")
+    time_column: Text | None = setting(None, "Each row's time. Only the rows of --date are kept.")
+    timezone: Text = setting("UTC", "Where a day starts, and the zone of times that name none.")
+    duplicates: Literal["error", "first", "last"] = setting(
+        "error", "Which row of several with one id to keep, by --time-column."
+    )
+    prompt_column: Text | None = setting(None, "The question, kept beside the answer.")
+    keep_column: Texts = setting((), "A column to carry into the tables. Repeatable.")
     slice: Texts = setting((), "A column to slice by; `a,b` crosses two. Repeatable.")
     where: Text | None = setting(None, "A SQL condition that rows must meet.")
     encoding: Text | None = setting(None, "A text file's encoding, where detection cannot tell.")
@@ -49,6 +84,18 @@ class InputSettings(LanguageSettings):
         sliced = set(self.slice_columns)
         refuse(
             {
+                "Pass --input or --query, not both.": self.input is not None and self.query,
+                "--reference-table needs --reference-key to join it by.": self.reference_table
+                is not None
+                and not all(self.key_columns),
+                "--reference-key needs --reference-table.": self.reference_key
+                and self.reference_table is None,
+                f"--duplicates {self.duplicates} goes by time. Pass --time-column.": self.duplicates
+                != "error"
+                and not self.time_column,
+                "response_preview is cut short. Score response.": self.candidate_column.endswith(
+                    "response_preview"
+                ),
                 f'A slice needs a column name, and not "{OVERALL}".': sliced & {"", OVERALL},
                 f'"{self.id_column}" is the id: each slice would be one row. Slice by a group.': (
                     self.id_column in sliced
@@ -56,6 +103,41 @@ class InputSettings(LanguageSettings):
             }
         )
         return self
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        try:
+            return ZoneInfo(zone).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'"{zone}" is no time zone. Write one like Europe/Berlin.') from None
+
+    def require_a_source(self) -> None:
+        if self.input is None and not self.query:
+            raise InputError(
+                "No input is given. Pass --input or --query, or set `input` in the config file."
+            )
+
+    def on(self, date: datetime.date) -> "InputSettings":
+        """With the day in place of {date}, so that one config serves every night."""
+        texts = {key: getattr(self, key) for key in ("input", "query", "where")}
+        return self.model_copy(
+            update={k: with_date(v, date) for k, v in texts.items() if isinstance(v, str)}
+        )
+
+    @property
+    def source_name(self) -> str:
+        return self.query or source_name(self.input)
+
+    @property
+    def key_columns(self) -> tuple[str, str]:
+        """In the input, and in the reference table."""
+        ours, _, theirs = (self.reference_key or "").partition("=")
+        return ours.strip(), (theirs or ours).strip()
+
+    @property
+    def kept_columns(self) -> list[str]:
+        return list(dict.fromkeys(self.keep_column))
 
     @property
     def dimensions(self) -> list[tuple[str, ...]]:
@@ -71,7 +153,9 @@ class RunSettings(Settings):
     output: Text | None = setting(None, "A folder, or a schema such as main.eval.")
     run_id: Text | None = setting(None, "This run's name. Default: SERIES-DATE.")
     series: Text = setting("default", "Runs of one series are compared with each other.")
-    date: datetime.date | None = setting(None, "The day that the rows are of. Default: today.")
+    date: datetime.date | None = setting(
+        None, "The day that the rows are of, or `yesterday`. Default: today."
+    )
     keep_text: bool = setting(True, "Keep the texts after the run.")
     overwrite: bool = setting(False, "Replace the run of this id.")
     threshold: Text | None = setting(None, "A calibrated threshold's id, for pass rates.")
@@ -95,7 +179,7 @@ class RunSettings(Settings):
         return self
 
 
-class ScorerOptions(LanguageSettings):
+class ScorerOptions(TextSettings):
     """The scorer as the user asks for it. `ScorerSettings` is what this resolves to."""
 
     model: Text | None = setting(None, "A hub name or a folder. Default: by language.")

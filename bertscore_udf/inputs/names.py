@@ -1,13 +1,12 @@
 """Column names as people type them."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from bertscore_udf.errors import InputError, listing
 
-PROBLEM = "_bertscore_problem"  # why the reader could not read a row
-REFUSED = "refused: "  # starts a problem that stands for a whole file
 
-
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     return "_".join(name.replace("\ufeff", "").casefold().split())
 
@@ -23,6 +22,9 @@ def find_name(wanted: str, names: Iterable[str]) -> str | None:
     return found[0] if found else None
 
 
-def missing_column(wanted: str, source: str, names: Iterable[str], option: str) -> InputError:
+def missing_column(
+    wanted: str, source: str, names: Iterable[str], option: str, sample: str | None = None
+) -> InputError:
     has = listing(name[:60] for name in names) or "no columns"
-    return InputError(f'Column "{wanted}" is not in {source}. It has: {has}. Pass {option}.')
+    row = f" A row of it: {' '.join(sample.split())[:400]}" if sample and "." in wanted else ""
+    return InputError(f'Column "{wanted}" is not in {source}. It has: {has}. Pass {option}.{row}')

@@ -9,43 +9,56 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.errors import InputError, listing
-from bertscore_udf.inputs.names import REFUSED
-from bertscore_udf.inputs.pairs import content
-from bertscore_udf.metric.statuses import MALFORMED
+from bertscore_udf.inputs.cleaning import LOOKS_LIKE
+from bertscore_udf.inputs.pairs import COPIES
+from bertscore_udf.inputs.source import PROBLEM_FILE
+from bertscore_udf.metric.statuses import MALFORMED, STATUSES, UNMATCHED
 from bertscore_udf.spark.texts import expected_status
 
 MAX_LANGUAGES = 200
 MAX_SLICE_VALUES = 10_000
 _EXAMPLES = 5
 _MOST_FILES = 100
+_LOOKED_AT = 20_000  # characters
+_LOOKS = LOOKS_LIKE | {
+    "response": r'(?s)^\s*[\[{].*"(choices|stop_reason|stopReason|finish_reason|output_text)"\s*:'
+}
 
 
 @dataclass(frozen=True)
 class InputProfile:
     rows: int
     statuses: dict[str, int]
-    languages: dict[str, int]
+    languages: dict[str, int]  # of the rows that have, or may get, a reference
     rows_without_id: int
+    duplicates: int
+    looks: dict[str, int]  # answers that look like reasoning, Markdown or a whole response
     fingerprint: str
 
 
 def profile_pairs(pairs: DataFrame) -> InputProfile:
+    start = F.when(F.col("status").isNull(), F.col("candidate").substr(1, _LOOKED_AT))
+    language = F.when(
+        ~F.coalesce(F.col("status").isin(MALFORMED, UNMATCHED), F.lit(False)), F.col("language")
+    )
     groups = (
-        pairs.groupBy("language", expected_status().alias("status"))
+        pairs.groupBy(language.alias("language"), expected_status().alias("status"))
         .agg(
             F.count("*").alias("rows"),
             F.count("id").alias("ids"),
+            F.sum(COPIES).alias(COPIES),
             # A sum does not depend on the order or the partitioning of the rows.
-            F.sum(F.xxhash64(content()).cast("decimal(20,0)")).alias("hash"),
+            F.sum(F.col("row_hash").cast("decimal(20,0)")).alias("hash"),
+            *(F.count_if(start.rlike(pattern)).alias(name) for name, pattern in _LOOKS.items()),
         )
-        .limit(10 * MAX_LANGUAGES)
+        .limit(len(STATUSES) * (MAX_LANGUAGES + 2))
         .collect()
     )
     statuses: Counter[str] = Counter()
     languages: Counter[str] = Counter()
     for group in groups:
         statuses[group["status"]] += group["rows"]
-        if group["status"] != MALFORMED:
+        if group["language"] is not None:
             languages[group["language"]] += group["rows"]
     require_few_languages(list(languages))
     rows, total = statuses.total(), sum(int(group["hash"]) for group in groups)
@@ -54,6 +67,8 @@ def profile_pairs(pairs: DataFrame) -> InputProfile:
         dict(statuses.most_common()),
         dict(sorted(languages.items())),
         rows - sum(group["ids"] for group in groups),
+        sum(group[COPIES] for group in groups) - rows,
+        {name: sum(group[name] for group in groups) for name in _LOOKS},
         hashlib.sha256(f"{rows} {total}".encode()).hexdigest()[:16],
     )
 
@@ -72,7 +87,8 @@ def require_unique_ids(pairs: DataFrame, column: str) -> None:
     if examples := [f'"{row["id"][:80]}" ({row["count"]} times)' for row in repeated.collect()]:
         raise InputError(
             f'Column "{column}" has duplicate ids, such as {", ".join(examples)}. '
-            "Remove the duplicates, or pass --id-column a column that is unique."
+            "For retries pass --duplicates last with --time-column; or pass --id-column a column "
+            "that is unique."
         )
 
 
@@ -87,15 +103,10 @@ def require_few_slices(pairs: DataFrame, dimensions: Sequence[Sequence[str]]) ->
 
 
 def malformed_lines(pairs: DataFrame) -> tuple[dict[str, int], list[str]]:
-    """How many lines could not be read in each file, and an example from the worst files."""
-    refused = (
-        pairs.where(F.col("problem").startswith(REFUSED)).agg(F.min("problem")).collect()[0][0]
-    )
-    if refused:
-        raise InputError(refused.removeprefix(REFUSED))
+    """How many rows could not be read in each file, and an example from the worst files."""
     files = (
-        pairs.where(F.col("problem").isNotNull())
-        .groupBy(F.regexp_extract("problem", r"(?s)^(.*), (?:line|row|item) \d+", 1).alias("file"))
+        pairs.where(F.col("status") == MALFORMED)
+        .groupBy(F.col(PROBLEM_FILE).alias("file"))
         .agg(F.count("*").alias("lines"), F.min("problem").alias("example"))
         .orderBy(F.desc("lines"), "file")
         .limit(_MOST_FILES)

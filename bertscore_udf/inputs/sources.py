@@ -1,98 +1,182 @@
-"""Opens the input: a table, a Delta path, Parquet, or files of text."""
+"""Opens an input of any kind: a DataFrame, a query, a table, a Delta path, or files."""
 
-import os
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import reduce
+from typing import Any
 
+import pandas as pd
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from bertscore_udf import locations
-from bertscore_udf.errors import InputError, cause_of, listing, warn
-from bertscore_udf.inputs.formats.detection import PARQUET
-from bertscore_udf.inputs.formats.records import Request
-from bertscore_udf.inputs.text_files import TextFiles
+from bertscore_udf.errors import InputError, cause_of, listing
+from bertscore_udf.inputs.folders import files_to_open
+from bertscore_udf.inputs.listing import (
+    DELTA_LOG,
+    File,
+    FileSystem,
+    delta_table_above,
+    file_system,
+    list_files,
+)
+from bertscore_udf.inputs.odd_files import check_files_agree
+from bertscore_udf.inputs.parquet_files import parquet_sources
+from bertscore_udf.inputs.request import Request
+from bertscore_udf.inputs.source import Source
+from bertscore_udf.inputs.text_files import starts_as_parquet, text_source
+from bertscore_udf.inputs.times import Day
+from bertscore_udf.inputs.typed import typed_source
+
+_PARQUET = re.compile(r"\.(parquet|parq|pq)$", re.I)
+_BOOKKEEPING = re.compile(
+    r"_SUCCESS|_(committed|started)_.*|_(common_)?metadata|\..*\.crc|\.DS_Store"
+)
+_STREAM_LOG = "_spark_metadata"
+_NOT_DELTA = re.compile(
+    r"MISSING_DELTA_TABLE|MISSING_TRANSACTION_LOG|PATH_NOT_FOUND|PATH_DOES_NOT_EXIST"
+)
 
 
-@dataclass(frozen=True)
-class Source:
-    frame: DataFrame  # has the requested columns that exist, and perhaps others
-    columns: list[str]  # all that the input has
-
-
+@contextmanager
 def open_input(
-    spark: SparkSession,
-    name: str,
-    request: Request,
-    where: str | None = None,
-    raw_column: str | None = None,
-) -> Source:
-    if locations.input_is_table(name):
-        return _typed(_table(spark, name), where)
-    path = locations.absolute(name)
-    if (delta := _delta(spark, path)) is not None:
-        return _typed(delta, where)
-    pattern = locations.literal_path(path) if os.path.exists(path) else path
-    files = _list_files(spark, pattern, name)
-    if not any(file.lower().endswith(".parquet") for file in files):
-        text = TextFiles(spark, _data_files(files), request)
-        if not text.sample.startswith(PARQUET):
-            return Source(*text.read(where, raw_column))
-    return _typed(spark.read.option("mergeSchema", "true").parquet(pattern), where)
+    spark: SparkSession, given: Any, request: Request, day: Day | None = None
+) -> Iterator[Source]:
+    """Takes a name or a DataFrame. Refuses an input that lacks a required column."""
+    with ExitStack() as stack:
+        source = _open(spark, given, request, day, stack)
+        for role, wanted in request.columns.items():
+            if wanted.required and role not in source.found and source.columns:
+                raise source.missing(wanted)
+        yield source
 
 
-def _typed(frame: DataFrame, where: str | None) -> Source:
+def run_query(spark: SparkSession, query: str) -> DataFrame:
     try:
-        chosen = frame.where(F.expr(where)) if where else frame
-        return Source(chosen, chosen.columns)
+        # As a subquery, so that a statement which would change a table is refused.
+        frame = spark.sql(f"SELECT * FROM (\n{query.strip().rstrip(';')}\n)")
+        frame.schema  # noqa: B018  Spark Connect looks only when asked
     except AnalysisException as error:
-        raise InputError(f"--where is not a condition on the input: {cause_of(error)}") from None
+        cause = cause_of(error)
+        raise InputError(f"--query is not a SELECT that Spark can run: {cause}") from None
+    return frame
+
+
+def _open(
+    spark: SparkSession, given: Any, request: Request, day: Day | None, stack: ExitStack
+) -> Source:
+    if not isinstance(given, str):
+        frame = spark.createDataFrame(given) if isinstance(given, pd.DataFrame) else given
+        if frame.isStreaming:
+            raise InputError("A run cannot read a stream. Use score_pairs(df, like=run).")
+        return typed_source(frame, "the input", request, day)
+    if locations.input_is_table(given):
+        return typed_source(_table(spark, given), given, request, day)
+    path = locations.absolute(given)
+    system = file_system(spark, path)
+    if (delta := _delta(spark, system, path)) is not None:
+        return typed_source(delta, given, request, day)
+    if not (listed := list_files(spark, system, path)):
+        if system and system.exists(path):
+            raise InputError(f"The input {given} has no rows: the folder is empty.")
+        raise locations.no_such_input(given)
+    _refuse_part_of_a_delta_table(system, path, listed)
+    files, skipped = _data_files(listed, given)
+    parquet = [file for file in files if _PARQUET.search(file.name)]
+    if not (parquet or locations.TEXT_FILE.search(files[0].name)) and starts_as_parquet(
+        spark, files[0]
+    ):
+        parquet = files
+    if parquet and any(file.name == _STREAM_LOG for file in listed):
+        return typed_source(spark.read.parquet(path), given, request, day)  # only committed files
+    if not (opened := files_to_open(spark, files, request, day)):
+        of_the_day = f" and are of {day.date}" if day else ""
+        raise InputError(
+            f"{given} has no rows that meet --where{of_the_day}: its folders' names rule all out."
+        )
+    is_parquet = set(parquet).__contains__
+    sources = parquet_sources(spark, [*filter(is_parquet, opened)], given, request, day)
+    if texts := [file for file in opened if not is_parquet(file)]:
+        sources[texts[0].path] = stack.enter_context(text_source(spark, texts, given, request))
+    source = _together(sources, request)
+    not_read = (
+        "Not read, as they are no data files or their names start with _ or a dot: "
+        f"{listing(skipped, 10)}."
+    )
+    counts = {"files_skipped": len(skipped), "files_not_opened": len(files) - len(opened)}
+    return replace(
+        source,
+        warnings=[not_read, *source.warnings] if skipped else source.warnings,
+        file_counts=counts,
+    )
+
+
+def _together(by_first_file: dict[str, Source], request: Request) -> Source:
+    sources = list(by_first_file.values())
+    odd = check_files_agree({file: each.found for file, each in by_first_file.items()}, request)
+    return replace(
+        sources[0],
+        frame=reduce(lambda a, b: a.unionByName(b), (each.frame for each in sources)),
+        found={role for each in sources for role in each.found},
+        columns=list(dict.fromkeys(name for each in sources for name in each.columns)),
+        count=lambda: sum(each.count() for each in sources),
+        warnings=[*(warning for each in sources for warning in each.warnings), *odd],
+    )
 
 
 def _table(spark: SparkSession, name: str) -> DataFrame:
     try:
         frame = spark.table(locations.quoted_name(name))
-        frame.schema  # noqa: B018  Spark Connect looks only when asked
+        frame.schema  # noqa: B018
     except AnalysisException as error:
         raise InputError(
             f"The input {name} is no file here, and no table that Spark can read "
-            f"({cause_of(error).split('. ')[0]}). Check the name given to --input."
+            f"({cause_of(error).split('. ')[0]}). Check its name."
         ) from None
     return frame
 
 
-def _delta(spark: SparkSession, path: str) -> DataFrame | None:
-    local = locations.on_this_machine(path)
-    if local and local.exists() and not (local / "_delta_log").is_dir():
+def _delta(spark: SparkSession, system: FileSystem | None, path: str) -> DataFrame | None:
+    if system and not system.exists(f"{path}/{DELTA_LOG}"):
         return None
     try:
         frame = spark.read.format("delta").load(path)
         frame.schema  # noqa: B018
-    except Exception:
-        if local and local.exists():
-            raise
-        return None
+    except Exception as error:  # Delta raises many classes
+        if system is None and _NOT_DELTA.search(str(error)):
+            return None
+        raise InputError(f"The Delta table {path} cannot be opened: {cause_of(error)}") from None
     return frame
 
 
-def _list_files(spark: SparkSession, pattern: str, name: str) -> list[str]:
-    try:
-        found = spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(pattern)
-        files = sorted(row[0] for row in found.select("path").collect())
-    except AnalysisException:
-        raise locations.no_such_input(name) from None
-    if not files:
+def _refuse_part_of_a_delta_table(
+    system: FileSystem | None, path: str, listed: Sequence[File]
+) -> None:
+    inside = (file.path.rpartition("/")[0] for file in listed if file.name == DELTA_LOG)
+    table = next(inside, None)
+    if table is None and system and any(_PARQUET.search(file.name) for file in listed):
+        table = delta_table_above(system, path)
+    if table:
         raise InputError(
-            f"The input {name} has no rows: it is empty, or its name starts with _ or a dot, which "
-            "Spark skips. Check the path given to --input."
+            f"The input holds files of the Delta table {table}, and read alone they would bring "
+            "deleted rows back. Pass that table as the input, and choose rows with --where."
         )
-    return files
 
 
-def _data_files(files: list[str]) -> list[str]:
-    """Leaves out what else lies in a folder of data, such as a README or Excel's lock file."""
-    data = [file for file in files if locations.TEXT_FILE.search(file) and "/~$" not in file]
-    data = [file for file in data if not file.lower().endswith(".txt")] or data or files
-    if skipped := sorted(set(files) - set(data)):
-        warn(f"Not read, as they are no data files: {listing(map(os.path.basename, skipped), 5)}.")
-    return data
+def _data_files(listed: Sequence[File], name: str) -> tuple[list[File], list[str]]:
+    """The files to read, and the paths of the others, such as a README or Excel's lock file."""
+    listed = [file for file in listed if not _BOOKKEEPING.fullmatch(file.name)]
+    visible = [file for file in listed if not (file.is_hidden or file.name.startswith("~$"))]
+    data = [f for f in visible if locations.TEXT_FILE.search(f.name) or _PARQUET.search(f.name)]
+    data = [file for file in data if not file.name.lower().endswith(".txt")] or data or visible
+    skipped = [locations.display_name(file.path) for file in sorted({*listed} - {*data})]
+    if not (data := [file for file in data if file.size]):
+        cause = (
+            f"Spark skips names that start with _ or a dot: {listing(skipped, 5)}"
+            if skipped
+            else "it is empty"
+        )
+        raise InputError(f"The input {name} has no rows: {cause}.")
+    return data, skipped

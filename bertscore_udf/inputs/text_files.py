@@ -1,139 +1,155 @@
-"""CSV, JSON and xlsx on any file system. Spark reads the bytes; the executors parse them.
+"""CSV, JSON and xlsx on any file system. Spark reads and splits them; the executors parse them.
 
 Spark's own parsers turn a bad row into nulls, read a key in another case as null, and know
-neither title rows nor Windows-1252. So each file's bytes go, in order, to `formats`.
+neither title rows nor Windows-1252.
 """
 
+import json
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby, islice
-from typing import Any
 from urllib.parse import unquote
 
 import pandas as pd
-from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
-from bertscore_udf.errors import InputError, cause_of
-from bertscore_udf.inputs.filters import filter_columns, typed_for_filter
+from bertscore_udf.errors import InputError
+from bertscore_udf.inputs.column_types import typed_for_where
+from bertscore_udf.inputs.conditions import checking_where
+from bertscore_udf.inputs.extraction import SUMMARY, Extraction
+from bertscore_udf.inputs.file_summaries import FileSummary, check_summaries, merge_summaries
 from bertscore_udf.inputs.formats import detection
-from bertscore_udf.inputs.formats.extraction import Extraction, display_name, folder_values
-from bertscore_udf.inputs.formats.records import ABSENT, Record, Request, column_names, lookup
-from bertscore_udf.inputs.names import PROBLEM
-from bertscore_udf.locations import literal_path
+from bertscore_udf.inputs.listing import File, file_reader
+from bertscore_udf.inputs.request import Request
+from bertscore_udf.inputs.source import NEAR_DAY, PROBLEM, PROBLEM_FILE, RAW, Source
+from bertscore_udf.locations import display_name
+from bertscore_udf.spark.caching import cached
 
+_SMALLEST_SPLIT = 4 * 2**20  # Spark splits no smaller file
+_LARGEST_WHOLE = 128 * 2**20  # a larger file reaches Python a line at a time
+_MOST_SPLIT_FILES = 64  # each costs a Spark job, and more files keep the executors busy unsplit
 _SAMPLE_LINES = 1_000
 _SAMPLE_LINE_BYTES = 8 * detection.SAMPLE_BYTES
 _BATCH_ROWS = 2_000
-_JSON_LINES = re.compile(r"\.(jsonl|ndjson)(\.gz|\.bz2)?$", re.I)
-_WORKBOOK = re.compile(r"\.xls[xm]$", re.I)
+_WORKBOOK = re.compile(r"\.xls[xm]?$", re.I)
+_PYTHON_CODECS = re.compile(r"\.(gz|bz2)$", re.I)
+_HADOOP_CODECS = re.compile(r"\.(deflate|lz4|snappy|zst)$", re.I)
 
 
-class TextFiles:
-    def __init__(self, spark: SparkSession, files: list[str], request: Request) -> None:
-        self._spark, self._files, self._request = spark, files, request
-        self._name = display_name(files[0])
-        self.sample, self._is_whole = self._read_sample()
-
-    def read(self, where: str | None, raw_column: str | None) -> tuple[DataFrame, list[str]]:
-        """The wanted columns that exist, and the names of all columns."""
-        records = self._sample_records()
-        filtered = filter_columns(where, records)
-        request = self._existing(records)
-        frame = self._parse(Extraction(request, filtered, raw_column))
-        if where:
-            frame = _filter(frame, where, typed_for_filter(filtered, records), len(request.names))
-        names = [F.col(f"_{at}").alias(name) for at, name in enumerate(request.names)]
-        return frame.select(*names, PROBLEM), column_names(records)
-
-    def _read_sample(self) -> tuple[bytes, bool]:
-        """The first file's start, and whether that is all of it."""
-        lines = self._lines(self._files[:1])
-        if _WORKBOOK.search(self._files[0]):
-            return bytes(lines.collect()[0]["bytes"]), True
-        size = F.least(F.length("bytes"), F.lit(_SAMPLE_LINE_BYTES))
-        top = (
-            lines.where(F.col("offset") == 0)
-            .limit(_SAMPLE_LINES)
-            .withColumn("so_far", F.sum(size).over(Window.partitionBy("offset").orderBy("line")))
-            .where(F.col("so_far") <= 2 * _SAMPLE_LINE_BYTES)
-            .select(F.substring("bytes", 1, _SAMPLE_LINE_BYTES))
+@contextmanager
+def text_source(
+    spark: SparkSession, files: Sequence[File], name: str, request: Request
+) -> Iterator[Source]:
+    extraction = Extraction(request)
+    with cached(_Reader(spark, extraction).parse(files)) as parsed:
+        stored = parsed.where(F.col(SUMMARY).isNotNull()).select(SUMMARY).collect()
+        summaries = merge_summaries(FileSummary(**json.loads(row[0])) for row in stored)
+        warnings = check_summaries(summaries, request)
+        total = reduce(FileSummary.merged, summaries, FileSummary(name))
+        rows = parsed.where(F.col(SUMMARY).isNull())
+        if request.where and total.columns:
+            rows = _filtered(rows, request.where, extraction, total)
+        frame = rows.select(
+            *request.columns, PROBLEM, PROBLEM_FILE, RAW, F.lit(True).alias(NEAR_DAY)
         )
-        found = [bytes(row[0]) + b"\n" for row in top.collect()]
-        is_whole = len(found) < _SAMPLE_LINES and sum(map(len, found)) < _SAMPLE_LINE_BYTES
-        uncut = [line for line in found if len(line) <= _SAMPLE_LINE_BYTES]
-        return b"".join(uncut or found), is_whole
+        yield Source(
+            name,
+            frame,
+            total.found,
+            total.columns,
+            lambda: total.sample,
+            lambda: total.rows,
+            warnings,
+        )
 
-    def _sample_records(self) -> list[Record]:
-        records = [Record("header", dict(folder_values(self._files[0])))]
-        found = detection.read_records([self.sample], self._name, self._request)
-        # The sample may end in the middle of a JSON document. A true fault shows in the full read.
+
+def starts_as_parquet(spark: SparkSession, file: File) -> bool:
+    first = _lines(spark, [file]).where(F.col("offset") == 0).select(F.substring("bytes", 1, 4))
+    return any(bytes(row[0]) == detection.PARQUET for row in first.head(1))
+
+
+def _filtered(rows: DataFrame, where: str, extraction: Extraction, total: FileSummary) -> DataFrame:
+    """A malformed line cannot be tested, so it stays."""
+    typed = (
+        typed_for_where(F.col(column), name, total.types[name], where)
+        for column, name in extraction.where_columns.items()
+        if name in total.types
+    )
+    with checking_where():
+        both = rows.select(F.struct("*").alias("_row"), *typed)
+        chosen = both.where(F.col("_row")[PROBLEM].isNotNull() | F.expr(where)).select("_row.*")
+        chosen.schema  # noqa: B018  Spark Connect looks only when asked
+    return chosen
+
+
+@dataclass(frozen=True)
+class _Reader:
+    spark: SparkSession
+    extraction: Extraction
+
+    def parse(self, files: Sequence[File]) -> DataFrame:
+        """Each file goes to Python in one of three ways: in splits, whole, or line by line."""
+        smallest = self._smallest_split()
+        large = [f for f in files if (f.size or 0) > smallest and not _is_packed(f)]
+        large = sorted(large, key=lambda file: -(file.size or 0))[:_MOST_SPLIT_FILES]
+        layouts = {file: layout for file in large if (layout := self._layout_if_splittable(file))}
+        others = [file for file in files if file not in layouts]
+        streamed = {file for file in others if _is_streamed(file)}
+        frames = [
+            _parsed(_lines(self.spark, [file]), replace(self.extraction, layout=layout))
+            for file, layout in layouts.items()
+        ]
+        if whole := [file.path for file in others if file not in streamed]:
+            read = (
+                file_reader(self.spark).format("binaryFile").load(whole, recursiveFileLookup=True)
+            )
+            frames.append(
+                _parsed(read.select(*_place(), F.col("content").alias("bytes")), self.extraction)
+            )
+        if streamed:
+            lines = _lines(self.spark, sorted(streamed)).repartition("path")
+            in_order = lines.sortWithinPartitions("path", "offset", "line")
+            frames.append(_parsed(in_order.withColumn("offset", F.lit(0)), self.extraction))
+        return reduce(lambda a, b: a.unionByName(b), frames)
+
+    def _smallest_split(self) -> int:
+        with suppress(Exception):  # it may have a unit, and serverless clusters hide it
+            stated = self.spark.conf.get("spark.sql.files.maxPartitionBytes") or ""
+            return min(_SMALLEST_SPLIT, int(stated.removesuffix("b")))
+        return _SMALLEST_SPLIT
+
+    def _layout_if_splittable(self, file: File) -> detection.Layout | None:
+        lines = _lines(self.spark, [file])
         try:
-            records.extend(islice(found, _SAMPLE_LINES))
-        except InputError:
-            if self._is_whole or (
-                len(records) == 1 and not self.sample.lstrip().startswith((b"{", b"["))
-            ):
-                raise
-        return records
+            layout = detection.sniff(_first_lines(lines), file.name, self.extraction.request)
+        except InputError:  # reading it whole gives the message
+            return None
+        if not layout.has_a_row_a_line:
+            return None
+        quotes = F.regexp_count(F.col("bytes").cast("string"), F.lit('"'))
+        has_open_quote = layout.table is not None and not lines.where(quotes % 2 == 1).isEmpty()
+        return None if has_open_quote else layout
 
-    def _existing(self, records: list[Record]) -> Request:
-        """The request without the columns that the input lacks."""
-        values = {
-            name: [value for r in records if (value := lookup(r.values, name)) is not ABSENT]
-            for name in self._request.names
-        }
-        for name, found in values.items():
-            _require_text(name, found, name in self._request.lists, self._name)
-        lists = [name for name in self._request.lists if values[name]][:1] or self._request.lists
-        single = [name for name in dict.fromkeys(self._request.single) if name not in lists]
-        unseen = [name for name in (*single, *lists) if not values[name]]
-        whole = len(self._files) == 1 and self._is_whole
-        has_header = sum(record.place == "header" for record in records) > 1
-        if unseen and not (has_header or (whole and len(records) < _SAMPLE_LINES)):
-            unseen = self._never_filled(unseen)  # a JSON key may first appear late in the input
-        return replace(
-            self._request,
-            single=[name for name in single if name not in unseen],
-            lists=[name for name in lists if name not in unseen],
-        )
 
-    def _never_filled(self, names: list[str]) -> list[str]:
-        frame = self._parse(Extraction(replace(self._request, single=[], lists=[]), names, None))
-        counts = frame.agg(*(F.count(f"_{at}") for at in range(len(names)))).collect()[0]
-        return [name for name, count in zip(names, counts, strict=True) if not count]
+def _is_packed(file: File) -> bool:
+    return any(each.search(file.name) for each in (_WORKBOOK, _PYTHON_CODECS, _HADOOP_CODECS))
 
-    def _parse(self, extraction: Extraction) -> DataFrame:
-        request = extraction.request
-        kinds = ["string"] * len(request.single) + ["array<string>"] * len(request.lists)
-        kinds += ["string"] * len(extraction.filtered)
-        schema = {f"_{at}": kind for at, kind in enumerate(kinds)} | {PROBLEM: "string"}
-        lines = self._lines(self._files)
-        with suppress(InputError):
-            if all(map(_JSON_LINES.search, self._files)) and detection.is_splittable(
-                self.sample, self._name, request
-            ):
-                return _map_files(lines, extraction, schema)
-        in_order = lines.repartition("path").sortWithinPartitions("path", "offset", "line")
-        return _map_files(in_order.withColumn("offset", F.lit(0)), extraction, schema)
 
-    def _lines(self, files: list[str]) -> DataFrame:
-        """path, offset (of the split), line (ascending in a split), bytes (a workbook's whole)."""
-        books = [literal_path(file) for file in files if _WORKBOOK.search(file)]
-        texts = [literal_path(file) for file in files if not _WORKBOOK.search(file)]
-        frames = []
-        if texts:
-            text = self._spark.read.text(texts, lineSep="\n", recursiveFileLookup=True)
-            frames.append(text.select(*_place(), F.col("value").cast("binary").alias("bytes")))
-        if books:
-            book = self._spark.read.format("binaryFile").option("recursiveFileLookup", "true")
-            frames.append(book.load(books).select(*_place(), F.col("content").alias("bytes")))
-        numbered = (frame.withColumn("line", F.monotonically_increasing_id()) for frame in frames)
-        return reduce(lambda a, b: a.unionByName(b), numbered)
+def _is_streamed(file: File) -> bool:
+    is_large = (file.size or 0) > _LARGEST_WHOLE and not _WORKBOOK.search(file.name)
+    return is_large or _HADOOP_CODECS.search(file.name) is not None
+
+
+def _lines(spark: SparkSession, files: Sequence[File]) -> DataFrame:
+    """path, offset (of the split), line (ascending within a split) and bytes."""
+    paths = [file.path for file in files]
+    text = file_reader(spark).text(paths, lineSep="\n", recursiveFileLookup=True)
+    line = F.concat(F.col("value").cast("binary"), F.lit(b"\n")).alias("bytes")
+    return text.select(*_place(), F.monotonically_increasing_id().alias("line"), line)
 
 
 def _place() -> list[Column]:
@@ -143,48 +159,30 @@ def _place() -> list[Column]:
     ]
 
 
-def _map_files(lines: DataFrame, extraction: Extraction, schema: dict[str, str]) -> DataFrame:
-    names = list(schema)
+def _first_lines(lines: DataFrame) -> bytes:
+    size = F.least(F.length("bytes"), F.lit(_SAMPLE_LINE_BYTES))
+    top = (
+        lines.where(F.col("offset") == 0)
+        .limit(_SAMPLE_LINES)
+        .withColumn("so_far", F.sum(size).over(Window.partitionBy("offset").orderBy("line")))
+        .where(F.col("so_far") <= 2 * _SAMPLE_LINE_BYTES)
+        .select(F.substring("bytes", 1, _SAMPLE_LINE_BYTES))
+    )
+    return b"".join(bytes(row[0]) for row in top.collect())
 
+
+def _parsed(chunks: DataFrame, extraction: Extraction) -> DataFrame:
     def parse(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        lines = (line for batch in batches for line in zip(*(batch[c] for c in batch), strict=True))
+        found = (each for batch in batches for each in zip(*(batch[c] for c in batch), strict=True))
         rows = (
             row
-            for (path, offset), own in groupby(lines, key=lambda line: line[:2])
+            for (path, offset), own in groupby(found, key=lambda each: each[:2])
             for row in extraction.rows(
-                (bytes(line[2]) + b"\n" for line in own), unquote(path), offset
+                (bytes(each[2]) for each in own), display_name(unquote(path)), offset
             )
         )
         while batch := list(islice(rows, _BATCH_ROWS)):
-            yield pd.DataFrame(batch, columns=names, dtype=object)
+            yield pd.DataFrame(batch, columns=list(extraction.schema), dtype=object)
 
-    ddl = ", ".join(f"{name} {kind}" for name, kind in schema.items())
-    return lines.select("path", "offset", "bytes").mapInPandas(parse, ddl)
-
-
-def _filter(frame: DataFrame, where: str, typed: dict[str, Any], first: int) -> DataFrame:
-    """A malformed line cannot be tested, so it stays."""
-    columns = [
-        convert(F.col(f"_{at}")).alias(name)
-        for at, (name, convert) in enumerate(typed.items(), start=first)
-    ]
-    try:
-        chosen = frame.select("*", *columns).where(F.col(PROBLEM).isNotNull() | F.expr(where))
-        return chosen.select(*frame.columns)
-    except AnalysisException as error:
-        raise InputError(f"--where is not a condition on the input: {cause_of(error)}") from None
-
-
-def _require_text(name: str, found: list[Any], may_be_list: bool, source: str) -> None:
-    if may_be_list:
-        found = [
-            item for value in found for item in (value if isinstance(value, list) else [value])
-        ]
-    found = [value for value in found if value is not None]
-    if found and all(isinstance(value, (dict, list)) for value in found):
-        inside = found[0] if isinstance(found[0], dict) else {"0": None}
-        kind = "objects" if inside is found[0] else "lists"
-        raise InputError(
-            f'Column "{name}" of {source} holds {kind}, not text. Name what is inside, such as '
-            f"{name}.{next(iter(inside), 'FIELD')}."
-        )
+    ddl = ", ".join(f"`{name}` {kind}" for name, kind in extraction.schema.items())
+    return chunks.select("path", "offset", "bytes").mapInPandas(parse, ddl)

@@ -12,7 +12,7 @@ Dtype = Literal["float32", "bfloat16", "float16"]
 LongText = Literal["window", "truncate", "skip"]
 ReferenceRule = Literal["best", "pooled"]
 # The settings that are taken just as the user gives them.
-RULES = ("layer", "dtype", "long_text", "references", "idf", "rescale")
+RULES = ("layer", "dtype", "long_text", "references", "idf", "rescale", "clean")
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class ScorerSettings:
     references: str
     idf: bool
     rescale: bool
+    clean: tuple[str, ...] = ()  # what the reader takes out of the texts
 
     @property
     def model_key(self) -> tuple[Checkpoint, int, str, str]:
@@ -36,7 +37,11 @@ class ScorerSettings:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "ScorerSettings":
-        return cls(**{**fields, "checkpoint": Checkpoint(**fields["checkpoint"])})
+        typed: dict[str, Any] = {
+            "checkpoint": Checkpoint(**fields["checkpoint"]),
+            "clean": tuple(fields.get("clean", ())),
+        }
+        return cls(**fields | typed)
 
 
 def resolve_settings(
@@ -51,6 +56,7 @@ def resolve_settings(
     long_text: str = "window",
     references: str = "best",
     trust_remote_code: bool = False,
+    clean: tuple[str, ...] = (),
 ) -> ScorerSettings:
     for name, value, choices in (
         ("dtype", dtype, get_args(Dtype)),
@@ -72,4 +78,6 @@ def resolve_settings(
             f"Layer {layer} is outside {checkpoint.name}, which has {checkpoint.depth} layers. "
             f"Pass --layer from 0 to {checkpoint.depth}."
         )
-    return ScorerSettings(checkpoint, layer, language, dtype, long_text, references, idf, rescale)
+    return ScorerSettings(
+        checkpoint, layer, language, dtype, long_text, references, idf, rescale, clean
+    )

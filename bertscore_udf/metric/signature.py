@@ -35,12 +35,15 @@ def settings_parts(settings: ScorerSettings) -> dict[str, str]:
         "lang": settings.language or "per-row",
         "idf": "yes" if settings.idf else "no",
         "rescale": "yes" if settings.rescale else "no",
+        **({"clean": "+".join(settings.clean)} if settings.clean else {}),
         "v": str(METRIC_VERSION),
     }
 
 
 def differences(ours: Mapping[str, str], theirs: Mapping[str, str]) -> list[str]:
     """The parts that differ. A language that only one side has is no difference."""
+    if "v" in ours and "v" in theirs:  # a signature leaves this part out unless it is used
+        ours, theirs = {"clean": "no", **ours}, {"clean": "no", **theirs}
     keys = [key for key in ours if key in theirs and ours[key] != theirs[key]]
     if "rev" not in keys:  # the same files under another folder name
         keys = [key for key in keys if key != "model"]

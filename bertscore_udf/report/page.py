@@ -10,7 +10,7 @@ from bertscore_udf.analysis.compare import Change
 from bertscore_udf.analysis.slicing import NULL_LABEL, WHOLE_RUN, Slice, label
 from bertscore_udf.analysis.views import SliceView
 from bertscore_udf.config import OVERALL
-from bertscore_udf.metric.statuses import SCORED, STATUSES
+from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 from bertscore_udf.report import charts
 from bertscore_udf.report.content import Content
 from bertscore_udf.report.templating import render
@@ -49,7 +49,8 @@ def render_report(content: Content, markdown: bool) -> str:
         "comparison": content.decision.comparison,
         "metric": _METRIC_NAMES[content.metric],
         "whole": next(line for line in lines if line.view.dimension == OVERALL),
-        "unscored": {s: overall[s] for s in STATUSES if s not in SCORED and overall[s]},
+        "unscored": {s: overall[s] for s in UNSCORED if overall[s]},
+        "matched": overall["rows"] - overall[UNMATCHED],
         "lines": lines[:_MOST_SLICES],
         "slice_count": len(lines),
         "sliding": [trend for trend in content.trend.slices if trend.sliding],

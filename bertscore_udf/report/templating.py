@@ -34,6 +34,8 @@ def _environment(markdown: bool) -> Environment:
         interval=text.interval,
         percent=text.percent,
         short=text.one_line,
+        row_accounting=text.row_accounting,
+        golden_coverage=text.golden_coverage,
         count="{:,}".format,
     )
     return environment

@@ -1,10 +1,18 @@
 """Numbers and users' text, made fit to show."""
 
 import re
+from collections.abc import Mapping
 
 # Control characters drive a terminal, and direction overrides reorder what stands after them.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~#!$@]|(?<=\w):(?=\S)|(?<=www)\.", re.IGNORECASE)
+_ROW_FATES = {
+    "pairs": "in this run",
+    "filtered": "filtered out by --where",
+    "other_day": "of another day",
+    "duplicate": "duplicates",
+}
+_FILE_FATES = {"files_not_opened": "ruled out by their folders", "files_skipped": "skipped"}
 
 
 def visible(text: object) -> str:
@@ -35,3 +43,26 @@ def interval(bounds: tuple[float, float] | None, signed: bool = False) -> str:
 
 def percent(share: float | None) -> str:
     return "–" if share is None else "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def row_accounting(counts: Mapping[str, int]) -> str:
+    """Where each input row went. Empty for a run of format 1, which did not count them."""
+    if "read" not in counts:
+        return ""
+    rows = ", ".join(
+        f"{counts[key]:,} {text}" for key, text in _ROW_FATES.items() if counts.get(key)
+    )
+    files = ", ".join(
+        f"{counts[key]:,} {text}" for key, text in _FILE_FATES.items() if counts.get(key)
+    )
+    return f"{counts['read']:,} rows read: {rows}" + (f". Files: {files}" if files else "")
+
+
+def golden_coverage(counts: Mapping[str, int]) -> str:
+    if "golden_keys" not in counts:
+        return ""
+    asked, keys = counts["golden_keys_asked"], counts["golden_keys"]
+    return (
+        f"{asked:,} of {keys:,} golden questions were asked ({percent(asked / keys)}); "
+        f"{counts['unmatched']:,} rows have no golden answer"
+    )

@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import isfinite
 from typing import Any, get_args
 
@@ -13,9 +15,8 @@ from bertscore_udf.analysis import calibration, selection
 from bertscore_udf.analysis.labels import label_rows
 from bertscore_udf.analysis.measures import MEASURED, oriented
 from bertscore_udf.errors import InputError, warn
-from bertscore_udf.inputs.columns import Columns
-from bertscore_udf.inputs.formats.records import Request
-from bertscore_udf.inputs.names import PROBLEM
+from bertscore_udf.inputs.request import Request, Wanted
+from bertscore_udf.inputs.source import PROBLEM
 from bertscore_udf.inputs.sources import open_input
 from bertscore_udf.metric.columns import MEASURES
 from bertscore_udf.record import Threshold, comparable_measure, now, plain_form
@@ -94,7 +95,7 @@ def calibrate(
     measure, plain = record.measure(name), record.measure(plain_form(name))
     ranked = dict.fromkeys([*map(record.measure, MEASURES), *record.signals, measure])
     with (
-        cached(_read_labels(run, labels, id_column, label_column)) as given,
+        _read_labels(run, labels, id_column, label_column) as given,
         cached(label_rows(run.read(SCORES), given)) as labelled,
     ):
         both = labelled.withColumns({MEASURED: oriented(measure), "plain": oriented(plain)})
@@ -146,18 +147,17 @@ def require_texts(run: StoredRun) -> None:
         )
 
 
+@contextmanager
 def _read_labels(
     run: StoredRun, labels: str | os.PathLike[str] | DataFrame, id_column: str, label_column: str
-) -> DataFrame:
-    if isinstance(labels, (str, os.PathLike)):
-        source = open_input(run.tables.spark, os.fspath(labels), Request([id_column, label_column]))
-        frame, columns = source.frame, Columns(source.frame, os.fspath(labels), source.columns)
-    else:
-        frame, columns = labels, Columns(labels, "the labels")
-    ids, words = (
-        columns.text(id_column, "--id-column"),
-        columns.text(label_column, "--label-column"),
+) -> Iterator[DataFrame]:
+    given = os.fspath(labels) if isinstance(labels, os.PathLike) else labels
+    request = Request(
+        {"id": Wanted(id_column, "--id-column"), "label": Wanted(label_column, "--label-column")}
     )
-    if PROBLEM in frame.columns and (problem := frame.agg(F.min(PROBLEM)).collect()[0][0]):
-        raise InputError(f"The labels cannot all be read: {problem}. Mend the file.")
-    return frame.select(ids.alias("id"), words.alias("label"))
+    with open_input(run.tables.spark, given, request) as source:
+        for warning in source.warnings:
+            warn(warning)
+        if problem := source.frame.agg(F.min(PROBLEM)).collect()[0][0]:
+            raise InputError(f"The labels cannot all be read: {problem}. Mend the file.")
+        yield source.frame.select("id", "label")

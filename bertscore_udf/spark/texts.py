@@ -1,4 +1,4 @@
-"""Spark expressions on a pair's texts."""
+"""Spark expressions on a pair."""
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
@@ -34,3 +34,7 @@ def expected_status() -> Column:
         .when(~has_text(F.col("candidate")), statuses.EMPTY_CANDIDATE)
         .otherwise(statuses.OK)
     )
+
+
+def map_of(values: dict[str, Column]) -> Column:
+    return F.create_map(*(part for name, value in values.items() for part in (F.lit(name), value)))

@@ -74,24 +74,40 @@ class ScoringUdf:
         fields |= {name: F.from_json(fields[name], kind) for name, kind in _JSON_FIELDS.items()}
         lexical = F.map_filter(fields["signals"], lambda name, _: name.isin(*LEXICAL))
         fields["lexical"] = F.when(fields["bleu_statistics"].isNotNull(), lexical)
-        fields["signature"] = F.lit(self.scorer.signature)
-        fields["idf_id"] = F.lit(self.scorer.idf_id).cast("string")
+        fields |= self._identity
         names = names or {name: name for name in ADDED_COLUMNS}
         added = (fields[name].alias(alias) for name, alias in names.items())
         return frame.withColumn(_RESULT, result).select("*", *added).drop(_RESULT)
 
     def apply_to_pairs(self, pairs: DataFrame) -> DataFrame:
         """For rows of `pairs`. One that has a status already never reaches the encoder."""
-        candidate, references = (
-            F.when(F.col("status").isNull(), F.col("candidate")),
+        candidate, references, is_open = (
+            F.col("candidate"),
             F.col("references"),
+            F.col("status").isNull(),
         )
-        spread = Balancer(pairs, candidate, references).tasks(self.placement.tasks or 1)
-        merged = {"status": F.coalesce("status", "_status"), "flags": F.concat("flags", "_flags")}
+        spread = Balancer(pairs.where(is_open), candidate, references).tasks(
+            self.placement.tasks or 1
+        )
+        merged = {"status": F.col("_status"), "flags": F.concat("flags", "_flags")}
         merged["signals"] = F.map_concat("signals", "_signals")
         names = {name: f"_{name}" if name in merged else name for name in ADDED_COLUMNS}
         scored = self.apply(spread, candidate, references, F.col("language"), names)
-        return scored.withColumns(merged)
+        settled = pairs.where(~is_open).withColumns(
+            {
+                **self._identity,
+                **dict.fromkeys(["candidate_tokens", "reference_tokens"], F.lit(0)),
+                "checks": F.create_map().cast(_JSON_FIELDS["checks"]),
+            }
+        )
+        return scored.withColumns(merged).unionByName(settled, allowMissingColumns=True)
+
+    @property
+    def _identity(self) -> dict[str, Column]:
+        return {
+            "signature": F.lit(self.scorer.signature),
+            "idf_id": F.lit(self.scorer.idf_id).cast("string"),
+        }
 
     def _score_batches(
         self, batches: Iterator[tuple[pd.Series, pd.Series, pd.Series]]

@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 from bertscore_udf.analysis.slices import summarise
 from bertscore_udf.analysis.slicing import Dimensions
 from bertscore_udf.errors import RunError, warn
-from bertscore_udf.metric.statuses import UNSCORED
+from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 from bertscore_udf.record import COMPLETE, Threshold, now
 from bertscore_udf.stages.run_writer import RunWriter
 from bertscore_udf.stages.scoring import scores_of
@@ -23,7 +23,7 @@ def check_scores(writer: RunWriter, parts_scored: list[int], max_unscored: float
         for notice in sorted({notice for group in groups for notice in group["notices"] or ()}):
             warn(notice)
     speed = sum(group["tokens"] or 0 for group in groups) / record.timings["scores"]
-    backends = sorted({group["backend"] for group in groups})
+    backends = sorted({group["backend"] for group in groups} - {None})
     writer.note(backends=backends, tokens_per_second=speed if parts_scored else None)
 
     if (rows := sum(group["rows"] for group in groups)) != record.rows:
@@ -32,7 +32,8 @@ def check_scores(writer: RunWriter, parts_scored: list[int], max_unscored: float
             "writing this run. Run the command again with --overwrite."
         )
     unscored = [(group["status"], group["rows"]) for group in groups if group["status"] in UNSCORED]
-    if (share := sum(count for _, count in unscored) / rows) > max_unscored:
+    matched = sum(group["rows"] for group in groups if group["status"] != UNMATCHED)
+    if (share := sum(count for _, count in unscored) / matched) > max_unscored:
         causes = ", ".join(f"{count:,} {status}" for status, count in sorted(unscored))
         raise RunError(
             f"{share:.0%} of the rows are unscored ({causes}), and the limit is "

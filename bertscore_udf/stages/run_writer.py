@@ -1,6 +1,5 @@
 """The commit protocol: starts, resumes or overwrites a run, or finds it complete."""
 
-import datetime
 import json
 import logging
 import time
@@ -13,7 +12,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from bertscore_udf.config import Config
+from bertscore_udf.config import Config, with_date
 from bertscore_udf.errors import InputError, cause_of
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.metric.signature import differences, settings_parts
@@ -113,7 +112,7 @@ def new_record(
     config: Config, settings: ScorerSettings, signals: Sequence[Signal], checked: CheckedInput
 ) -> RunRecord:
     """Takes all settings, because it records them."""
-    date, rows = config.date or datetime.date.today(), checked.profile.rows
+    date, rows = config.day, checked.profile.rows
     versions = {"bertscore-udf": __version__, "spark": checked.pairs.sparkSession.version}
     for name in _LIBRARIES:
         with suppress(PackageNotFoundError):
@@ -126,7 +125,7 @@ def new_record(
         started_at=now(),
         generation=uuid.uuid4().hex[:16],
         owner=uuid.uuid4().hex[:16],
-        input=config.need("input"),
+        input=with_date(config.source_name, date),
         input_fingerprint=checked.profile.fingerprint,
         settings=json.dumps(config.given()),
         recipe=json.dumps(settings.to_dict()),
@@ -134,6 +133,8 @@ def new_record(
         rows=rows,
         parts=ceil(rows / config.part_rows),
         malformed=checked.malformed,
+        counts=checked.counts,
+        warnings=checked.warnings,
         text_kept=config.keep_text,
         versions=versions,
         timings={"read": checked.seconds},

@@ -1,6 +1,6 @@
-"""The stages that are commands of their own: preview, idf and baseline."""
+"""`bertscore idf` and `bertscore baseline`: one half of the fit, stored for later runs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -12,58 +12,23 @@ from bertscore_udf.metric.baseline import FEWEST_REFERENCES
 from bertscore_udf.spark.baseline_pass import measure_baselines
 from bertscore_udf.spark.idf_pass import count_idf
 from bertscore_udf.spark.placement import place
-from bertscore_udf.spark.texts import expected_status
 from bertscore_udf.stages.reading import read_input, session_for
 from bertscore_udf.stages.scorer_choice import settings_for
 from bertscore_udf.tables import statistics
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.runs import Runs
 
-_SHOWN_CHARACTERS = 2_000
-
-
-@dataclass(frozen=True)
-class Preview:
-    rows: int
-    columns: list[str]
-    statuses: dict[str, int]
-    languages: dict[str, int]
-    derived_ids: int
-    malformed: dict[str, int]
-    first_rows: list[dict[str, Any]]
-
-
-def preview(config: Config, rows: int, spark: SparkSession | None = None) -> Preview:
-    inputs = config.section(InputSettings)
-    with read_input(session_for(inputs, config.output or "", spark), inputs) as checked:
-        first = checked.pairs.limit(rows).select(
-            "id",
-            expected_status().alias("status"),
-            "language",
-            F.col("candidate").substr(1, _SHOWN_CHARACTERS).alias("candidate"),
-            F.transform("references", lambda text: text.substr(1, _SHOWN_CHARACTERS)).alias(
-                "references"
-            ),
-            "slices",
-        )
-        found, shown = checked.profile, [row.asDict() for row in first.collect()]
-        return Preview(
-            found.rows,
-            checked.columns,
-            found.statuses,
-            found.languages,
-            found.rows_without_id,
-            checked.malformed,
-            shown,
-        )
-
 
 def store_idf(config: Config, spark: SparkSession | None = None) -> dict[str, Any]:
     settings, tables = settings_for(config.section(ScorerOptions)), _tables(config, spark)
-    with read_input(tables.spark, config.section(InputSettings), need_candidate=False) as checked:
+    with read_input(
+        tables.spark, config.section(InputSettings), config.day, need_candidate=False
+    ) as checked:
         idf = count_idf(checked.pairs, settings)
     if not idf.languages:
-        raise InputError(f"{config.input} has no references to count. Check --reference-column.")
+        raise InputError(
+            f"{config.source_name} has no references to count. Check --reference-column."
+        )
     Runs(tables).prepare_to_write()
     statistics.save_idf(tables, idf, settings)
     documents = {language: own.documents for language, own in idf.languages.items()}
@@ -75,7 +40,9 @@ def store_baselines(config: Config, spark: SparkSession | None = None) -> list[d
         replace(settings_for(config.section(ScorerOptions)), idf=False),
         _tables(config, spark),
     )
-    with read_input(tables.spark, config.section(InputSettings), need_candidate=False) as checked:
+    with read_input(
+        tables.spark, config.section(InputSettings), config.day, need_candidate=False
+    ) as checked:
         placement = place(tables.spark, checked.profile.rows, config.partitions, config.device)
         measured = measure_baselines(
             checked.pairs, settings, list(checked.profile.languages), placement

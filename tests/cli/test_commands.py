@@ -95,6 +95,10 @@ def test_score_reads_two_text_files(cli, tiny, tmp_path):
     f1 = by_the_paper(tiny, ["we paid late"], ["paid today"])[0][2]
     assert cli(*arguments, "--json").json["f1"] == pytest.approx(f1 / 2, abs=1e-5)
     assert "1 of 2 lines: empty_candidate" in cli(*arguments).out
+    (tmp_path / "r.txt").write_bytes(b"paid\rtoday\npaid")
+    assert cli(*arguments, "--json").json["f1"] == pytest.approx(f1 / 2, abs=1e-5)
+    (tmp_path / "r.txt").write_text('["paid today",\n"paid"]')
+    assert "is JSON or a table" in cli(*arguments).err
     (tmp_path / "r.txt").write_text("paid")
     assert "differ in their number of lines" in cli(*arguments).err
 

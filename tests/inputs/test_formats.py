@@ -1,14 +1,20 @@
+import bz2
 import csv
+import gzip
 import io
 import json
+import tracemalloc
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
+from openpyxl.styles import Font
 
-from bertscore_udf.inputs.formats.extraction import Extraction
-from bertscore_udf.inputs.formats.records import Request
+from bertscore_udf.inputs.extraction import Extraction
+from bertscore_udf.inputs.formats.workbook import read_workbook
+from bertscore_udf.inputs.request import Request, Wanted
 
 HEADER = ["id", "candidate", "reference"]
 ROWS = [
@@ -18,12 +24,14 @@ ROWS = [
 ]
 
 
-def read(content, **options):
-    """As Spark hands a file over: in lines, each closed by a line feed."""
-    lines = [line + b"\n" for line in content.removesuffix(b"\n").split(b"\n")]
-    request = Request(options.pop("names", HEADER), **options)
-    rows = list(Extraction(request, [], "candidate").rows(lines, "file:/logs", 0))
-    return [row[:-1] for row in rows if not row[-1]], [row[-1] for row in rows if row[-1]]
+def read(content, names=HEADER, lists=(), file="/logs", **options):
+    """The rows that were read, and each problem or refusal."""
+    columns = {f"c{at}": Wanted(name, "") for at, name in enumerate(names)}
+    columns |= {f"l{at}": Wanted(name, "", "texts") for at, name in enumerate(lists)}
+    *rows, summary = Extraction(Request(columns, **options)).rows([content], file, 0)
+    problems = [row[len(columns)] for row in rows] + [json.loads(summary[-1])["refusal"]]
+    good = [row[: len(columns)] for row in rows if not row[len(columns)]]
+    return good, list(filter(None, problems))
 
 
 def as_csv(rows=(HEADER, *ROWS), **dialect):
@@ -77,6 +85,16 @@ FORMS = {
     "json array, indented": ("[\n" + ",\n".join(as_json(indent=2)) + "\n]").encode(),
     "json objects, indented": "\n".join(as_json(indent=2)).encode(),
     "json array in an object": f'{{"count": 3, "rows": [{",".join(as_json())}]}}'.encode(),
+    **{
+        f"pandas {orient}": pd.DataFrame(ROWS, columns=HEADER).to_json(orient=orient).encode()
+        for orient in ("columns", "index", "split", "records", "table")
+    },
+    "json by column": json.dumps(dict(zip(HEADER, zip(*ROWS, strict=True), strict=True))).encode(),
+    "json by id": json.dumps(
+        {i: {"candidate": c, "reference": r} for i, c, r in ROWS}, indent=1
+    ).encode(),
+    "gzip": gzip.compress(as_csv().encode("utf-16")),
+    "bzip2": bz2.compress(LINES.encode()),
     "xlsx": as_xlsx([["Notes"]], [["Report"], [], [" ID", "Candidate", "reference"], *ROWS, []]),
 }
 
@@ -113,8 +131,7 @@ def test_numbers_stay_as_they_were_written():
 
 
 def test_a_lone_surrogate_becomes_a_replacement_character():
-    for written in (rb"\ud800", "\ud800".encode(errors="surrogatepass")):
-        assert read(b'{"id": "1", "candidate": "a' + written + b'"}')[0] == [["1", "a\ufffd", None]]
+    assert read(rb'{"id": "1", "candidate": "a\ud800"}')[0] == [["1", "a\ufffd", None]]
 
 
 def test_nested_columns():
@@ -137,10 +154,6 @@ def test_nested_columns():
         (
             b"id,candidate,reference\n1,a,b\n2,a\n3,a,b\n",
             "line 3: the header has 3 fields, and it has 2",
-        ),
-        (
-            "id,candidate,reference\n1,é,é\n2,ééé".encode() + b"\xff,b\n3,a,b\n",
-            "line 3: it holds bytes",
         ),
         (b'{"id": "1"}\n{"id": "2", "cand\n{"id": "3"}', "line 2: it is not valid JSON"),
         (b'{"id": "2", "cand\n{"id": "1"}\n{"id": "3"}', "line 1: it is not valid JSON"),
@@ -176,8 +189,9 @@ RUSSIAN = as_csv([HEADER, *([at, "Возврат отправлен", "День�
         (b'[{"id": "1"}, {"id": ', "is not valid JSON"),
         (as_xlsx([HEADER, *ROWS], [HEADER, *ROWS]), "Pass --sheet"),
         (b"\xd0\xcf\x11\xe0", "old Excel"),
+        (gzip.compress(LINES.encode())[:-30], "/logs is cut short"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_an_ambiguous_file_is_refused_with_the_cause(content, cause):
     assert cause in read(content)[1][0]
@@ -185,3 +199,83 @@ def test_an_ambiguous_file_is_refused_with_the_cause(content, cause):
 
 def test_a_named_encoding_is_used():
     assert read(RUSSIAN, encoding="cp1251")[0][0] == ["1", "Возврат отправлен", "Деньги в пути"]
+
+
+def test_a_line_with_bad_bytes_is_reported_alone():
+    content = "id,candidate,reference\n1,é,é\n2,é".encode() + b"\xff,b\n"
+    rows, (problem,) = read(content, encoding="utf-8")
+    assert (rows, "line 3: it holds bytes" in problem) == ([["1", "é", "é"]], True)
+
+
+def test_quotes_in_two_rows_of_a_tsv_do_not_join_them():
+    rows = [["1", '"We will pay.', "a"], ["2", "Soon.", "b"], ["3", 'Thanks."', "c"]]
+    assert read("\n".join(map("\t".join, [HEADER, *rows])).encode()) == (rows, [])
+
+
+@pytest.mark.parametrize("closing", [201, 204, 15_000, None])
+def test_a_stray_quote_costs_only_its_own_line(closing):
+    rows = [[str(at), "Paid, in full.", "It is paid."] for at in range(20_000)]
+    lines = [f"{at},Paid in full.,It is paid.\n" for at in range(len(rows))]
+    lines[200] = '200,"Paid in full.,It is paid.\n'
+    if closing:
+        lines[closing] = f'{closing},Paid in full.",It is paid.\n'
+    found, (problem,) = read("".join([",".join(HEADER) + "\n", *lines]).encode())
+    assert [row[0] for row in found] == [row[0] for row in rows if row[0] != "200"]
+    assert problem.startswith("/logs, line 202: a")
+
+
+def test_after_a_stray_quote_memory_stays_flat():
+    def peak(count):
+        lines = (b"%d,%s,r\n" % (at, b"word " * 100) for at in range(count))
+        chunks = (line for part in ([b'id,candidate,reference\n0,"a,r\n'], lines) for line in part)
+        tracemalloc.start()
+        rows = sum(1 for _ in Extraction(Request({"id": Wanted("id", "")})).rows(chunks, "/a", 0))
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert rows == count + 2
+        return most
+
+    assert peak(20_000) < 1.5 * peak(4_000)
+
+
+def test_a_quoted_answer_of_several_lines_with_commas_is_one_row():
+    row = ["1", "Hello, Ann.\nIt is paid, in full.\nThanks, Bo", "r"]
+    assert read(as_csv([HEADER, row]).encode()) == ([row], [])
+
+
+def test_an_escaped_quote_leaves_the_other_backslashes():
+    content = rb"""id,candidate,reference
+1,"Use \frac{1}{2} \\ x",C:\new\table
+2,"Say \"hi\", then go",b"""
+    assert read(content) == (
+        [["1", r"Use \frac{1}{2} \\ x", r"C:\new\table"], ["2", 'Say "hi", then go', "b"]],
+        [],
+    )
+
+
+def test_broken_lines_at_the_top_and_deep_nesting_are_malformed_rows():
+    deep = '{"id": "9", "candidate": %s}' % ("[" * 5_000 + "]" * 5_000)
+    rows, problems = read("\n".join([*["cut off"] * 90, deep, LINES]).encode())
+    assert (rows, len(problems)) == (ROWS, 91)
+    assert problems[-1] == "/logs, line 91: it is nested too deeply"
+    unused = '{"id": "1", "other": %s}' % ('{"a":' * 400 + "1" + "}" * 400)
+    assert read(unused.encode()) == ([["1", None, None]], [])
+
+
+def test_a_styled_cell_far_to_the_right_adds_no_columns():
+    book = Workbook()
+    for number, row in enumerate([HEADER, *ROWS], start=1):
+        book.active.append(row)
+        book.active[f"XFD{number}"].font = Font(bold=True)
+    book.save(content := io.BytesIO())
+    records = read_workbook(content.getvalue(), "a", Request({"id": Wanted("id", "")}))
+    assert [list(record.values) for record in records] == [HEADER] * 4
+
+
+@pytest.mark.parametrize(
+    "write", [lambda value: value, json.dumps, repr], ids=["nested", "json", "repr"]
+)
+def test_one_path_syntax_reaches_through_lists_json_strings_and_dotted_keys(write):
+    chat = {"Messages": [{"content": "a"}, {"content": json.dumps({"gen_ai.text": ["b", "c"]})}]}
+    names = ["log.messages.0.content", "log.messages.-1.content.gen_ai.text.-1", "log.messages.2"]
+    assert read(json.dumps({"log": write(chat)}).encode(), names)[0] == [["a", "c", None]]

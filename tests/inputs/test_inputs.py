@@ -6,20 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bertscore_udf import InputError
-from bertscore_udf.config import load_config
-from bertscore_udf.stages.standalone import preview
 from tests.inputs.test_formats import FORMS, HEADER, ROWS, as_csv, as_xlsx
 from tests.support import make_rows, write_jsonl
-
-
-@pytest.fixture(scope="module")
-def read(spark):
-    def rows(source, **given):
-        found = preview(load_config({"input": str(source), **given}), 10_000, spark)
-        found.first_rows.sort(key=lambda row: row["id"])
-        return found
-
-    return rows
 
 
 def cells(found):

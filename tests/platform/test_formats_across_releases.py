@@ -30,7 +30,8 @@ def test_format_1_opens_whole_and_reading_it_writes_nothing(released, spark, tmp
     old = open_run(released, "night-2")
     assert (old.record.rows, old.compare().against) == (40, "night-1")
     assert {row["weight"] for row in old.scores.collect()} == {1.0}
-    assert old.views("number")[0].scored == 40
+    stored = read_table(released, "scores", "night-2").query("status == 'ok'")
+    assert old.views("number")[0].mean == stored["flags"].map(lambda f: "number" in f).mean()
     assert "department" in old.report(tmp_path / "old.md").read_text()
     assert files_of(released) == before
 

@@ -9,59 +9,91 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from bertscore_udf.errors import InputError
-from bertscore_udf.inputs.formats.decoding import BAD_BYTES, is_undecoded
 from bertscore_udf.inputs.formats.records import (
+    BAD_BYTES,
+    HEADER,
     HEADER_SEARCH_ROWS,
     Record,
-    Request,
     checked_header,
     find_header,
+    is_undecoded,
 )
+from bertscore_udf.inputs.request import Request
 
 _SEPARATORS = ",;\t|"
 _SEP_LINE = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 _SNIFFED_CHARACTERS = 2_000  # the sniffer's time grows faster than its sample
 _LONGEST_FIELD = 2**30
+_CHECK_EVERY_LINES = 1_000  # of one open quote, so that a stray one cannot fill the memory
+_MOST_LINES = 100_000
+_ESCAPED = {'\\"': '""', "\\\\": "\\"}
 
 
-class _Layout(NamedTuple):
+class Table(NamedTuple):
     dialect: dict[str, Any]
     header_line: int  # from 0
     cells: list[str]
+    escapes: str | None = None  # a pattern for the backslash escapes that its writer uses
+    quotes_fields: bool = False
+
+    @property
+    def width(self) -> int:
+        return max((at + 1 for at, name in enumerate(self.cells) if name.strip()), default=0)
+
+    def look_like_rows(self, lines: Sequence[str]) -> bool:
+        """Whether the lines of one quoted field are rather rows, between two stray quotes."""
+        lines = [line for line in lines if line.strip()]
+        if len(lines) < (3 if self.quotes_fields else 2) or self.width < 2:
+            return False
+        delimiter = self.dialect["delimiter"]
+        is_spaced = delimiter == "\t" or self.dialect.get("skipinitialspace")
+        separator = re.compile(re.escape(delimiter) + ("" if is_spaced else "(?! )"))  # not prose
+        fits = [len(separator.findall(line)) + 1 in (self.width, len(self.cells)) for line in lines]
+        return fits[0] and fits[-1] and sum(fits) >= 0.9 * len(fits)
 
 
 def read_delimited(
-    lines: Iterable[str], sample: Sequence[str], request: Request
+    lines: Iterable[str], table: Table, request: Request, from_start: bool
 ) -> Iterator[Record]:
-    csv.field_size_limit(_LONGEST_FIELD)
-    layout = _layout(sample, request)
-    header = checked_header(layout.cells, request)
-    yield Record("header", dict.fromkeys(header))
-    yield from _records(lines, layout, header)
+    header, lines = checked_header(table.cells, request), iter(lines)
+    yield Record(HEADER, dict.fromkeys(header))
+    above = list(islice(lines, table.header_line + 1)) if from_start else []
+    for number, line in enumerate(above[:-1], start=1):
+        if sum(bool(cell.strip()) for cell in _cells(line, table.dialect)) >= max(3, table.width):
+            yield Record(f"line {number}", {}, "it looks like a row, above the header", line)
+    yield from _records(lines, table, header, len(above) + 1)
 
 
-def _layout(sample: Sequence[str], request: Request) -> _Layout:
-    top = sample[:HEADER_SEARCH_ROWS]
-
-    def under(dialect: dict[str, Any]) -> _Layout:
-        rows = [next(csv.reader([line.replace("\0", "")], **dialect), []) for line in top]
+def sniff_table(sample: Sequence[str], request: Request) -> Table:
+    def under(dialect: dict[str, Any]) -> Table:
+        rows = [_cells(line, dialect) for line in sample[:HEADER_SEARCH_ROWS]]
         at = find_header(rows, request)
-        return _Layout(dialect, at, rows[at])
+        return Table(dialect, at, rows[at])
 
-    def fit(layout: _Layout) -> tuple[int, bool]:
-        return request.hits(layout.cells), len(layout.cells) > 1
+    def fit(table: Table) -> tuple[int, bool]:
+        return request.hits(table.cells), len(table.cells) > 1
 
-    layout = max((under({"delimiter": each}) for each in _separators(sample, request)), key=fit)
-    if len(layout.cells) > 1 and all(cell.startswith(" ") for cell in layout.cells[1:]):
-        layout = under({**layout.dialect, "skipinitialspace": True})
-    # RFC 4180 wins a tie. Spark itself writes backslashes, and TSV often has no quoting at all.
-    quotings: list[dict[str, Any]] = [{}, {"escapechar": "\\"}]
-    quotings += [{"quoting": csv.QUOTE_NONE}] * (layout.dialect["delimiter"] == "\t")
+    def faults(table: Table) -> int:
+        records = _records(sample[table.header_line + 1 :], table, table.cells, 1)
+        return sum(record.problem is not None for record in records)
 
-    def faults(each: _Layout) -> int:
-        return sum(record.problem is not None for record in _records(sample, each, each.cells))
+    table = max((under({"delimiter": each}) for each in _separators(sample, request)), key=fit)
+    if len(table.cells) > 1 and all(cell.startswith(" ") for cell in table.cells[1:]):
+        table = under({**table.dialect, "skipinitialspace": True})
+    text, delimiter = "".join(sample), re.escape(table.dialect["delimiter"])
+    quoted_field = re.search(rf'(?m)(^|{delimiter})"[^"\n]*"({delimiter}|"|\r?$)', text)
+    table = table._replace(quotes_fields=quoted_field is not None)
+    # RFC 4180 wins a tie. Spark writes a quote as \", and TSV often has no quoting at all.
+    doubles_backslashes = "\\" not in re.sub(r'\\["\\]', "", text)
+    choices = [table, table._replace(escapes=r'\\["\\]' if doubles_backslashes else r'\\"')]
+    if table.dialect["delimiter"] == "\t":
+        choices.append(table._replace(dialect=table.dialect | {"quoting": csv.QUOTE_NONE}))
+    return min(choices, key=faults)
 
-    return min((layout._replace(dialect=layout.dialect | each) for each in quotings), key=faults)
+
+def _cells(line: str, dialect: dict[str, Any]) -> list[str]:
+    csv.field_size_limit(_LONGEST_FIELD)
+    return next(csv.reader([line.replace("\0", "")], **dialect), [])
 
 
 def _separators(sample: Sequence[str], request: Request) -> str:
@@ -80,8 +112,8 @@ def _separators(sample: Sequence[str], request: Request) -> str:
 class _Lines:
     """Remembers the lines of the row being read, so that all but its first can be read again."""
 
-    def __init__(self, lines: Iterable[str]) -> None:
-        self._lines = iter(lines)
+    def __init__(self, lines: Iterable[str], table: Table) -> None:
+        self._lines, self._table = iter(lines), table
         self.again: deque[str] = deque()
         self.taken: list[str] = []
 
@@ -89,15 +121,23 @@ class _Lines:
         return self
 
     def __next__(self) -> str:
-        self.taken.append(self.again.popleft() if self.again else next(self._lines))
-        return self.taken[-1].replace("\0", "\udfff")  # before Python 3.11, csv refuses NUL
+        count = len(self.taken)
+        if count and count % _CHECK_EVERY_LINES == 0:
+            recent = self.taken[-_CHECK_EVERY_LINES:]
+            if count >= _MOST_LINES or self._table.look_like_rows(recent):
+                raise csv.Error
+        self.taken.append(line := self.again.popleft() if self.again else next(self._lines))
+        if self._table.escapes and '"' in line:
+            line = re.sub(self._table.escapes, lambda match: _ESCAPED[match[0]], line)
+        return line.replace("\0", "\udfff")  # before Python 3.11, csv refuses NUL
 
 
-def _records(lines: Iterable[str], layout: _Layout, header: list[str]) -> Iterator[Record]:
-    source = _Lines(islice(lines, layout.header_line + 1, None))
-    reader = csv.reader(source, strict=True, **layout.dialect)
-    width = max((at + 1 for at, name in enumerate(header) if name.strip()), default=0)
-    number = layout.header_line + 2
+def _records(
+    lines: Iterable[str], table: Table, header: list[str], number: int
+) -> Iterator[Record]:
+    csv.field_size_limit(_LONGEST_FIELD)
+    source, width = _Lines(lines, table), table.width
+    reader = csv.reader(source, strict=True, **table.dialect)
     while True:
         source.taken, cells, problem = [], [], None
         try:
@@ -109,6 +149,9 @@ def _records(lines: Iterable[str], layout: _Layout, header: list[str]) -> Iterat
         is_filled = any(cell.strip() for cell in cells) and cells != ["```"]  # a Markdown fence
         if is_filled and (len(cells) < width or any(map(str.strip, cells[len(header) :]))):
             problem = f"the header has {width} fields, and it has {len(cells)}"
+        elif len(source.taken) > 1 and cells and table.look_like_rows(source.taken):
+            last = number + len(source.taken) - 1
+            problem = f"a stray quote would join it with all rows to line {last}"
         raw = "".join(source.taken)
         if problem:
             # A stray quote swallows the lines after it. They get another chance.
@@ -117,7 +160,7 @@ def _records(lines: Iterable[str], layout: _Layout, header: list[str]) -> Iterat
             yield Record(f"line {number}", {}, problem, source.taken[0])
         elif is_undecoded(raw):
             yield Record(f"line {number}", {}, BAD_BYTES, raw)
-        elif is_filled and cells != layout.cells:  # joined files repeat their header
+        elif is_filled and cells != table.cells:  # joined files repeat their header
             cells = [cell.replace("\udfff", "\0") for cell in cells] if "\0" in raw else cells
             yield Record(f"line {number}", dict(zip(header, cells, strict=False)))
         number += len(source.taken)

@@ -1,31 +1,34 @@
-"""JSON Lines, and JSON documents: an array of objects, bare or inside one object."""
+"""JSON Lines, and JSON documents in the shapes that people and pandas write."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from bertscore_udf.errors import InputError
-from bertscore_udf.inputs.formats.decoding import BAD_BYTES, is_undecoded
-from bertscore_udf.inputs.formats.records import ABSENT, Number, Record, Request, lookup
+from bertscore_udf.inputs.formats.records import BAD_BYTES, Record, is_undecoded
+from bertscore_udf.inputs.paths import ABSENT, DECODER, is_nested, lookup
+from bertscore_udf.inputs.request import Request
 
-_DECODER = json.JSONDecoder(
-    parse_int=Number, parse_float=Number, parse_constant=lambda _: None, strict=False
-)
 _BETWEEN_ITEMS = re.compile(r"[\s,\[\]]*")
 _NO_ROW = re.compile(r"\s*($|#|//|```\w*\s*$)")  # blank, a comment, or a Markdown fence
+_LINES_NAME = re.compile(r"\.(jsonl|ndjson)(\.\w+)?$", re.I)
+_TABLE_NAME = re.compile(r"\.(csv|tsv|tab)(\.\w+)?$", re.I)
 _LINES_TO_TELL = 20
 
 
-def is_json(sample: Sequence[str]) -> bool:
-    start = "".join(line.strip() for line in sample[:_LINES_TO_TELL])
-    return re.match(r'\[?\s*\{\s*["}]|\[\s*\]$', start) is not None or is_json_lines(sample)
-
-
-def is_json_lines(sample: Sequence[str]) -> bool:
-    lines = [line for line in sample if line.strip()][:_LINES_TO_TELL]
-    opens_a_document = lines[0].lstrip().startswith("[") or lines[0].rstrip().endswith(("{", "["))
-    return not opens_a_document and any(_parse(line)[1] is None for line in lines)
+def kind_of_json(sample: Sequence[str], name: str) -> Literal["lines", "document"] | None:
+    lines = [line.strip() for line in sample if line.strip()]
+    starts_as_json = re.match(r'\[?\s*\{\s*["}]|\[\s*\]$', "".join(lines[:_LINES_TO_TELL]))
+    has_a_row = any(line.startswith("{") and _parse(line)[1] is None for line in lines)
+    is_named_lines = _LINES_NAME.search(name) is not None
+    if starts_as_json:
+        is_one_object = len(lines) == 1 and has_a_row
+        opens_a_block = lines[0] == "{" or (lines[0].endswith(("{", "[")) and not is_named_lines)
+        is_document = is_one_object or opens_a_block or lines[0].startswith("[")
+        return "document" if is_document or not (has_a_row or is_named_lines) else "lines"
+    if is_named_lines and lines[0].startswith("{"):
+        return "lines"
+    return "lines" if has_a_row and not _TABLE_NAME.search(name) else None
 
 
 def read_json_lines(lines: Iterable[str], request: Request) -> Iterator[Record]:
@@ -42,7 +45,7 @@ def read_json_document(lines: Iterable[str], name: str, request: Request) -> Ite
     text, at, number = "".join(lines), 0, 0
     while (at := _skip(text, at)) < len(text):
         try:
-            value, end = _DECODER.raw_decode(text, at)
+            value, end = DECODER.raw_decode(text, at)
         except (ValueError, RecursionError) as error:
             raise InputError(
                 f"{name} is not valid JSON: {error}. The rows after that cannot be told apart, so "
@@ -51,7 +54,9 @@ def read_json_document(lines: Iterable[str], name: str, request: Request) -> Ite
         if is_undecoded(text[at:end]):
             yield Record(f"item {(number := number + 1)}", {}, BAD_BYTES, text[at:end])
         else:
-            for item in _wrapped(value, request) or [value]:
+            is_whole_file = not (number or text[:at].strip() or text[end:].strip())
+            rows = _table_rows(value, request) if is_whole_file else []
+            for item in rows or _wrapped(value, request) or [value]:
                 yield _item(number := number + 1, item)
         at = end
 
@@ -65,8 +70,10 @@ def _parse(line: str) -> tuple[dict[str, Any], str | None]:
     if is_undecoded(line):
         return {}, BAD_BYTES
     try:
-        value = _DECODER.decode(line.rstrip().removesuffix(","))
-    except (ValueError, RecursionError):
+        value = DECODER.decode(line.rstrip().removesuffix(","))
+    except RecursionError:
+        return {}, "it is nested too deeply"
+    except ValueError:
         return {}, "it is not valid JSON"
     return (value, None) if isinstance(value, dict) else ({}, "it is not a JSON object")
 
@@ -77,15 +84,53 @@ def _item(number: int, value: Any) -> Record:
     return Record(f"item {number}", {}, "it is not a JSON object", str(value))
 
 
+def _is_row(item: Any, request: Request) -> bool:
+    return isinstance(item, dict) and any(
+        lookup(item, path) is not ABSENT for path in request.paths
+    )
+
+
 def _wrapped(value: Any, request: Request) -> list[Any]:
     """The rows of an object like {"rows": [...]}, which has none of the wanted columns itself."""
-
-    def is_row(item: Any) -> bool:
-        return isinstance(item, dict) and any(lookup(item, n) is not ABSENT for n in request.names)
-
-    if not isinstance(value, dict) or is_row(value):
+    if not isinstance(value, dict) or _is_row(value, request):
         return []
-    lists = [
-        each for each in value.values() if isinstance(each, list) and any(map(is_row, each[:5]))
-    ]
+    lists = [each for each in value.values() if isinstance(each, list)]
+    lists = [each for each in lists if any(_is_row(item, request) for item in each[:5])]
     return lists[0] if len(lists) == 1 else []
+
+
+def _table_rows(value: Any, request: Request) -> list[Any]:
+    """The rows of a file that is one object: split into columns and data, by column, or by id."""
+    if not (isinstance(value, dict) and value and all(map(is_nested, value.values()))):
+        return []
+    if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
+        names = list(map(str, value["columns"]))
+        return [
+            dict(zip(names, row, strict=True))
+            if isinstance(row, list) and len(row) == len(names)
+            else row
+            for row in value["data"]
+        ]
+    found = (lookup(value, each.path) for each in request.columns.values() if each.kind == "text")
+    if any(each is not ABSENT and not is_nested(each) for each in found):
+        return []  # it is a single row
+    if request.hits(value):
+        columns = {
+            name: own if isinstance(own, dict) else dict(enumerate(own))
+            for name, own in value.items()
+        }
+        index = next(iter(columns.values()))
+        if len(columns) < 2 or any(own.keys() != index.keys() for own in columns.values()):
+            return []
+        keyed = {str(key): {name: own[key] for name, own in columns.items()} for key in index}
+    elif all(isinstance(own, dict) for own in value.values()) and any(
+        _is_row(own, request) for own in value.values()
+    ):
+        keyed = value
+    else:
+        return []
+    is_counted = all(key.isdecimal() for key in keyed) and "0" in keyed  # pandas' own row numbers
+    return [
+        row if is_counted or lookup(row, "id") is not ABSENT else {"id": key, **row}
+        for key, row in keyed.items()
+    ]

@@ -1,14 +1,19 @@
-"""What every format yields, and how a column's value is found in it."""
+"""What every format yields, and what its readers share."""
 
-import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
-from bertscore_udf.inputs.names import find_name, fold
+from bertscore_udf.inputs.names import find_name
+from bertscore_udf.inputs.request import Request
 
-ABSENT: Any = object()
+HEADER = "header"  # the place of a table's first record, whose keys are its columns
 HEADER_SEARCH_ROWS = 50
+BAD_BYTES = "it holds bytes that are not valid in the file's encoding (see --encoding)"
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+_NAMED_DEPTH = 3
 
 
 class Record(NamedTuple):
@@ -18,25 +23,8 @@ class Record(NamedTuple):
     raw: str = ""  # the text that could not be read
 
 
-class Number(str):
-    """A number as it was written, so that 1.50 and a 20-digit id stay as they are."""
-
-
-@dataclass(frozen=True)
-class Request:
-    single: Sequence[str]  # the columns to read as one text
-    lists: Sequence[str] = ()  # and those that may hold a list
-    encoding: str | None = None
-    delimiter: str | None = None
-    sheet: str | None = None
-
-    @property
-    def names(self) -> list[str]:
-        return [*self.single, *self.lists]
-
-    def hits(self, cells: Iterable[str]) -> int:
-        """How many of the wanted columns a row names."""
-        return len(set(map(fold, cells)) & set(map(fold, self.names)))
+def is_undecoded(text: str) -> bool:
+    return not text.isascii() and _UNDECODED.search(text) is not None
 
 
 def find_header(rows: Sequence[Sequence[str]], request: Request) -> int:
@@ -46,54 +34,31 @@ def find_header(rows: Sequence[Sequence[str]], request: Request) -> int:
 
 
 def checked_header(cells: Sequence[str], request: Request) -> list[str]:
-    """Each wanted column under the name it was asked for. Refuses one that stands twice."""
-    wanted = {find_name(name, cells): name for name in request.names}
-    return [wanted.get(cell, cell.strip()) for cell in cells]
+    """Refuses a wanted column that stands twice."""
+    for path in request.paths:
+        if find_name(path, cells) is None:
+            find_name(path.partition(".")[0], cells)
+    return [cell if cell in request.paths else cell.strip() for cell in cells]
 
 
-def lookup(values: Any, name: str) -> Any:
-    if isinstance(values, list):
-        if name.isdecimal():
-            return values[int(name)] if int(name) < len(values) else ABSENT
-        found = [value for item in values if (value := lookup(item, name)) is not ABSENT]
-        return found or (ABSENT if values else [])
-    if not isinstance(values, dict):
-        return ABSENT
-    if name in values:
-        return values[name]
-    folded = fold(name)
-    for key, value in values.items():
-        if fold(key) == folded:
-            return value
-    head, dot, rest = name.partition(".")
-    if dot and isinstance(inner := lookup(values, head), list) and "." in rest:
-        index, _, deeper = rest.partition(".")
-        return lookup(lookup(inner, index), deeper)
-    return lookup(inner, rest) if dot else ABSENT
+def folder_values(path: str) -> dict[str, str | None]:
+    """Folders named like day=2031-01-05 are columns, as in Spark."""
+    parts = (part.partition("=") for part in path.split("/")[:-1])
+    return {
+        unquote(key): None if value == _NULL_FOLDER else unquote(value)
+        for key, equals, value in parts
+        if key and equals
+    }
 
 
-def as_text(value: Any) -> str | None:
-    if value is None or value is ABSENT:
-        return None
-    return str(value) if isinstance(value, str) else as_json(value)
-
-
-def as_json(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{json.dumps(k)}:{as_json(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(as_json, value)) + "]"
-    return str(value) if isinstance(value, Number) else json.dumps(value)
-
-
-def column_names(records: Iterable[Record]) -> list[str]:
+def column_names(row: dict[str, Any]) -> list[str]:
     """For a person to choose from: nested fields as `response.text`."""
 
-    def names(values: dict[str, Any], prefix: str) -> Iterable[str]:
+    def names(values: dict[str, Any], prefix: str, depth: int) -> Iterator[str]:
         for key, value in values.items():
-            if isinstance(value, dict) and value:
-                yield from names(value, f"{prefix}{key}.")
+            if isinstance(value, dict) and value and depth < _NAMED_DEPTH:
+                yield from names(value, f"{prefix}{key}.", depth + 1)
             elif key:
                 yield prefix + key
 
-    return list(dict.fromkeys(name for record in records for name in names(record.values, "")))
+    return list(names(row, "", 1))

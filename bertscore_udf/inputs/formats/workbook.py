@@ -9,12 +9,13 @@ from typing import Any
 
 from bertscore_udf.errors import InputError, cause_of, listing
 from bertscore_udf.inputs.formats.records import (
+    HEADER,
     HEADER_SEARCH_ROWS,
     Record,
-    Request,
     checked_header,
     find_header,
 )
+from bertscore_udf.inputs.request import Request
 
 
 def read_workbook(content: bytes, name: str, request: Request) -> Iterator[Record]:
@@ -29,7 +30,7 @@ def read_workbook(content: bytes, name: str, request: Request) -> Iterator[Recor
     sheet = _choose_sheet(book, name, request)
     at, cells = _header(sheet, request)
     header = checked_header(cells, request)
-    yield Record("header", dict.fromkeys(header))
+    yield Record(HEADER, dict.fromkeys(header))
     for number, row in islice(enumerate(_rows(sheet), start=1), at + 1, None):
         if any(cell.strip() for cell in row) and row != cells:
             row += [""] * (len(header) - len(row))
@@ -61,7 +62,15 @@ def _header(sheet: Any, request: Request) -> tuple[int, list[str]]:
 
 def _rows(sheet: Any) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # some writers state a wrong size
-    return ([_text(value) for value in row] for row in sheet.iter_rows(values_only=True))
+    for row in sheet.iter_rows(values_only=True):
+        # A styled cell far to the right makes a row thousands of empty cells wide.
+        filled, cells = len(row) - row.count(None), []
+        for value in row:
+            if not filled:
+                break
+            cells.append(_text(value))
+            filled -= value is not None
+        yield cells
 
 
 def _text(value: Any) -> str:

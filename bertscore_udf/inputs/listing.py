@@ -1,0 +1,146 @@
+"""Every file under a path or a glob. Spark's own listing hides some, and has no `**`."""
+
+import fnmatch
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrameReader, SparkSession
+
+from bertscore_udf import locations
+
+DELTA_LOG = "_delta_log"
+_WILDCARD = re.compile(r"[*?\[{]")
+
+
+class File(NamedTuple):
+    path: str
+    size: int | None  # None for a folder
+
+    @property
+    def name(self) -> str:
+        return self.path.rstrip("/").rpartition("/")[2]
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.name.startswith(".") or (self.name.startswith("_") and "=" not in self.name)
+
+
+class FileSystem(NamedTuple):
+    exists: Callable[[str], bool]
+    children: Callable[[str], list[File]]  # of a file: itself
+
+
+def file_system(spark: SparkSession, path: str) -> FileSystem | None:
+    """None for a remote path through Spark Connect, which has no way to list a folder."""
+    local = locations.on_this_machine(path)
+    if local and (local.exists() or os.path.exists(_fixed_part(str(local)))):
+        return FileSystem(lambda each: os.path.exists(_local(each)), _local_children)
+    if not hasattr(spark, "_jsc"):
+        return None
+    session: Any = spark
+    hadoop_path = session._jvm.org.apache.hadoop.fs.Path
+    system = hadoop_path(_fixed_part(path)).getFileSystem(
+        session._jsparkSession.sessionState().newHadoopConf()
+    )
+
+    def children(folder: str) -> list[File]:
+        return [
+            File(each.getPath().toString(), None if each.isDirectory() else each.getLen())
+            for each in system.listStatus(hadoop_path(folder))
+        ]
+
+    return FileSystem(lambda each: bool(system.exists(hadoop_path(each))), children)
+
+
+def list_files(spark: SparkSession, system: FileSystem | None, path: str) -> list[File]:
+    """Files, and the hidden folders that were not entered."""
+    if system is None:
+        return _listed_by_spark(spark, path)
+    if system.exists(path):
+        return sorted(_everything(system, path))
+    if not system.exists(root := _fixed_part(path)):
+        return []
+    patterns = _without_braces(path[len(root) :].strip("/"))
+    return sorted({file for each in patterns for file in _matching(system, root, each.split("/"))})
+
+
+def file_reader(spark: SparkSession) -> DataFrameReader:
+    # Hadoop's usual local file system looks for a checksum file, and fails on a colon in the name.
+    raw = {
+        "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+        "fs.file.impl.disable.cache": "true",
+    }
+    return spark.read.options(**raw, __globPaths__="false")  # the paths are listed already
+
+
+def delta_table_above(system: FileSystem, path: str) -> str | None:
+    folder = (path if system.exists(path) else _fixed_part(path) + "/*").rstrip("/")
+    while re.search(r"[^/]/", folder.rpartition("://")[2]):
+        folder = folder.rpartition("/")[0]
+        try:
+            if system.exists(f"{folder}/{DELTA_LOG}"):
+                return folder
+        except Exception:  # a store may refuse to show what lies above the input
+            return None
+    return None
+
+
+def _everything(system: FileSystem, folder: str) -> Iterator[File]:
+    for each in system.children(folder):
+        yield from (
+            _everything(system, each.path) if each.size is None and not each.is_hidden else [each]
+        )
+
+
+def _matching(system: FileSystem, folder: str, steps: Sequence[str]) -> Iterator[File]:
+    step, *rest = steps
+    if step == "**" and rest:
+        yield from _matching(system, folder, rest)
+    for each in system.children(folder):
+        if each.name == DELTA_LOG:
+            yield each
+        elif step == "**" and rest:
+            if each.size is None:
+                yield from [each] if each.is_hidden else _matching(system, each.path, steps)
+        elif fnmatch.fnmatchcase(each.name, step.replace("[^", "[!")):
+            if each.size is None and not each.is_hidden:
+                yield from _matching(system, each.path, rest or ["*"])
+            elif each.size is None or not rest:
+                yield each
+
+
+def _fixed_part(path: str) -> str:
+    wildcard = _WILDCARD.search(path)
+    return (path[: wildcard.start()].rpartition("/")[0] or "/") if wildcard else path
+
+
+def _without_braces(pattern: str) -> list[str]:
+    if (group := re.search(r"\{([^{}]*)\}", pattern)) is None:
+        return [pattern]
+    before, after = pattern[: group.start()], pattern[group.end() :]
+    return [own for each in group[1].split(",") for own in _without_braces(before + each + after)]
+
+
+def _local(path: str) -> str:
+    return str(locations.on_this_machine(path))
+
+
+def _local_children(path: str) -> list[File]:
+    is_folder = os.path.isdir(_local(path))
+    paths = (
+        [f"{path.rstrip('/')}/{name}" for name in os.listdir(_local(path))] if is_folder else [path]
+    )
+    return [
+        File(p, None if os.path.isdir(_local(p)) else os.path.getsize(_local(p))) for p in paths
+    ]
+
+
+def _listed_by_spark(spark: SparkSession, path: str) -> list[File]:
+    try:
+        found = spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(path)
+        return sorted(File(*row) for row in found.select("path", "length").collect())
+    except AnalysisException:
+        return []

@@ -1,0 +1,40 @@
+"""What is asked of an input: which columns, which rows, and how its files are written."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from bertscore_udf.inputs.names import fold
+from bertscore_udf.inputs.paths import WHOLE_ROW
+
+
+class Wanted(NamedTuple):
+    path: str
+    option: str  # the flag that names it, for messages
+    # One text; a text or a list of them; anything, with objects as JSON; or a point in time.
+    kind: Literal["text", "texts", "json", "time"] = "text"
+    required: bool = True
+    # What a file that lacks it gets, when other files have it.
+    if_odd: Literal["refuse", "warn", "ignore"] = "refuse"
+
+    @property
+    def type(self) -> str:
+        return "array<string>" if self.kind == "texts" else "string"
+
+
+@dataclass(frozen=True)
+class Request:
+    columns: Mapping[str, Wanted]  # by the name that each gets in the frame
+    where: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    sheet: str | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        return [each.path for each in self.columns.values() if each.path != WHOLE_ROW]
+
+    def hits(self, cells: Iterable[str]) -> int:
+        """How many of the wanted columns a row names."""
+        names = (name for path in self.paths for name in (path, path.partition(".")[0]))
+        return len(set(map(fold, cells)) & set(map(fold, names)))

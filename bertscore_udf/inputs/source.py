@@ -1,0 +1,31 @@
+"""An opened input, in the one form that files and tables all take."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+from pyspark.sql import DataFrame
+
+from bertscore_udf.errors import InputError
+from bertscore_udf.inputs.names import missing_column
+from bertscore_udf.inputs.request import Wanted
+
+# Beside the requested columns, a source's frame has these.
+PROBLEM = "problem"  # where a row that could not be read is, and the cause
+PROBLEM_FILE = "problem_file"
+RAW = "raw"  # that row's text
+NEAR_DAY = "near_day"  # false if the row is surely of another day; Spark can skip files by it
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    frame: DataFrame  # the rows that meet --where; a column that was not found is null
+    found: Collection[str]
+    columns: Sequence[str]  # all that the input has
+    sample: Callable[[], str | None]  # a row, as JSON
+    count: Callable[[], int]  # of the rows before --where
+    warnings: Sequence[str] = ()
+    file_counts: dict[str, int] = field(default_factory=dict)
+
+    def missing(self, wanted: Wanted) -> InputError:
+        return missing_column(wanted.path, self.name, self.columns, wanted.option, self.sample())

@@ -1,0 +1,47 @@
+"""An input whose columns have types: a table, a query, a DataFrame, Delta or Parquet."""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from bertscore_udf.inputs.columns import Columns
+from bertscore_udf.inputs.conditions import checking_where
+from bertscore_udf.inputs.paths import WHOLE_ROW
+from bertscore_udf.inputs.request import Request, Wanted
+from bertscore_udf.inputs.source import NEAR_DAY, PROBLEM, PROBLEM_FILE, RAW, Source
+from bertscore_udf.inputs.times import Day
+
+
+def typed_source(frame: DataFrame, name: str, request: Request, day: Day | None) -> Source:
+    with checking_where():
+        chosen = frame.where(F.expr(request.where)) if request.where else frame
+        columns = Columns(chosen, name)
+    values, near_day = {}, F.lit(True)
+    for role, wanted in request.columns.items():
+        if (found := columns.find(wanted.path)) is None:
+            continue
+        value = columns.value(wanted)
+        if found.is_certain or _matches_a_row(chosen, value, wanted):
+            values[role] = value
+        if day and wanted.kind == "time" and not found.rest:
+            near_day = day.may_hold_stored(found.column, found.type)
+
+    def sample() -> str | None:
+        rows = frame.select(columns.value(Wanted(WHOLE_ROW, "", "json")).substr(1, 2_000)).head(1)
+        return rows[0][0] if rows else None
+
+    selected = chosen.select(
+        *(values.get(r, F.lit(None).cast(w.type)).alias(r) for r, w in request.columns.items()),
+        *(F.lit(None).cast("string").alias(each) for each in (PROBLEM, PROBLEM_FILE, RAW)),
+        near_day.alias(NEAR_DAY),
+    )
+    return Source(name, selected, set(values), frame.columns, sample, frame.count)
+
+
+def is_filled(value: Column, wanted: Wanted) -> Column:
+    return F.size(F.array_compact(value)) > 0 if wanted.kind == "texts" else value.isNotNull()
+
+
+def _matches_a_row(frame: DataFrame, value: Column, wanted: Wanted) -> bool:
+    filled = frame.select(value.alias("value")).where(is_filled(F.col("value"), wanted))
+    with checking_where():
+        return bool(filled.head(1)) or frame.isEmpty()

@@ -1,0 +1,80 @@
+"""Which columns the settings ask of the logs, and of the golden table."""
+
+from collections.abc import Collection
+
+from bertscore_udf.config import InputSettings
+from bertscore_udf.inputs.log_formats import SIBLINGS
+from bertscore_udf.inputs.names import fold
+from bertscore_udf.inputs.paths import WHOLE_ROW
+from bertscore_udf.inputs.request import Request, Wanted
+
+BUILT_IN_SLICES = ("language", "length")
+
+
+def log_request(settings: InputSettings, need_candidate: bool) -> Request:
+    given = settings.model_fields_set
+    # Without a candidate column, a row that is itself a response can be unwrapped.
+    may_be_whole = bool(settings.log_format) and "candidate_column" not in given
+    columns = {
+        "id": Wanted(settings.id_column, "--id-column", required="id_column" in given),
+        "candidate": Wanted(
+            settings.candidate_column,
+            "--candidate-column",
+            "json" if settings.log_format else "text",
+            required=need_candidate and not may_be_whole,
+        ),
+    }
+    if may_be_whole:
+        columns["whole_row"] = Wanted(WHOLE_ROW, "", "json")
+    for path, name in SIBLINGS.items() if settings.log_format else ():
+        columns[name] = Wanted(path, "", "json", required=False, if_odd="ignore")
+    if settings.time_column:
+        columns["time"] = Wanted(settings.time_column, "--time-column", "time")
+    if settings.reference_table is None:
+        columns |= reference_columns(settings)
+    else:
+        columns["key"] = Wanted(settings.key_columns[0], "--reference-key")
+    columns |= descriptive_columns(settings)
+    return Request(columns, settings.where, settings.encoding, settings.delimiter, settings.sheet)
+
+
+def golden_request(settings: InputSettings, in_logs: Collection[str]) -> Request:
+    own = settings.key_columns[1]
+    columns = {
+        "key": Wanted(own, "--reference-key COLUMN=ITS_COLUMN", required=False),
+        "short_key": Wanted(own.rpartition(".")[2], "", required=False),
+        **reference_columns(settings),
+        **{
+            role: each
+            for role, each in descriptive_columns(settings).items()
+            if role not in in_logs
+        },
+    }
+    return Request(columns, encoding=settings.encoding)
+
+
+def reference_columns(settings: InputSettings) -> dict[str, Wanted]:
+    option = "--reference-column" + (
+        "" if settings.reference_table is not None else ", or --reference-table"
+    )
+    if "reference_column" in settings.model_fields_set:
+        return {"references": Wanted(settings.reference_column, option, "texts")}
+    return {
+        role: Wanted(path, option, "texts", required=False)
+        for role, path in (("references", "reference"), ("plural", "references"))
+    }
+
+
+def descriptive_columns(settings: InputSettings) -> dict[str, Wanted]:
+    """These may stand in the logs or in the golden table, so neither is required to have them."""
+    columns = {}
+    if settings.language_column:
+        columns["language"] = Wanted(settings.language_column, "--language-column", required=False)
+    if settings.prompt_column:
+        columns["prompt"] = Wanted(settings.prompt_column, "--prompt-column", "json", False, "warn")
+    for at, name in enumerate(settings.slice_columns):
+        if fold(name) != fold(settings.language_column or ""):
+            columns[f"slice_{at}"] = Wanted(name, "--slice", "text", False, "warn")
+    for at, name in enumerate(settings.kept_columns):
+        columns[f"kept_{at}"] = Wanted(name, "--keep-column", "json", False, "warn")
+    return columns
