@@ -1,89 +1,182 @@
-"""How often the whole gate fails on simulated nights. The sums come from the job's own queries."""
+"""How often the gate fails on healthy and on faulty nights, which are drawn from real scores."""
 
-import argparse
-import tempfile
-from collections import defaultdict
-from dataclasses import replace
+import datetime
+import itertools
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import functions as F
+import workloads
+from simulated_nights import ROWS, WEEK, Traffic, compare
 
-from bertscore_udf.analysis.compare import compare_runs
-from bertscore_udf.analysis.gate import Comparison, decide
+from bertscore_udf.analysis.gate import decide
+from bertscore_udf.analysis.standing import Standing, standing_after, yardsticks
 from bertscore_udf.config import GateRules
-from bertscore_udf.spark.session import local_session
 
-ROWS_AT_ONCE = 1_000_000
-
-
-def night(draw, difficulty, cluster, corrupted):
-    """Scores with a long left tail, 1% of empty answers and 1% of unscored rows."""
-    rows = len(cluster)
-    f1 = difficulty[cluster] + draw.normal(0, 0.06, rows) - draw.exponential(0.04, rows)
-    f1 = np.where(draw.random(rows) < corrupted, draw.normal(0.05, 0.1, rows), f1)
-    status = draw.choice(3, rows, p=[0.98, 0.01, 0.01])
-    return pd.DataFrame({"f1": np.where(status == 1, 0, f1), "status": status})
+RULES = GateRules()
+CELLS = list(itertools.product((0.01, 0.5, 0.95), (False, True)))
+FAULTS = list(itertools.product(("corrupted", "emptied", "no reference"), ("shared", "new")))
 
 
-def failures(spark, folder, draw, nights, slices, references, repeats, paired, corrupted=0.0):
-    clusters = nights * slices * references
-    cluster, sides = np.repeat(np.arange(clusters), repeats), []
-    difficulty = draw.beta(6, 3, 2 * clusters)
-    for share, offset in ((corrupted, 0), (0.0, 0 if paired else clusters)):
-        rows = night(draw, difficulty, cluster + offset, share).assign(cluster=cluster)
-        own, statuses = (
-            F.col("cluster"),
-            F.array(*map(F.lit, ["ok", "empty_candidate", "too_long"])),
+class Scores(NamedTuple):
+    values: np.ndarray  # [references, systems], padded
+    counts: np.ndarray
+    unrelated: np.ndarray  # of answers to other questions
+
+
+def real_scores(data, cache):
+    """Rescaled F1 by distilbert, on the English rows of ted_mqm and bio_mqm."""
+    if not cache.exists():
+        from bertscore_udf import Scorer
+
+        rows = workloads.read(data, "ted_mqm") + workloads.whole_segments(
+            workloads.read(data, "bio_mqm"), 300
         )
-        keys = [F.lit("night"), F.floor(own / (slices * references)), F.lit("team"), own % slices]
-        columns = {
-            "slices": F.create_map(*(key.cast("string") for key in keys)),
-            "reference_hash": (own + offset).cast("string"),
-            "id": F.lit(""),
-            "f1": F.when(F.col("status") != 2, F.col("f1")),
-            "status": statuses[F.col("status").cast("int")],
+        scorer, (candidates, references) = Scorer("distilbert-base-uncased"), workloads.texts(rows)
+        groups = scorer.score(candidates, references).groupby("reference_hash")["f1"].agg(list)
+        sample = workloads.texts(workloads.spread(rows, 300))
+        unrelated = scorer.score(sample[0], np.roll(sample[1], 20))["f1"]
+        cache.parent.mkdir(parents=True, exist_ok=True)
+        np.savez(cache, pd.DataFrame(groups.tolist()), groups.map(len), unrelated)
+    return Scores(*np.load(cache).values())
+
+
+def spoil(draw, scores, night, fault, chosen):
+    night = night.copy()
+    if fault == "corrupted":
+        night.loc[chosen, ["status", "f1"]] = "ok", 0.0
+        night.loc[chosen, "f1"] = draw.choice(scores.unrelated, len(chosen))
+    elif fault == "emptied":
+        night.loc[chosen, ["status", "f1"]] = "empty_candidate", 0.0
+    else:
+        night.loc[chosen, ["status", "f1", "reference_hash"]] = "missing_reference", np.nan, None
+    return night
+
+
+def one_cell(scores, shared, zipf, nights):
+    draw, verdicts, spoilt = np.random.default_rng(0), {}, Counter()
+
+    def judge(name, ours, theirs):
+        verdicts.setdefault(name, Counter())[decide(compare(ours, theirs), RULES).verdict] += 1
+
+    for _ in range(nights):
+        for name, volumes, cached in (
+            ("healthy", [1, 1], False),
+            ("healthy, weekday volumes", draw.choice(WEEK, 2), False),
+            ("healthy, against five nights", draw.choice(WEEK, 6), False),
+            ("healthy, cached answers", [1, 1], True),
+        ):
+            traffic = Traffic(draw, scores, shared, zipf, cached)
+            *earlier, night = map(traffic.night, volumes)
+            judge(name, night, earlier)
+        traffic = Traffic(draw, scores, shared, zipf)
+        earlier, night = [traffic.night()], traffic.night()
+        for fault, where in FAULTS:
+            own = night.index[night["is_new"] == (where == "new")]
+            chosen = draw.permutation(own)[: ROWS // 10]
+            spoilt[where] += len(chosen) / nights / 3
+            judge(f"{fault}, {where} rows", spoil(draw, scores, night, fault, chosen), earlier)
+        most_asked = night.index[night["reference_hash"] == night["reference_hash"].mode()[0]]
+        spoilt["most asked"] += len(most_asked) / nights
+        for fault in ("corrupted", "emptied"):
+            judge(
+                f"most asked question {fault}",
+                spoil(draw, scores, night, fault, most_asked),
+                earlier,
+            )
+        judge("a department gone", night[night["department"] != "0"], earlier)
+    shares = {
+        name: f"{own['fail'] / nights:.1%} ({own['suspect'] / nights:.0%})"
+        for name, own in verdicts.items()
+    }
+    return shares | {f"rows spoilt, {where}": f"{rows:.0f}" for where, rows in spoilt.items()}
+
+
+def series_verdicts(traffic, change, accepted_on=None):
+    """Thirty nights, each gated against the accepted ones."""
+    nights, history, verdicts = [], [], []
+    for number in range(30):
+        night = change(number, traffic.night(WEEK[number % 7]))
+        recent, oldest = ([nights[at] for at in own] for own in yardsticks(history))
+        standing, verdict = Standing(is_yardstick=True), "inconclusive"
+        if recent:
+            decision = decide(
+                compare(night, recent),
+                RULES,
+                (),
+                compare(night, oldest) if oldest else None,
+                history[-1].open_findings,
+            )
+            date = datetime.date(2031, 1, 1 + number)
+            standing, verdict = (
+                standing_after(decision, date, history[-1], RULES.min_rows),
+                decision.verdict,
+            )
+        nights.append(night)
+        history.append(Standing(True, is_fresh_start=True) if number == accepted_on else standing)
+        verdicts.append(verdict)
+    return np.array(verdicts)
+
+
+def one_cell_of_series(scores, shared, zipf, count):
+    draw = np.random.default_rng(1)
+
+    def regression(last):
+        def change(number, night):
+            chosen = draw.permutation(night.index)[: len(night) // 5]
+            return spoil(draw, scores, night, "corrupted", chosen) if 10 <= number < last else night
+
+        return change
+
+    def slide(number, night):
+        return night.assign(f1=night["f1"] - 0.005 * max(0, number - 9) * (night["status"] == "ok"))
+
+    def many(*arguments):
+        return np.array(
+            [series_verdicts(Traffic(draw, scores, shared, zipf), *arguments) for _ in range(count)]
+        )
+
+    mended, accepted, slid = many(regression(20)), many(regression(30), 19), many(slide)
+    healthy = np.hstack([each[:, 1:10] for each in (mended, accepted, slid)])
+    broken = np.hstack([mended[:, 10:20], accepted[:, 10:20]])
+    shares = {
+        "healthy nights that fail": healthy == "fail",
+        "healthy nights that are suspect": healthy == "suspect",
+        "nights of a regression that fail": broken == "fail",
+        "nights of a regression that pass": broken == "pass",
+        "nights that fail after it is mended": mended[:, 20:] == "fail",
+        "nights that fail after it is accepted": accepted[:, 20:] == "fail",
+        "slides caught within ten nights": (slid[:, 10:20] == "fail").any(axis=1),
+    }
+    return {name: f"{own.mean():.1%}" for name, own in shares.items()}
+
+
+def table(work, scores, count):
+    with ProcessPoolExecutor(2) as pool:
+        cells = {
+            f"{shared:.0%} {'Zipf' if zipf else 'even'}": pool.submit(
+                work, scores, shared, zipf, count
+            )
+            for shared, zipf in CELLS
         }
-        # Through a file, as Spark would keep a local frame's millions of rows in its plan.
-        rows.to_parquet(path := f"{tempfile.mkdtemp(dir=folder)}/rows", row_group_size=100_000)
-        sides.append(spark.read.parquet(path).repartition(2).withColumns(columns))
-    by_night = defaultdict(list)
-    for change in compare_runs(*sides, [("night",), ("night", "team")], "f1", 2 * len(cluster))[1:]:
-        by_night[change.keys[0]].append(
-            replace(change, dimension="all") if len(change.keys) == 1 else change
-        )
-    verdicts = (
-        decide(Comparison("new", "old", "f1", slices=own), GateRules()).verdict
-        for own in by_night.values()
-    )
-    return sum(verdict == "fail" for verdict in verdicts)
-
-
-def share_failing(spark, nights, slices, references, repeats, *rest):
-    draw, at_once = np.random.default_rng(0), ROWS_AT_ONCE // (slices * references * repeats)
-    batches = [min(at_once, nights - done) for done in range(0, nights, at_once)]
-    with tempfile.TemporaryDirectory() as folder:
-        shape = slices, references, repeats, *rest
-        return sum(failures(spark, folder, draw, size, *shape) for size in batches) / nights
+    return pd.DataFrame({name: each.result() for name, each in cells.items()}).to_string()
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nights", type=int, default=1_000)
-    count = parser.parse_args().nights
-    # Thousands of slices at once: Spark would sort the rows. The long run pays for the full JIT.
-    session = local_session(
-        {
-            "spark.sql.objectHashAggregate.sortBased.fallbackThreshold": "100000",
-            "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
-        }
+    parser = workloads.parser(__doc__)
+    parser.add_argument(
+        "--nights", type=int, default=300, help="for each figure of the first table"
     )
-    for title, *shape in (
-        ("unchanged, paired, 20 slices of 50 rows", 20, 50, 1, True),
-        ("unchanged, unpaired, 20 slices of 50 rows", 20, 50, 1, False),
-        ("unchanged, 20 slices of 32 references, 13 rows each", 20, 32, 13, True),
-        ("10% of 500 rows corrupted, paired, 10 slices", 10, 50, 1, True, 0.1),
-        ("10% of 500 rows corrupted, unpaired, 10 slices", 10, 50, 1, False, 0.1),
-    ):
-        share = share_failing(session, count, *shape)
-        print(f"{title}: the gate fails {share:.1%} of {count} nights", flush=True)
+    parser.add_argument("--series", type=int, default=20, help="of each kind, for the second")
+    parser.add_argument("--cache", type=Path, default=Path("out/simulation-scores.npz"))
+    args = parser.parse_args()
+    found = real_scores(args.data, args.cache)
+    print(f"{len(found.counts):,} references, mean F1 {np.nanmean(found.values):.2f}")
+    if args.nights:
+        print("Nights that fail (and that are suspect), by questions shared and traffic:")
+        print(table(one_cell, found, args.nights), flush=True)
+    if args.series:
+        print(table(one_cell_of_series, found, args.series))

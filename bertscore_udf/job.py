@@ -5,26 +5,32 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from bertscore_udf.config import (
+    Config,
     ConfigSource,
     ExecutionSettings,
     InputSettings,
+    RunSettings,
     ScorerOptions,
     SignalSettings,
     load_config,
-    with_date,
 )
-from bertscore_udf.mlflow import log_run, require_mlflow
+from bertscore_udf.mlflow import require_mlflow
 from bertscore_udf.record import COMPLETE
 from bertscore_udf.results import Run
+from bertscore_udf.results.alerts import alerting_errors
 from bertscore_udf.signals import enabled_signals
 from bertscore_udf.stages import finish
 from bertscore_udf.stages.fitting import fit_scorer
 from bertscore_udf.stages.progress import Progress
+from bertscore_udf.stages.publishing import publish
 from bertscore_udf.stages.reading import read_input, session_for
-from bertscore_udf.stages.run_writer import new_record, write_run
+from bertscore_udf.stages.run_identity import identify, new_record, with_settings_of
+from bertscore_udf.stages.run_writer import write_run
 from bertscore_udf.stages.scorer_choice import choose_scorer, choose_threshold
-from bertscore_udf.stages.scoring import score_parts, store_pairs
+from bertscore_udf.stages.scoring import score_parts
+from bertscore_udf.stages.storing import carry_scores_over, store_pairs
 from bertscore_udf.tables.delta import Tables
+from bertscore_udf.tables.runs import Runs
 
 
 def run(
@@ -44,35 +50,39 @@ def run(
             a Spark or pandas DataFrame.
     """
     config = load_config(config, settings)
-    inputs, execution = config.section(InputSettings), config.section(ExecutionSettings)
     if config.mlflow_experiment:
         require_mlflow()
-    output = config.need("output")
-    tables = Tables(session_for(inputs, output, spark), output)
-    start = choose_scorer(tables, config.section(ScorerOptions), config.series)
+    with alerting_errors(config.notify, config.run_id or config.series):
+        output = config.need("output")
+        result = _score(
+            Tables(session_for(config.section(InputSettings), output, spark), output),
+            config,
+            progress,
+        )
+        publish(result, config.section(RunSettings), is_gated=config.gate is not None)
+    return result
+
+
+def _score(tables: Tables, config: Config, progress: Progress | None) -> Run:
+    identity = identify(Runs(tables), config)
+    if to_update := identity.to_update:
+        config = with_settings_of(to_update, config)
+    start = choose_scorer(tables, config.section(ScorerOptions), identity)
     threshold = choose_threshold(tables, config.threshold, start)
     signals = enabled_signals(config.section(SignalSettings), start.settings.references == "pooled")
-    with (
-        read_input(
-            tables.spark, inputs.model_copy(update={"clean": start.settings.clean}), config.day
-        ) as checked,
-        write_run(
-            tables, new_record(config, start.settings, signals, checked), config.overwrite
-        ) as writer,
-    ):
-        if writer.record.state != COMPLETE:
-            store_pairs(writer, checked.pairs)
-            scorer = fit_scorer(writer, start, list(checked.profile.languages), execution)
-            if threshold:
-                threshold.rule_for(writer.record)  # refuses another baseline before the scoring
-            parts = score_parts(writer, scorer, signals, execution, progress)
-            finish.check_scores(writer, parts, config.max_unscored)
-            finish.write_slices(writer, inputs.dimensions, threshold)
-            finish.complete(writer)
-        finish.drop_texts_if_asked(writer, config.keep_text)
-    result = Run(tables, writer.record, config.gate)
-    if config.report:
-        result.report(with_date(config.report, result.record.date))
-    if config.mlflow_experiment:
-        log_run(result, config.mlflow_experiment)
-    return result
+    inputs = config.section(InputSettings).model_copy(update={"clean": start.settings.clean})
+    execution = config.section(ExecutionSettings)
+    with read_input(tables.spark, inputs, identity.date) as checked:
+        record = new_record(identity, config, start.settings, signals, checked)
+        with write_run(tables, record, checked.pairs) as writer:
+            if writer.record.state != COMPLETE:
+                languages = store_pairs(writer, checked, execution.part_rows, to_update)
+                scorer = fit_scorer(writer, start, languages, execution, threshold)
+                if to_update:
+                    carry_scores_over(writer, to_update)
+                parts = score_parts(writer, scorer, signals, execution, progress)
+                finish.check_scores(writer, parts, config.max_unscored)
+                finish.write_slices(writer, inputs.dimensions, threshold)
+                finish.complete(writer)
+            finish.tidy_up(writer, config.section(RunSettings))
+    return Run(tables, writer.record, config.gate)

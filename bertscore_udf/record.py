@@ -12,7 +12,7 @@ from bertscore_udf.errors import InputError, listing
 from bertscore_udf.metric.baseline import Baseline
 from bertscore_udf.metric.columns import MEASURES, SCORES
 from bertscore_udf.metric.settings import ScorerSettings
-from bertscore_udf.metric.signature import differences
+from bertscore_udf.metric.signature import differences, without_baselines
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.signals.runner import SIGNAL_FAILED
 
@@ -81,6 +81,11 @@ class RunRecord(ScorerIdentity):
         return self.model_copy(update=fields)
 
     @property
+    def pending(self) -> "RunRecord | None":
+        """The unfinished overwrite or update of this run."""
+        return RunRecord.model_validate_json(self.replacement) if self.replacement else None
+
+    @property
     def config(self) -> Config:
         known = {k: v for k, v in json.loads(self.settings).items() if k in Config.model_fields}
         return Config.checked(known)
@@ -124,6 +129,7 @@ class Threshold(ScorerIdentity):
         if measure.kind != "score":
             require_one_signal(measure, self.signature, name)
             return measure, self.value
+        require_one_scorer(run.signature_parts, self.signature_parts, name)
         column = comparable_column(run, self, self.metric, name)
         return run.measure(column), self.value if column == self.metric else self.plain_value
 
@@ -140,7 +146,7 @@ def comparable_column(
     ours: ScorerIdentity, theirs: ScorerIdentity, score: str, their_name: str
 ) -> str:
     """The score itself under one IDF, its plain form under two. Refuses two scorers."""
-    require_one_scorer(ours.signature_parts, theirs.signature_parts, their_name)
+    require_one_scorer(without_baselines(ours.signature_parts), theirs.signature_parts, their_name)
     shared = ours.idf_digests.keys() & theirs.idf_digests.keys()
     if all(ours.idf_digests[each] == theirs.idf_digests[each] for each in shared):
         return score

@@ -2,4 +2,4 @@
 candidate_column: answer
 reference_column: passages
 references: pooled
-gate: {metric: precision}
+gate: {against: accepted, metric: precision}

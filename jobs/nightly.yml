@@ -50,6 +50,7 @@ resources:
             parameters:
               - gate
               - nightly-{{job.parameters.date}}
+              - --against=accepted
               - --output=${var.output}
         - task_key: report
           depends_on: [{task_key: run}]
@@ -61,5 +62,6 @@ resources:
             parameters:
               - report
               - nightly-{{job.parameters.date}}
+              - --against=accepted
               - --output=${var.output}
               - --out=${var.reports}/nightly-{{job.parameters.date}}.html

@@ -3,7 +3,8 @@
 # MAGIC # The nightly run and its report
 # MAGIC
 # MAGIC Score one night into Delta tables. From the second night on, the report compares with the
-# MAGIC one before. Running it again resumes a run, and does nothing to a complete one.
+# MAGIC last accepted nights.
+# MAGIC Running it again resumes a run, and does nothing to a complete one.
 
 # COMMAND ----------
 
@@ -26,6 +27,7 @@ night = run(
     date=date,
     language_column="language",
     slice=["department", "department,language"],
+    gate={"against": "accepted"},
     **scorer,
 )
 show(night)
@@ -33,7 +35,7 @@ show(night)
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC Fail the job if the gate fails.
+# MAGIC Fail the job if the gate fails. If a drop was meant, call `night.accept()`.
 
 # COMMAND ----------
 

@@ -1,84 +1,50 @@
-"""Two sets of scores, slice by slice. Rows that share a reference are averaged first."""
+"""Two sets of scores, slice by slice. Spark sums each reference's rows; only sums come back."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
-from pyspark.sql import Column, DataFrame, Row
+import pandas as pd
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from bertscore_udf.analysis import significance
-from bertscore_udf.analysis.significance import Sums
+from bertscore_udf.analysis.changes import Change, FrequentQuestion, Side
+from bertscore_udf.analysis.cluster_sums import EMPTY, TAIL, UNSCORED_ROWS, SliceSums, sum_clusters
+from bertscore_udf.analysis.slice_changes import (
+    MOST_QUESTIONS,
+    Sides,
+    describe_side,
+    faults_of,
+    frequent_questions,
+    slice_changes,
+)
 from bertscore_udf.analysis.slicing import (
+    WHOLE_RUN,
     Dimensions,
     Slice,
     by_slice,
     observed,
     quantiles,
     slice_key,
+    whole_run_key,
 )
-from bertscore_udf.config import OVERALL
+from bertscore_udf.metric.statuses import EMPTY_CANDIDATE, UNMATCHED, UNSCORED
+from bertscore_udf.spark.caching import cached
 
-_PAIRED_SHARE = 0.9  # of each side's references that the other must have too
-_TIE = 1e-5  # scores are exact to this
-_TAIL = 0.1
-_FAULTS = ("tail", "empty", "unscored")
-
-
-@dataclass(frozen=True)
-class Side:
-    rows: int = 0
-    scored: int = 0
-    mean: float | None = None
-    p05: float | None = None
-    empty_rate: float | None = None
-    unscored_rate: float | None = None
-
-
-@dataclass(frozen=True)
-class Worsening:
-    by: float
-    p_value: float  # one-sided
-    clusters: int
-
-
-@dataclass(frozen=True)
-class Change:
-    dimension: str
-    value: str | None
-    keys: tuple[str | None, ...]
-    ours: Side
-    theirs: Side
-    paired: bool
-    clusters: int
-    difference: float | None = None
-    interval: tuple[float, float] | None = None
-    p_value: float | None = None  # two-sided
-    detectable_drop: float | None = None
-    wins: int | None = None
-    ties: int | None = None
-    losses: int | None = None
-    worsening: dict[str, Worsening] = field(default_factory=dict)  # mean, tail, empty, unscored
-
-
-@dataclass(frozen=True)
-class Split:
-    """A change in the overall mean of rows: from other traffic, and from other scores."""
-
-    dimension: str
-    total: float
-    mix: float
-    within: float
+TAIL_SHARE = 0.1
+Found = tuple[list[Change], list[FrequentQuestion]]
 
 
 def compare_runs(
-    ours: DataFrame, theirs: DataFrame, dimensions: Dimensions, column: str, rows: int
-) -> list[Change]:
-    sides = (
-        by_slice(scores, dimensions).select("slice", *observed(column)) for scores in (ours, theirs)
+    ours: DataFrame, theirs: Sequence[DataFrame], dimensions: Dimensions, column: str, rows: int
+) -> Found:
+    """The other side's nights are taken together."""
+    return _compare(
+        [
+            by_slice(scores, dimensions).select("slice", *observed(column))
+            for scores in (ours, *theirs)
+        ],
+        rows,
     )
-    return _compare(next(sides), next(sides), rows)
 
 
 def compare_values(
@@ -93,126 +59,104 @@ def compare_values(
     is_against = F.forall(F.array(*matches), lambda match: match)
     ours = keyed.where(~is_against).drop("slices")
     theirs = keyed.where(is_against).drop("slice", "slices")
-    return _compare(ours, theirs.crossJoin(F.broadcast(ours.select("slice").distinct())), rows)
+    return _compare([ours, theirs.crossJoin(F.broadcast(ours.select("slice").distinct()))], rows)[0]
 
 
-def split_change(changes: Sequence[Change]) -> list[Split]:
-    dimensions = defaultdict(list)
-    for change in changes:
-        if change.dimension != OVERALL:
-            dimensions[change.dimension].append((change.ours, change.theirs))
-    splits = []
-    for dimension, slices in dimensions.items():
-        ours, theirs = (sum(side.scored for side in sides) for sides in zip(*slices, strict=True))
-        if ours and theirs:
-            total = within = 0.0
-            for a, b in slices:
-                total += a.scored / ours * (a.mean or 0) - b.scored / theirs * (b.mean or 0)
-                if a.mean is not None and b.mean is not None:
-                    within += (a.scored / ours + b.scored / theirs) / 2 * (a.mean - b.mean)
-            splits.append(Split(dimension, total, total - within, within))
-    return splits
-
-
-def _compare(ours: DataFrame, theirs: DataFrame, rows: int) -> list[Change]:
-    both = ours.withColumn("side", F.lit("a")).unionByName(theirs.withColumn("side", F.lit("b")))
-
-    def of(side: str, name: str) -> Column:
-        return F.when(F.col("side") == side, F.col(name))
-
-    def described(side: str) -> Column:
-        p05 = quantiles(of(side, "x"), [0.05], rows)[0]
-        counts = F.count(of(side, "side")), F.count(of(side, "x"))
-        rates = F.avg(of(side, "empty")), F.avg(of(side, "unscored"))
-        return F.struct(*counts, F.avg(of(side, "x")), p05, *rates).alias(side)
-
-    sides = both.groupBy("slice").agg(described("a"), described("b"))
-    # The tail is how far a row falls below a bound. Both sides set it, so neither is favoured.
-    bounds = both.groupBy("slice").agg(quantiles(F.col("x"), [_TAIL], rows)[0].alias("bound"))
-    depth = F.when(F.col("x").isNotNull(), F.greatest(F.col("bound") - F.col("x"), F.lit(0.0)))
-    clusters = (
-        both.join(F.broadcast(bounds), "slice")
-        .withColumn("tail", depth / _TAIL)
-        .groupBy("slice", "cluster")
-        .agg(*(F.avg(of(side, m)).alias(f"{m}_{side}") for m in ("x", *_FAULTS) for side in "ab"))
-    )
-    for measure in ("x", *_FAULTS):
-        step = F.col(f"{measure}_a") - F.col(f"{measure}_b")
-        clusters = clusters.withColumn(
-            f"{measure}_d", F.when(F.abs(step) < _TIE, 0.0).otherwise(step)
+def _compare(nights: Sequence[DataFrame], rows: int) -> Found:
+    """The first night is side a, and the others are side b."""
+    both = nights[0].withColumn("night", F.lit(0))
+    for number, night in enumerate(nights[1:], start=1):
+        both = both.unionByName(night.withColumn("night", F.lit(number)))
+    with cached(both) as both:
+        lows = (quantiles(_of(side, F.col("x")), [0.05], rows)[0].alias(side) for side in "ab")
+        # The tail is how far a row falls below a bound. Both sides set it, so neither is favoured.
+        bounds = both.groupBy("slice").agg(
+            quantiles(F.col("x"), [TAIL_SHARE], rows)[0].alias("bound"), *lows
         )
-    sums = clusters.groupBy("slice").agg(
-        *(_summed(name) for name in clusters.columns[2:]),
-        *(F.sum(F.abs(f"{fault}_d")).alias(f"{fault}_moved") for fault in _FAULTS),
-        F.count(F.when(F.col("x_d") > 0, 1)).alias("wins"),
-        F.count(F.when(F.col("x_d") < 0, 1)).alias("losses"),
-    )
-    found = {Slice.parse(row["slice"]): row for row in sums.join(sides, "slice").collect()}
-    return [_change(each, found[each]) for each in sorted(found, key=lambda each: each.order)]
-
-
-def _summed(name: str) -> Column:
-    sums = (F.coalesce(F.sum(F.pow(name, power)), F.lit(0.0)) for power in (1.0, 2.0))
-    return F.struct(F.count(name), *sums).alias(name)
-
-
-def _change(each: Slice, row: Row) -> Change:
-    ours, theirs, steps = (Sums(*row[f"x_{side}"]) for side in "abd")
-    paired = _is_paired(ours, theirs, steps)
-    clusters = steps.n if paired else min(ours.n, theirs.n)
-    if paired:
-        estimate = significance.mean_of(steps)
-    else:
-        estimate = significance.difference(significance.mean_of(ours), significance.mean_of(theirs))
-    found: dict[str, Any] = {}
-    worsening = {fault: test for fault in _FAULTS if (test := _fault_test(row, fault))}
-    if estimate:
-        worsening = {
-            "mean": Worsening(-estimate.value, estimate.p_below_zero, clusters),
-            **worsening,
-        }
-        found = {
-            "difference": estimate.value,
-            "interval": estimate.interval,
-            "p_value": estimate.p_two_sided,
-            "detectable_drop": estimate.detectable,
-        }
-    if paired:
-        found |= {
-            "wins": row["wins"],
-            "ties": steps.n - row["wins"] - row["losses"],
-            "losses": row["losses"],
-        }
-    head = (
-        each.dimension,
-        each.value,
-        each.keys,
-        Side(*row["a"]),
-        Side(*row["b"]),
-        paired,
-        clusters,
-    )
-    return Change(*head, **found, worsening=worsening)
-
-
-def _is_paired(ours: Sums, theirs: Sums, steps: Sums) -> bool:
-    return steps.n > 0 and steps.n >= _PAIRED_SHARE * max(ours.n, theirs.n)
-
-
-def _fault_test(row: Row, fault: str) -> Worsening | None:
-    """None where the fault never moves, so that it takes no share of the gate's error budget."""
-    ours, theirs, steps = (Sums(*row[f"{fault}_{side}"]) for side in "abd")
-    if _is_paired(ours, theirs, steps):
-        if not (moved := row[f"{fault}_moved"]):
-            return None
-        worse, better = (moved + steps.total) / 2, (moved - steps.total) / 2
-        return Worsening(
-            steps.mean, significance.p_more_events(worse, better, steps.squares, 0.5), steps.n
+        with cached(bounds) as bounds:
+            sides = _sides(both, bounds, len(nights))
+            faults = faults_of(sides)
+            with cached(_clusters(both, bounds, faults)) as clusters:
+                sums = _slice_sums(clusters, faults)
+                whole = clusters.where(F.col("slice") == whole_run_key())
+                busiest = whole.orderBy(F.desc("rows_a"), "cluster").head(MOST_QUESTIONS)
+    questions = []
+    if WHOLE_RUN in sums:
+        questions = frequent_questions(
+            [row.asDict() for row in busiest], sides[WHOLE_RUN], sums[WHOLE_RUN]
         )
-    if not (ours.n and theirs.n and ours.total + theirs.total):
-        return None
-    share = ours.n / (ours.n + theirs.n)
-    p_value = significance.p_more_events(
-        ours.total, theirs.total, ours.squares + theirs.squares, share
+    return slice_changes(sides, sums), questions
+
+
+def _of(side: str, value: Column) -> Column:
+    return F.when(F.col("night") == 0 if side == "a" else F.col("night") > 0, value)
+
+
+def _sides(both: DataFrame, bounds: DataFrame, nights: int) -> Sides:
+    statuses: dict[str, list[Counter[str]]] = defaultdict(
+        lambda: [Counter() for _ in range(nights)]
     )
-    return Worsening(ours.mean - theirs.mean, p_value, min(ours.n, theirs.n))
+    scored: Counter[tuple[str, str]] = Counter()
+    totals: dict[tuple[str, str], float] = defaultdict(float)
+    counts = both.groupBy("slice", "night", "status").agg(F.count("*"), F.count("x"), F.sum("x"))
+    for key, night, status, count, with_score, total in counts.collect():
+        statuses[key][night][status] = count
+        scored[key, "b" if night else "a"] += with_score
+        totals[key, "b" if night else "a"] += total or 0
+
+    def side(key: str, name: str, p05: float | None) -> Side:
+        own = statuses[key][:1] if name == "a" else statuses[key][1:]
+        return describe_side(own, scored[key, name], totals[key, name], p05)
+
+    return {
+        Slice.parse(key): (side(key, "a", a), side(key, "b", b))
+        for key, _, a, b in bounds.collect()
+    }
+
+
+def _clusters(both: DataFrame, bounds: DataFrame, faults: Sequence[str]) -> DataFrame:
+    x, status = F.col("x"), F.col("status")
+    is_fault = {EMPTY: status == EMPTY_CANDIDATE, UNSCORED_ROWS: status.isin(*UNSCORED)}
+    values = {
+        "rows": F.lit(1),
+        "n": x.isNotNull().cast("int"),
+        "sum": x,
+        "squares": x * x,
+        TAIL: F.greatest(F.col("bound") - x, F.lit(0.0)) / TAIL_SHARE,
+        **{fault: is_fault.get(fault, status == fault).cast("int") for fault in faults},
+    }
+    sums = (
+        F.coalesce(F.sum(_of(side, value)), F.lit(0)).alias(f"{name}_{side}")
+        for name, value in values.items()
+        for side in "ab"
+    )
+    rows = both.where(status != UNMATCHED).join(
+        F.broadcast(bounds.select("slice", "bound")), "slice"
+    )
+    return rows.groupBy("slice", "cluster").agg(
+        *sums, F.min(_of("a", F.col("id"))).alias("example_id")
+    )
+
+
+def _slice_sums(clusters: DataFrame, faults: Sequence[str]) -> dict[Slice, SliceSums]:
+    numbers = clusters.drop("cluster", "example_id")
+    names = list(sum_clusters(pd.DataFrame(columns=numbers.columns), faults))
+
+    def summed(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        total = pd.DataFrame(columns=names, dtype=float)
+        for batch in batches:
+            total = total.add(sum_clusters(batch, faults), fill_value=0)
+        if len(total):
+            yield pd.DataFrame({"slice": total.index, "sums": total[names].to_numpy().tolist()})
+
+    partial = numbers.mapInPandas(summed, "slice string, sums array<double>")
+    terms = (
+        partial.select("slice", F.posexplode("sums"))
+        .groupBy("slice", "pos")
+        .agg(F.sum("col").alias("sum"))
+    )
+    found = terms.groupBy("slice").agg(F.sort_array(F.collect_list(F.struct("pos", "sum")))["sum"])
+    return {
+        Slice.parse(key): SliceSums(dict(zip(names, sums, strict=True)))
+        for key, sums in found.collect()
+    }

@@ -1,39 +1,39 @@
-"""Pass, fail or inconclusive: one decision from every slice's tests and floors."""
+"""One verdict from every test of every slice, under one correction."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from bertscore_udf.analysis.compare import Change, Split
+from bertscore_udf.analysis.changes import Change, Comparison, Worsening
+from bertscore_udf.analysis.findings import Finding, counted, describe, describe_question
+from bertscore_udf.analysis.floors import below_floor
 from bertscore_udf.analysis.significance import ALPHA, holm
 from bertscore_udf.analysis.slicing import label
 from bertscore_udf.analysis.views import SliceView
-from bertscore_udf.config import OVERALL, Floor, GateRules
-from bertscore_udf.errors import InputError, RunError, listing
+from bertscore_udf.config import OVERALL, GateRules
+from bertscore_udf.errors import RunError
+from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 
-PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
-_RATES = {"empty": "empty answers", "unscored": "unscored rows"}
-
-
-@dataclass(frozen=True)
-class Comparison:
-    run_id: str
-    against: str | None  # a run or a slice's value; None on a series' first run
-    metric: str  # the score column that was compared
-    note: str | None = None
-    slices: list[Change] = field(default_factory=list)
-    splits: list[Split] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Finding:
-    dimension: str
-    value: str | None
-    test: str  # mean, tail, empty, unscored or floor; size for an inconclusive slice
-    reason: str
-    p_value: float | None = None  # after Holm's correction
-
-    def __str__(self) -> str:
-        return f"{label(self.dimension, self.value)}: {self.reason}"
+PASS, SUSPECT, FAIL, INCONCLUSIVE = "pass", "suspect", "fail", "inconclusive"
+_RATES = ("empty", "unscored", "question_fails", *UNSCORED)
+_LARGE = 5  # times the least effect that counts
+_LOW_VOLUME = 3  # times min_volume
+# A large drop is suspect under this p-value, which is shared out over the slices.
+_DOUBT, _MOST_DOUBT = 0.3, 0.1
+_STILL_FAILING = 0.01  # an open failure is expected, so its p-value needs no correction
+# Of findings for one slice, the plainest comes first.
+_ORDER = (
+    "question",
+    "question_fails",
+    "volume",
+    "mean",
+    "empty",
+    "unscored",
+    "new",
+    "traffic",
+    "slide",
+)
 
 
 @dataclass(frozen=True)
@@ -43,102 +43,188 @@ class Decision:
     regressions: list[Finding]
     inconclusive: list[Finding]
     comparison: Comparison
+    suspects: list[Finding] = field(default_factory=list)
+    unrecovered: list[Finding] = field(default_factory=list)  # open failures, as first found
+    failing_since: datetime.date | None = None
+
+    @property
+    def headline(self) -> str:
+        """The verdict for a person: a pass with an open failure must not look green."""
+        return "still failing" if self.failing_since and self.verdict != FAIL else self.verdict
 
     def raise_if_failed(self) -> None:
         if self.verdict == FAIL:
             raise RunError(f"The gate failed. {self.reason}")
 
 
-def decide(comparison: Comparison, rules: GateRules, views: Sequence[SliceView] = ()) -> Decision:
-    regressions = _regressions(comparison.slices, rules)
-    regressions += [found for floor in rules.floors for found in _below(floor, views)]
-    failed = {(finding.dimension, finding.value) for finding in regressions}
-    unclear = [
-        Finding(change.dimension, change.value, "size", _why_unclear(change, rules))
+class _Test(NamedTuple):
+    finding: Finding
+    result: Worsening
+    least: float  # the smallest effect that counts
+
+    @property
+    def matters(self) -> bool:
+        return self.result.by > 0 and self.result.by * self.result.share >= self.least
+
+
+def decide(
+    comparison: Comparison,
+    rules: GateRules,
+    views: Sequence[SliceView] = (),
+    oldest: Comparison | None = None,
+    open_findings: Sequence[Finding] = (),
+) -> Decision:
+    """`oldest` is against the oldest accepted nights; `open_findings` are of an open failure."""
+    tests = list(_tests(comparison, oldest, rules))
+    regressions, suspects = _judge(
+        tests, rules, len(comparison.slices), {each.key for each in open_findings}
+    )
+    regressions += [found for floor in rules.floors for found in below_floor(floor, views)]
+    failed = {(each.dimension, each.value) for each in regressions}
+    suspects = [each for each in suspects if (each.dimension, each.value) not in failed]
+    too_small = [
+        Finding(change.dimension, change.value, "size", _why_too_small(change, rules))
         for change in comparison.slices
         if change.clusters < rules.min_rows and (change.dimension, change.value) not in failed
     ]
-    overall = next((finding for finding in unclear if finding.dimension == OVERALL), None)
-    cannot_tell = FAIL if rules.on_inconclusive == "fail" else INCONCLUSIVE
+    unrecovered = _unrecovered(open_findings, tests, too_small)
+    suspects += [
+        replace(each, reason=f"it has not clearly recovered since {each.reason}")
+        for each in unrecovered
+        if (each.dimension, each.value) not in failed
+    ]
+    verdict, reason = _verdict(comparison, rules, regressions, suspects, too_small)
+    return Decision(verdict, reason, regressions, too_small, comparison, suspects, unrecovered)
+
+
+def _tests(comparison: Comparison, oldest: Comparison | None, rules: GateRules) -> Iterator[_Test]:
+    def least(name: str) -> float:
+        special = {"volume": 1 - rules.min_volume, UNMATCHED: _LARGE * rules.min_rate_effect}
+        return special.get(name, rules.min_rate_effect if name in _RATES else rules.min_effect)
+
+    def of_slice(change: Change, name: str, result: Worsening) -> _Test:
+        reason = describe(change, name, result, comparison.splits)
+        return _Test(
+            Finding(change.dimension, change.value, name, reason, by=result.by), result, least(name)
+        )
+
+    for change in comparison.slices:
+        yield from (of_slice(change, name, result) for name, result in change.worsening.items())
+    for change in oldest.slices if oldest else ():
+        if results := [change.worsening[n] for n in ("mean", "new") if n in change.worsening]:
+            yield of_slice(change, "slide", max(results, key=lambda each: each.clusters))
+    for question in comparison.questions:
+        for name, result in question.worsening.items():
+            reason = describe_question(question, name, result)
+            finding = Finding(
+                OVERALL, OVERALL, name, reason, None, result.by, question.reference_hash
+            )
+            yield _Test(finding, result, least(name))
+
+
+def _judge(
+    tests: Sequence[_Test], rules: GateRules, slices: int, open_keys: set[tuple[object, ...]]
+) -> tuple[list[Finding], list[Finding]]:
+    """The regressions and the suspects, each with the plainest first."""
+    family = [test for test in tests if test.result.clusters >= rules.min_rows]
+    # The whole run's tests share half of the error budget, so that many slices cannot blunt them.
+    is_whole = [test.finding.dimension == OVERALL for test in family]
+    counts = {kind: is_whole.count(kind) for kind in (True, False)}
+    corrected = holm(
+        [test.result.p_value for test in family], [1 / counts[each] for each in is_whole]
+    )
+    p_values = {test.finding.key: p for test, p in zip(family, corrected, strict=True)}
+    regressions, suspects = [], []
+    for test in tests:
+        finding = replace(test.finding, p_value=p_values.get(test.finding.key))
+        is_open = finding.key in open_keys and test.result.p_value <= _STILL_FAILING
+        is_sure = finding.p_value is not None and (finding.p_value <= ALPHA or is_open)
+        # The headline is quality, which has tests of its own, plus the mix, which is no failure.
+        if test.matters and is_sure and finding.test != "headline":
+            regressions.append(finding)
+        elif (test.matters and is_sure) or _is_suspect(test, rules, slices):
+            suspects.append(finding)
+    return sorted(regressions, key=_plainest_first), sorted(suspects, key=_plainest_first)
+
+
+def _is_suspect(test: _Test, rules: GateRules, slices: int) -> bool:
+    name, result = test.finding.test, test.result
+    is_doubtful = result.p_value <= min(_MOST_DOUBT, _DOUBT / slices)
+    if name == "volume":
+        is_low = result.by >= 1 - _LOW_VOLUME * rules.min_volume and rules.min_volume > 0
+        return result.clusters >= rules.min_rows and (test.matters or (is_low and is_doubtful))
+    if name == "tail" or not test.matters or result.by < _LARGE * test.least:
+        return False
+    if name.startswith("question"):
+        return result.by * result.share >= _LARGE * test.least and is_doubtful
+    return is_doubtful or name == "headline"
+
+
+def _unrecovered(
+    open_findings: Sequence[Finding], tests: Sequence[_Test], too_small: Sequence[Finding]
+) -> list[Finding]:
+    """Those still nearer to their failure than to health, or with too few rows to tell."""
+    now = {test.finding.key: test for test in tests}
+    unknown = {(each.dimension, each.value) for each in too_small}
+
+    def stays(finding: Finding) -> bool:
+        if (
+            (test := now.get(finding.key))
+            and test.matters
+            and test.result.by >= (finding.by or 0) / 2
+        ):
+            return True
+        return (finding.dimension, finding.value) in unknown and finding.test != "volume"
+
+    return [each for each in open_findings if each.test != "floor" and stays(each)]
+
+
+def _plainest_first(finding: Finding) -> tuple[bool, int, int, float]:
+    names_no_part = finding.dimension == OVERALL and finding.reference_hash is None
+    rank = _ORDER.index(finding.test) if finding.test in _ORDER else len(_ORDER)
+    return names_no_part, finding.dimension.count(","), rank, -(finding.by or 0)
+
+
+def _verdict(
+    comparison: Comparison,
+    rules: GateRules,
+    regressions: list[Finding],
+    suspects: list[Finding],
+    too_small: list[Finding],
+) -> tuple[str, str]:
+    whole = next((each for each in too_small if each.dimension == OVERALL), None)
+    is_strict = rules.on_inconclusive == "fail"
     if regressions:
-        others = len(failed - {(OVERALL, OVERALL)}) - 1
-        more = f", and {_count(others, 'more slice')} got worse" if others > 0 else ""
-        first = regressions[0]
-        verdict, reason = FAIL, f"For {label(first.dimension, first.value)}, {first.reason}{more}."
-    elif comparison.against is None:
-        verdict, reason = cannot_tell, comparison.note or "There is nothing to compare with."
-    elif overall:
-        verdict, reason = cannot_tell, f"The run is too small to tell: it has {overall.reason}."
-    else:
-        small = f"; {_count(len(unclear), 'slice')} had too few rows to tell" if unclear else ""
-        verdict = FAIL if unclear and cannot_tell == FAIL else PASS
-        reason = f"No slice is measurably worse than in {comparison.against}{small}."
-    return Decision(verdict, reason, regressions, unclear, comparison)
+        others = len(
+            {(each.dimension, each.value) for each in regressions[1:]}
+            - {(OVERALL, OVERALL), regressions[0].key[:2]}
+        )
+        more = f", and {counted(others, 'more slice')} got worse" if others else ""
+        return FAIL, f"{_sentence(regressions[0])}{more}."
+    if comparison.against is None:
+        return (
+            FAIL if is_strict else INCONCLUSIVE,
+            comparison.note or "There is nothing to compare with.",
+        )
+    doubt = (
+        f"{_sentence(suspects[0])}. That is not a failure yet, but someone should look."
+        if suspects
+        else ""
+    )
+    if whole:
+        verdict = FAIL if is_strict else SUSPECT if suspects else INCONCLUSIVE
+        return verdict, f"The run is too small to tell: it has {whole.reason}. {doubt}".strip()
+    small = f"; {counted(len(too_small), 'slice')} had too few rows to tell" if too_small else ""
+    verdict = FAIL if too_small and is_strict else SUSPECT if suspects else PASS
+    return verdict, doubt or f"No slice is measurably worse than in {comparison.against}{small}."
 
 
-def _regressions(changes: Sequence[Change], rules: GateRules) -> list[Finding]:
-    tests = [
-        (change, name, test)
-        for change in changes
-        for name, test in change.worsening.items()
-        if test.clusters >= rules.min_rows
-    ]
-    adjusted = holm([test.p_value for _, _, test in tests])
-    found = [
-        (change, name, test.by, p_value)
-        for (change, name, test), p_value in zip(tests, adjusted, strict=True)
-        if p_value <= ALPHA
-        and test.by >= (rules.min_rate_effect if name in _RATES else rules.min_effect)
-    ]
-    # A named slice says more than "all rows", and a mean is plainer than a tail.
-    found.sort(key=lambda f: (f[0].dimension == OVERALL, len(f[0].keys), f[1] != "mean", -f[2]))
-    return [
-        Finding(c.dimension, c.value, name, _describe(c, name, by), p) for c, name, by, p in found
-    ]
+def _sentence(finding: Finding) -> str:
+    return f"For {label(finding.dimension, finding.value)}, {finding.reason}"
 
 
-def _describe(change: Change, test: str, by: float) -> str:
-    if test in _RATES:
-        was, now = (getattr(side, f"{test}_rate") for side in (change.theirs, change.ours))
-        return f"{_RATES[test]} rose from {was:.1%} to {now:.1%}"
-    if test == "mean":
-        return f"the mean score fell by {by:.3f}"
-    low_end = f"{_shown(change.theirs.p05)} to {_shown(change.ours.p05)}"
-    return f"the worst tenth fell by {by:.3f} (5th percentile {low_end})"
-
-
-def _why_unclear(change: Change, rules: GateRules) -> str:
+def _why_too_small(change: Change, rules: GateRules) -> str:
     if not (change.ours.rows and change.theirs.rows):
         return f"no rows in {'the earlier' if change.ours.rows else 'this'} run"
-    references = _count(change.clusters, "distinct reference")
+    references = counted(change.clusters, "distinct reference")
     return f"{references} with a score, and {rules.min_rows} are needed"
-
-
-def _below(floor: Floor, views: Sequence[SliceView]) -> list[Finding]:
-    if floor.slice not in (known := dict.fromkeys(view.dimension for view in views)):
-        raise InputError(f'A floor names the slice "{floor.slice}". The run has: {listing(known)}.')
-    own = [v for v in views if v.dimension == floor.slice and floor.value in (None, v.value)]
-    if not own:  # a mistyped value, or traffic that has stopped: neither may pass quietly
-        return [Finding(floor.slice, floor.value, "floor", "there is a floor, but no rows")]
-    return [
-        Finding(
-            view.dimension,
-            view.value,
-            "floor",
-            f"the {name} is {_shown(score)}, under its floor of {least:g}",
-        )
-        for view in own
-        for name, score, least in (
-            ("mean", view.mean, floor.mean),
-            ("5th percentile", view.p05, floor.p05),
-        )
-        if least is not None and (score is None or score < least)
-    ]
-
-
-def _shown(score: float | None) -> str:
-    return "missing" if score is None else f"{score:.3f}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

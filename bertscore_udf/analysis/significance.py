@@ -20,8 +20,8 @@ class Sums(NamedTuple):
         return self.total / self.n
 
     @property
-    def variance_of_mean(self) -> float:
-        return max(0.0, self.squares - self.total**2 / self.n) / (self.n - 1) / self.n
+    def variance(self) -> float:
+        return max(0.0, self.squares - self.total**2 / self.n) / (self.n - 1) if self.n > 1 else 0.0
 
 
 class Estimate(NamedTuple):
@@ -51,7 +51,7 @@ class Estimate(NamedTuple):
 
 
 def mean_of(sums: Sums) -> Estimate | None:
-    return Estimate(sums.mean, sqrt(sums.variance_of_mean), sums.n - 1) if sums.n > 1 else None
+    return Estimate(sums.mean, sqrt(sums.variance / sums.n), sums.n - 1) if sums.n > 1 else None
 
 
 def difference(ours: Estimate | None, theirs: Estimate | None) -> Estimate | None:
@@ -76,8 +76,11 @@ def p_more_events(ours: float, theirs: float, squares: float, our_share: float) 
     return float(special.betainc(ours / unit, theirs / unit + 1, our_share))
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    adjusted, so_far = [1.0] * len(p_values), 0.0
-    for rank, at in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        adjusted[at] = so_far = max(so_far, min(1.0, (len(p_values) - rank) * p_values[at]))
+def holm(p_values: Sequence[float], weights: Sequence[float] | None = None) -> list[float]:
+    """Holm's correction. A test's weight is its share of the error budget."""
+    weights = weights or [1.0] * len(p_values)
+    adjusted, so_far, left = [1.0] * len(p_values), 0.0, sum(weights)
+    for at in sorted(range(len(p_values)), key=lambda at: p_values[at] / weights[at]):
+        adjusted[at] = so_far = max(so_far, min(1.0, left * p_values[at] / weights[at]))
+        left -= weights[at]
     return adjusted

@@ -8,7 +8,6 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.config import OVERALL
-from bertscore_udf.metric.statuses import EMPTY_CANDIDATE, UNMATCHED, UNSCORED
 
 NULL_LABEL = "(null)"
 Dimensions = Sequence[Sequence[str]]
@@ -52,21 +51,20 @@ def slice_key(names: Sequence[str]) -> Column:
     return F.to_json(F.array(F.lit(",".join(names)), *(F.col("slices")[name] for name in names)))
 
 
+def whole_run_key() -> Column:
+    return F.to_json(F.array(F.lit(OVERALL), F.lit(OVERALL)))
+
+
 def by_slice(scores: DataFrame, dimensions: Dimensions) -> DataFrame:
-    whole = F.to_json(F.array(F.lit(OVERALL), F.lit(OVERALL)))
-    return scores.withColumn("slice", F.explode(F.array(whole, *map(slice_key, dimensions))))
+    return scores.withColumn(
+        "slice", F.explode(F.array(whole_run_key(), *map(slice_key, dimensions)))
+    )
 
 
 def observed(column: str) -> list[Column]:
     """What the statistics need of a row. Rows that share a reference are one cluster."""
-    status = F.col("status")
-    is_matched = status != UNMATCHED
-    return [
-        F.coalesce("reference_hash", "id").alias("cluster"),
-        F.col(column).alias("x"),
-        F.when(is_matched, status == EMPTY_CANDIDATE).cast("double").alias("empty"),
-        F.when(is_matched, status.isin(*UNSCORED)).cast("double").alias("unscored"),
-    ]
+    cluster = F.coalesce("reference_hash", "id").alias("cluster")
+    return [cluster, F.col(column).alias("x"), F.col("status"), F.col("id")]
 
 
 def quantiles(values: Column, shares: Sequence[float], rows: int) -> Column:

@@ -1,11 +1,11 @@
-"""The commands that turn scores into decisions: compare, gate, trend and calibrate."""
+"""The commands that turn scores into decisions: compare, gate, accept, trend and calibrate."""
 
 from typing import Any
 
 import click
 
 from bertscore_udf.cli import options, screens
-from bertscore_udf.cli.console import GateFailed, show_json
+from bertscore_udf.cli.console import GateFailed, show, show_json
 from bertscore_udf.config import GateRules, load_config
 from bertscore_udf.errors import InputError
 
@@ -13,7 +13,9 @@ from bertscore_udf.errors import InputError
 @options.command("bertscore compare night-2 --against previous --output out/eval")
 @options.run_argument
 @options.output
-@click.option("--against", help="A run, or `previous` (the default); with --by, one of its values.")
+@click.option(
+    "--against", help="A run, `previous` (the default) or `accepted`; with --by, a value."
+)
 @click.option("--by", metavar="SLICE", help="Compare this slice's values within the run.")
 @options.metric
 def compare(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
@@ -24,24 +26,46 @@ def compare(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
     (show_json if as_json else screens.show_comparison)(comparison)
 
 
-@options.command("bertscore gate night-2 --against previous --output out/eval")
+@options.command("bertscore gate night-2 --against accepted --output out/eval")
 @options.run_argument
 @options.output
 @options.settings([name for name in GateRules.model_fields if name != "floors"], GateRules)
 @click.option(
     "--config", "config_file", help="A config whose `gate` section replaces the run's own."
 )
-def gate(run_id: str, output: str, config_file: str | None, as_json: bool, **flags: Any) -> None:
-    """Exit with 3 if a mean, a tail, or the empty or unscored rate got worse."""
+@options.settings(["notify"])
+def gate(
+    run_id: str,
+    output: str,
+    config_file: str | None,
+    notify: tuple[str, ...],
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Exit with 3 if scores, failure rates or volume got worse. The verdict is stored."""
     from bertscore_udf.results import open_run
+    from bertscore_udf.results.alerts import alerting_errors
 
-    rules = load_config(config_file).gate
-    decision = open_run(output, run_id).gate(
-        **(rules.model_dump() if rules else {}) | options.given(flags)
-    )
+    config = load_config(config_file)
+    urls, rules = notify or config.notify, config.gate.model_dump() if config.gate else {}
+    with alerting_errors(urls, run_id):
+        run = open_run(output, run_id)
+        decision = run.gate(**rules | options.given(flags))
+    run.notify(*urls)
     (show_json if as_json else screens.show_decision)(decision)
     if decision.verdict == "fail":
         raise GateFailed
+
+
+@options.command("bertscore accept night-2 --output out/eval")
+@options.run_argument
+@options.output
+def accept(run_id: str, output: str) -> None:
+    """Say that a run's drop was meant. It is the yardstick from now on."""
+    from bertscore_udf.results import open_run
+
+    open_run(output, run_id).accept()
+    show(f"Accepted {run_id}. With --against accepted, later runs are compared with it.")
 
 
 @options.command("bertscore trend --series support --output out/eval")
@@ -87,4 +111,4 @@ def calibrate(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
     (show_json if as_json else screens.show_calibration)(found)
 
 
-COMMANDS = [compare, gate, trend, calibrate]
+COMMANDS = [compare, gate, accept, trend, calibrate]

@@ -16,7 +16,7 @@ _KINDS = ["worst", "regressed", "flagged", "borderline", "random"]
 @options.run_argument
 @options.output
 @click.option("--out", default="report.html", help="An .html page, or a short .md summary.")
-@click.option("--against", help="The run to compare with. Default: the previous one.")
+@click.option("--against", help="A run, `previous` or `accepted`. Default: as the run's gate.")
 @click.option("--text/--no-text", default=True, help="Show rows' texts. Default: on.")
 def report(
     run_id: str, output: str, out: str, against: str | None, text: bool, as_json: bool

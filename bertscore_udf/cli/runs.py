@@ -57,7 +57,7 @@ def show_(run_id: str, output: str, as_json: bool) -> None:
 @options.run_argument
 @options.output
 def delete(run_id: str, output: str) -> None:
-    """Delete a run's pairs, scores, slices and record."""
+    """Delete a run's pairs, scores, slices, verdict and record."""
     _runs(output).delete(run_id)
     show(f"Deleted {run_id}.")
 
@@ -66,7 +66,7 @@ def delete(run_id: str, output: str) -> None:
 @options.output
 @click.option("--older-than", required=True, type=click.IntRange(0, 100_000), metavar="DAYS")
 def prune(output: str, older_than: int, as_json: bool) -> None:
-    """Delete the texts of complete runs dated more than DAYS ago. Their scores stay."""
+    """Delete the texts of runs dated more than DAYS ago. Their scores stay."""
     pruned = _runs(output).prune(datetime.date.today() - datetime.timedelta(days=older_than))
     show_json(pruned) if as_json else show(
         f"Deleted the texts of: {', '.join(pruned) or 'no run'}."

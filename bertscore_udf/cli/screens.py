@@ -18,7 +18,8 @@ from bertscore_udf.report.text import (
 
 if TYPE_CHECKING:
     from bertscore_udf.analysis.calibration import Calibration
-    from bertscore_udf.analysis.gate import Comparison, Decision
+    from bertscore_udf.analysis.changes import Comparison
+    from bertscore_udf.analysis.gate import Decision
     from bertscore_udf.analysis.trend import Trend
     from bertscore_udf.metric.explanation import Explanation
     from bertscore_udf.results import Run
@@ -176,13 +177,16 @@ def show_comparison(comparison: "Comparison") -> None:
 
 
 def show_decision(decision: "Decision") -> None:
-    show(one_line(f"{decision.verdict.upper()}: {decision.reason}"))
+    show(one_line(f"{decision.headline.upper()}: {decision.reason}"))
     for title, findings in (
         ("Worse", decision.regressions),
+        ("Suspect", decision.suspects),
         ("Inconclusive", decision.inconclusive),
     ):
         for finding in findings[:_MOST_LINES]:
             show(f"  {title}: {one_line(finding)}")
+            if finding.reference:
+                show(f"    That reference: {one_line(finding.reference)}")
         if len(findings) > _MOST_LINES:
             show(f"  and {len(findings) - _MOST_LINES:,} more: --json lists them all")
     if decision.comparison.against is not None:

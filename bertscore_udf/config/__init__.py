@@ -3,6 +3,7 @@
 from bertscore_udf.config.base import Settings
 from bertscore_udf.config.flat import Config, ConfigSource, load_config
 from bertscore_udf.config.sections import (
+    ACCEPTED,
     OVERALL,
     PREVIOUS,
     ExecutionSettings,
@@ -16,6 +17,7 @@ from bertscore_udf.config.sections import (
 )
 
 __all__ = [
+    "ACCEPTED",
     "OVERALL",
     "PREVIOUS",
     "Config",

@@ -77,7 +77,8 @@ class Settings(BaseModel):
             if fault["type"] == "value_error":
                 raise InputError(fault["msg"].removeprefix("Value error, ")) from None
             key = ".".join(map(str, fault["loc"]))
-            value = "" if fault["type"] == "missing" else f" is {fault['input']!r}"
+            is_hidden = fault["type"] == "missing" or key.startswith("notify")
+            value = "" if is_hidden else f" is {fault['input']!r}"
             raise InputError(f'Setting "{key}"{value}: {fault["msg"].lower()}.') from None
 
     def given(self) -> dict[str, Any]:

@@ -26,7 +26,7 @@ _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
 class Config(ExecutionSettings, SignalSettings, ScorerOptions, RunSettings, InputSettings):
-    gate: GateRules | None = setting(None, "Gate against the previous run at the end.")
+    gate: GateRules | None = setting(None, "Gate the run at the end.")
 
     @field_validator("gate", mode="before")
     @classmethod
@@ -63,7 +63,7 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
         source = _read_yaml(Path(source))
     base = underscored(source or {})
     over = {key: value for key, value in underscored(overrides or {}).items() if value is not None}
-    for rivals in (("language", "language_column"), ("input", "query")):
+    for rivals in (("language", "language_column"), ("input", "query"), ("overwrite", "update")):
         if over.keys() & rivals:
             base = {key: value for key, value in base.items() if key not in rivals}
     if over.get("gate") is True and base.get("gate"):
@@ -81,7 +81,10 @@ def _read_yaml(path: Path) -> Mapping[str, Any]:
     except OSError as error:
         raise InputError(f"The config file {path} cannot be read: {error.strerror}.") from None
     except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+        # Not the error's whole text, which quotes a line that may hold a secret.
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
+        cause = f"line {mark.line + 1}: {problem}" if mark else str(error).splitlines()[0]
+        raise InputError(f"{path} is not valid YAML: {cause}") from None
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold `key: value` lines. To score a file, pass --input.")
     if settings.get("language") is False:  # YAML reads Norwegian's `no` as false

@@ -17,7 +17,7 @@ from bertscore_udf.config.base import (
 )
 from bertscore_udf.errors import InputError
 
-PREVIOUS = "previous"
+PREVIOUS, ACCEPTED = "previous", "accepted"
 OVERALL = "all"
 
 Cleaning = Annotated[
@@ -158,6 +158,11 @@ class RunSettings(Settings):
     )
     keep_text: bool = setting(True, "Keep the texts after the run.")
     overwrite: bool = setting(False, "Replace the run of this id.")
+    update: bool = setting(False, "Score late or changed rows into the run of this id.")
+    # Left out of every dump, so that no table or log can hold a URL's secret.
+    notify: Texts = setting(
+        (), "An Apprise URL to alert, or env:NAME. Repeatable.", exclude=True, repr=False
+    )
     threshold: Text | None = setting(None, "A calibrated threshold's id, for pass rates.")
     max_unscored: float = setting(0.5, "Fail past this share of unscored rows.", ge=0, le=1)
     report: Text | None = setting(None, "Write the report to this .html or .md file.")
@@ -170,6 +175,7 @@ class RunSettings(Settings):
                 f'"{self.run_id}" is reserved. Choose another --run-id.': (
                     self.run_id in (PREVIOUS, "__HIVE_DEFAULT_PARTITION__")
                 ),
+                "Pass --overwrite or --update, not both.": self.overwrite and self.update,
                 "--run-id is longer than 200 characters.": len(self.run_id or "") > 200,
                 "--report must end in .html or .md.": (
                     self.report and not self.report.lower().endswith((".html", ".htm", ".md"))
@@ -243,12 +249,15 @@ class Floor(Settings):
 
 
 class GateRules(Settings):
-    against: Text = setting(PREVIOUS, "The run to compare with, or `previous`.")
+    against: Text = setting(PREVIOUS, "The run to compare with: its id, `previous`, or `accepted`.")
     metric: Literal["f1", "precision", "recall"] = setting(
         "f1", "f1; precision for RAG; recall for summaries."
     )
     min_effect: float = setting(0.01, "The smallest drop in score that counts.", ge=0)
     min_rate_effect: float = setting(0.01, "The smallest rise in a rate that counts.", ge=0)
+    min_volume: float = setting(
+        0.1, "Fail under this share of the usual rows; 0 never does.", ge=0, lt=1
+    )
     min_rows: int = setting(30, "Distinct references that a slice needs for a verdict.", ge=2)
     on_inconclusive: Literal["pass", "fail"] = setting("pass", "What too small a slice does.")
     floors: tuple[Floor, ...] = ()

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,6 +18,15 @@ log = logging.getLogger(__name__)
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.codes", "*.py"]
 _WEIGHTS = {"model.safetensors": "model*.safetensors", "pytorch_model.bin": "pytorch_model*.bin"}
+_SCORING_FILES = (
+    "config.json",
+    "*token*.json",
+    "vocab.*",
+    "merges.txt",
+    "*.model",
+    "*.codes",
+    "*.py",
+)
 _VOCABULARIES = ["tokenizer.json", "vocab.*", "*.model"]
 _DEPTH_KEYS = ["encoder_layers", "num_hidden_layers", "n_layers", "n_layer", "num_layers"]
 
@@ -29,11 +39,14 @@ class Checkpoint:
     local: bool
     depth: int
     trust_remote_code: bool = False
+    # A hub commit may change no file that matters. Then `revision` stays the first such commit.
+    commit: str | None = None  # the one to load, where it is not `revision`
+    files_hash: str | None = None
 
     def folder(self) -> Path:
         """The files on this machine, downloaded if need be."""
         if not self.local:
-            return _snapshot(self.source, self.revision)
+            return _snapshot(self.source, self.commit or self.revision)
         # spark-submit --archives unpacks a folder into each executor's working directory.
         for folder in (Path(self.source), Path(Path(self.source).name)):
             if (folder / "config.json").is_file():
@@ -71,6 +84,17 @@ def find_checkpoint(model: str, revision: str | None, trust_remote_code: bool) -
     return Checkpoint(name, source, commit, local, depth, trust_remote_code)
 
 
+def hash_of_hub_files(checkpoint: Checkpoint) -> str | None:
+    """Of the files that decide a score. None unless they are in this machine's cache."""
+    folder = (
+        _cache_folder(checkpoint.source) / "snapshots" / (checkpoint.commit or checkpoint.revision)
+    )
+    if checkpoint.local or not _is_whole(folder):
+        return None
+    weights = next(pattern for pattern in _WEIGHTS.values() if any(folder.glob(pattern)))
+    return _content_hash(folder, (*_SCORING_FILES, weights))
+
+
 def read_json(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_text(encoding="utf-8"))) if path.is_file() else {}
@@ -104,10 +128,16 @@ def _find_on_hub(model: str, revision: str | None) -> tuple[str, Path]:
     )
 
 
-def _snapshot(repository: str, commit: str) -> Path:
-    from huggingface_hub import constants, snapshot_download
+def _cache_folder(repository: str) -> Path:
+    from huggingface_hub import constants
 
-    home = Path(constants.HF_HUB_CACHE) / f"models--{repository.replace('/', '--')}"
+    return Path(constants.HF_HUB_CACHE) / f"models--{repository.replace('/', '--')}"
+
+
+def _snapshot(repository: str, commit: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    home = _cache_folder(repository)
     folder = home / "snapshots" / commit
     if _is_whole(folder):
         return folder
@@ -145,10 +175,10 @@ def _is_whole(folder: Path) -> bool:
     return has_vocabulary and any(has_weights(name) for name in _WEIGHTS)
 
 
-def _content_hash(folder: Path) -> str:
-    paths = {
-        path for pattern in (*_SMALL_FILES, *_WEIGHTS.values()) for path in folder.glob(pattern)
-    }
+def _content_hash(
+    folder: Path, patterns: Sequence[str] = (*_SMALL_FILES, *_WEIGHTS.values())
+) -> str:
+    paths = {path for pattern in patterns for path in folder.glob(pattern)}
     return _hash_files(tuple((path, path.stat().st_mtime_ns) for path in sorted(paths)))
 
 

@@ -91,15 +91,13 @@ def _fit_baselines(
     start: FittedScorer, corpus: Corpus, languages: Sequence[str]
 ) -> dict[str, Baseline | None]:
     # A given language stays in even without rows, so that the signature stays the same.
-    found: dict[str, Baseline | None] = {
-        language: baseline for language, baseline in start.baselines.items() if baseline
-    }
+    found = dict(start.baselines)
     from_file = found.pop(_EVERY_LANGUAGE, None)
     model, layer = start.settings.checkpoint.name, start.settings.layer
     for language in languages:
         found[language] = (
             found.get(language) or from_file or published_baseline(model, layer, language)
         )
-    if unknown := [language for language, baseline in found.items() if baseline is None]:
+    if unknown := [language for language in languages if found[language] is None]:
         found |= corpus.measure_baselines(unknown)
     return found

@@ -6,14 +6,15 @@ from bertscore_udf.metric.baseline import PUBLISHED, Baseline
 from bertscore_udf.metric.settings import ScorerSettings
 
 METRIC_VERSION = 1  # goes up when a change to this package moves a score
-_NO_BASELINE = "missing"
+_BASELINE, _NO_BASELINE = "baseline.", "missing"
+_NOT_FIRM = (_NO_BASELINE, "provisional")
 
 
 def signature_parts(
     settings: ScorerSettings, baselines: Mapping[str, Baseline | None]
 ) -> dict[str, str]:
     labels = {
-        f"baseline.{language}": baseline.label if baseline else _NO_BASELINE
+        f"{_BASELINE}{language}": baseline.label if baseline else _NO_BASELINE
         for language, baseline in sorted(baselines.items())
     }
     return settings_parts(settings) | labels
@@ -41,13 +42,24 @@ def settings_parts(settings: ScorerSettings) -> dict[str, str]:
 
 
 def differences(ours: Mapping[str, str], theirs: Mapping[str, str]) -> list[str]:
-    """The parts that differ. A language that only one side has is no difference."""
+    """The parts that differ. A language without a firm baseline on both sides does not count."""
     if "v" in ours and "v" in theirs:  # a signature leaves this part out unless it is used
         ours, theirs = {"clean": "no", **ours}, {"clean": "no", **theirs}
     keys = [key for key in ours if key in theirs and ours[key] != theirs[key]]
     if "rev" not in keys:  # the same files under another folder name
         keys = [key for key in keys if key != "model"]
-    return [f"{key} ({ours[key]} against {theirs[key]})" for key in keys]
+    return [
+        f"{key} ({ours[key]} against {theirs[key]})"
+        for key in keys
+        if not (
+            key.startswith(_BASELINE)
+            and any(side[key].startswith(_NOT_FIRM) for side in (ours, theirs))
+        )
+    ]
+
+
+def without_baselines(parts: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in parts.items() if not key.startswith(_BASELINE)}
 
 
 def bert_score_hash(settings: ScorerSettings, custom_baseline: bool) -> str:

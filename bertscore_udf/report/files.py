@@ -2,8 +2,9 @@
 
 import os
 import re
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ _WIDE_COLUMNS = ("candidate", "reference")
 def write_text(out: str | os.PathLike[str], text: str) -> Path:
     with _writing(out, (".html", ".htm", ".md")) as path:
         path.write_text(text, encoding="utf-8")
-    return path
+    return Path(out).expanduser()
 
 
 def write_sheet(out: str | os.PathLike[str], table: pd.DataFrame) -> Path:
@@ -30,7 +31,7 @@ def write_sheet(out: str | os.PathLike[str], table: pd.DataFrame) -> Path:
             path.write_text(csv_text(table), encoding="utf-8-sig", newline="")
         else:
             _workbook(table).save(path)
-    return path
+    return Path(out).expanduser()
 
 
 def csv_text(table: pd.DataFrame) -> str:
@@ -73,11 +74,17 @@ def _in_xml(value: Any) -> Any:
 
 @contextmanager
 def _writing(out: str | os.PathLike[str], endings: tuple[str, ...]) -> Iterator[Path]:
+    """Yields a file beside `out` that then takes its place, so `out` is never half written."""
     path = Path(out).expanduser()
     if path.suffix.lower() not in endings or "://" in os.fspath(out):
         raise InputError(f"{out} must be a local path that ends in {' or '.join(endings)}.")
+    partial = path.resolve().with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        yield path
+        yield partial
+        partial.replace(path.resolve())
     except OSError as error:
         raise InputError(f"{out} cannot be written: {error.strerror}.") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()

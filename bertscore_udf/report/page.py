@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from bertscore_udf.analysis.compare import Change
+from bertscore_udf.analysis.changes import Change
 from bertscore_udf.analysis.slicing import NULL_LABEL, WHOLE_RUN, Slice, label
 from bertscore_udf.analysis.views import SliceView
 from bertscore_udf.config import OVERALL
@@ -21,7 +21,7 @@ _MOST_HEAT_CELLS = 1_200
 _MOST_REFERENCES = 3
 _METRIC_NAMES = {"f1": "F1", "precision": "precision", "recall": "recall"}
 _WITHOUT_IDF = ", all words alike"
-WORSE, SMALL, STEADY, UNCOMPARED = "worse", "too few rows", "no clear drop", ""
+WORSE, SUSPECT, SMALL, STEADY, UNCOMPARED = "worse", "suspect", "too few rows", "no clear drop", ""
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ def render_report(content: Content, markdown: bool) -> str:
         "c": content,
         "run": content.record,
         "decision": content.decision,
+        "headline": content.decision.headline,
         "comparison": content.decision.comparison,
         "metric": _METRIC_NAMES[content.metric],
         "whole": next(line for line in lines if line.view.dimension == OVERALL),
@@ -70,9 +71,10 @@ def _lines(content: Content) -> list[Line]:
         Slice(change.dimension, change.keys): change for change in decision.comparison.slices
     }
     states = {(f.dimension, f.value): SMALL for f in decision.inconclusive}
+    states |= {(f.dimension, f.value): SUSPECT for f in decision.suspects}
     states |= {(f.dimension, f.value): WORSE for f in decision.regressions}
     ranks: dict[tuple[str, str | None], int] = {}
-    for finding in decision.regressions:
+    for finding in (*decision.regressions, *decision.suspects):
         ranks.setdefault((finding.dimension, finding.value), len(ranks))
 
     def line(view: SliceView) -> Line:

@@ -55,7 +55,14 @@ def row_accounting(counts: Mapping[str, int]) -> str:
     files = ", ".join(
         f"{counts[key]:,} {text}" for key, text in _FILE_FATES.items() if counts.get(key)
     )
-    return f"{counts['read']:,} rows read: {rows}" + (f". Files: {files}" if files else "")
+    parts = [f"{counts['read']:,} rows read: {rows}"]
+    if files:
+        parts.append(f"Files: {files}")
+    if "carried_over" in counts:
+        parts.append(
+            f"The update scored {counts['scored_by_update']:,} and kept {counts['carried_over']:,}"
+        )
+    return ". ".join(parts)
 
 
 def golden_coverage(counts: Mapping[str, int]) -> str:

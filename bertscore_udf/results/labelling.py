@@ -21,6 +21,7 @@ from bertscore_udf.inputs.sources import open_input
 from bertscore_udf.metric.columns import MEASURES
 from bertscore_udf.record import Threshold, comparable_measure, now, plain_form
 from bertscore_udf.report.files import write_sheet
+from bertscore_udf.results.judging import runs_to_compare
 from bertscore_udf.results.stored_run import StoredRun
 from bertscore_udf.spark.caching import cached
 from bertscore_udf.tables.schemas import PAIRS, SCORES
@@ -45,7 +46,7 @@ def review(
     require_texts(run)
     measure, earlier, line = run.record.measure(run.rules.metric), None, 0.0
     if kind == "regressed":
-        if (other := run.other(against)) is None:
+        if (other := next(reversed(runs_to_compare(run, against)), None)) is None:
             raise InputError("This run has no earlier one to have regressed from. Pass --against.")
         measure = comparable_measure(run.record, other, measure.name)
         earlier = run.measured(measure, other)

@@ -5,12 +5,15 @@ from typing import Any
 from pyspark.sql import functions as F
 
 from bertscore_udf.analysis import selection
-from bertscore_udf.analysis.gate import Comparison
+from bertscore_udf.analysis.changes import Comparison
+from bertscore_udf.analysis.gate import decide
 from bertscore_udf.analysis.slicing import Slice
-from bertscore_udf.config import OVERALL
-from bertscore_udf.metric.signature import differences
+from bertscore_udf.config import ACCEPTED, OVERALL
+from bertscore_udf.errors import InputError
+from bertscore_udf.metric.signature import differences, without_baselines
 from bertscore_udf.record import RunRecord
 from bertscore_udf.report.content import ROWS_TO_READ, SCATTER_POINTS, TEXT_CHARACTERS, Content
+from bertscore_udf.results.judging import judge, runs_to_compare
 from bertscore_udf.results.stored_run import StoredRun
 from bertscore_udf.tables.schemas import PAIRS, SCORES, SLICES
 
@@ -19,13 +22,27 @@ _TREND_RUNS = 30
 
 def gather(run: StoredRun, against: str | None, text: bool) -> Content:
     record, rules = run.record, run.rules
-    other = run.other(against or rules.against)
-    changed = differences(record.signature_parts, other.signature_parts) if other else []
-    if other and changed:  # a command refuses this; the morning's reader still needs a page
+    rules = rules.model_copy(update={"against": against or rules.against})
+    changed: list[str] = []
+    try:
+        judgement = judge(run, rules)
+        decision, other = judgement.decision, next(reversed(judgement.others), None)
+    except InputError:  # a command refuses another scorer; the morning's reader still needs a page
+        parts = without_baselines(record.signature_parts)
+        others = run.earlier() if rules.against == ACCEPTED else runs_to_compare(run, rules.against)
+        if (
+            other := next(
+                (o for o in reversed(others) if differences(parts, o.signature_parts)), None
+            )
+        ) is None:
+            raise
+        changed = differences(parts, other.signature_parts)
         note = f"The scorer has changed since {other.run_id}, so the two cannot be compared."
-        comparison, other = Comparison(record.run_id, None, rules.metric, note), None
-    else:
-        comparison = run.compare(against or rules.against, rules.metric)
+        views = run.views(rules.metric) if rules.floors else ()
+        decision, other = (
+            decide(Comparison(record.run_id, None, rules.metric, note), rules, views),
+            None,
+        )
     sample = run.read(SCORES).where(F.col("f1").isNotNull()).orderBy(F.xxhash64("id"))
     points = sample.limit(SCATTER_POINTS).select("precision", "recall").collect()
     stored = run.read(SLICES).withColumns(
@@ -38,7 +55,7 @@ def gather(run: StoredRun, against: str | None, text: bool) -> Content:
     return Content(
         record=record,
         metric=rules.metric,
-        decision=run.decide(comparison, rules),
+        decision=decision,
         scorer_changes=changed,
         views=run.views(rules.metric),
         stored={
@@ -47,7 +64,7 @@ def gather(run: StoredRun, against: str | None, text: bool) -> Content:
         before=before[0].asDict() if before else None,
         trend=run.trend(rules.metric, _TREND_RUNS, rules.min_effect),
         points=[(row[0], row[1]) for row in points],
-        rows=_rows_to_read(run, other, comparison.metric, text and record.text_kept),
+        rows=_rows_to_read(run, other, decision.comparison.metric, text and record.text_kept),
         earlier=other,
         has_text=text and record.text_kept,
     )

@@ -1,6 +1,7 @@
 """The handle on a complete run. Each command that reads a run is one of its methods."""
 
 import os
+from dataclasses import replace
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,8 @@ import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 
 from bertscore_udf.analysis.calibration import Calibration
-from bertscore_udf.analysis.gate import Comparison, Decision
+from bertscore_udf.analysis.changes import Comparison
+from bertscore_udf.analysis.gate import Decision
 from bertscore_udf.analysis.selection import Kind
 from bertscore_udf.analysis.trend import Trend
 from bertscore_udf.analysis.views import SliceView
@@ -19,8 +21,10 @@ from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.record import RunRecord
 from bertscore_udf.report.files import write_text
 from bertscore_udf.report.page import render_report
-from bertscore_udf.results import labelling, report_data
+from bertscore_udf.results import labelling, report_data, verdict_alerts
+from bertscore_udf.results.alerts import has_urls
 from bertscore_udf.results.explaining import explain_row
+from bertscore_udf.results.judging import Judgement, accept, judge, runs_to_compare, store
 from bertscore_udf.results.stored_run import StoredRun
 from bertscore_udf.results.stored_scorer import stored_scorer
 from bertscore_udf.spark.session import get_session
@@ -38,8 +42,18 @@ class Run:
     """A complete run, from `run` or `open_run`. `record` is its row of the `runs` table."""
 
     def __init__(self, tables: Tables, record: RunRecord, rules: GateRules | None = None) -> None:
-        self._stored = StoredRun(tables, record, rules or record.config.gate or GateRules())
+        self._opened = StoredRun(tables, record, rules or record.config.gate or GateRules())
+        self._last: Judgement | None = None
         self.run_id, self.output, self.record = record.run_id, tables.home, record
+
+    @property
+    def _stored(self) -> StoredRun:
+        """Follows an overwrite or an update, which deletes the rows that were opened."""
+        self.record = self._opened.runs.complete(self.run_id)
+        if self.record.generation != self._opened.record.generation:
+            self._opened = StoredRun(self._opened.tables, self.record, self._opened.rules)
+        self._opened.record = self.record
+        return self._opened
 
     @property
     def scores(self) -> DataFrame:
@@ -70,22 +84,53 @@ class Run:
         """Compares with another run, slice by slice, or one slice's values with each other.
 
         Args:
-            against: A run, or `previous`, the default. With `by`, a value; by default the best.
+            against: A run, `previous` (the default) or `accepted`. With `by`, one of its values.
             by: The slice whose values to compare, such as `system`.
             metric: A score such as `f1`, or any of the run's signals or flags, by name.
         """
         if by is not None:
             return self._stored.compare_values(by, against, metric)
-        return self._stored.compare(against or PREVIOUS, metric)
+        stored = self._stored
+        return stored.compare(runs_to_compare(stored, against or PREVIOUS), metric)
 
     def gate(self, against: str | None = None, **rules: Any) -> Decision:
-        """Returns the verdict and its findings.
+        """Returns the verdict and its findings, and stores them in `verdicts`.
 
         Args:
-            against: A run, or `previous`.
+            against: A run, `previous`, or `accepted` for the last few accepted nights.
             rules: Keys of the config's `gate` section. Those left out are the run's own.
         """
-        return self._stored.gate(against=against, **rules)
+        stored = self._stored
+        given = {
+            key: value for key, value in {"against": against, **rules}.items() if value is not None
+        }
+        self._last = judgement = judge(stored, GateRules.checked(stored.rules.given() | given))
+        store(
+            stored,
+            [*judgement.unsaved, judgement.verdict] if judgement.is_new else judgement.unsaved,
+        )
+        return judgement.decision
+
+    def accept(self) -> None:
+        """Says that this run's scores are meant: it closes a failure, and is the yardstick now."""
+        accept(self._stored)
+
+    def notify(self, *urls: str, report: PathLike | None = None) -> None:
+        """Sends an alert if the last verdict from `gate` is a new failure or a recovery.
+
+        Args:
+            urls: Apprise URLs, or `env:NAME`. The default is the variable `BERTSCORE_NOTIFY`.
+            report: The report's place, for the alert to name.
+        """
+        if not has_urls(urls):
+            return
+        if self._last is None:
+            self.gate()
+        assert self._last is not None
+        verdict = verdict_alerts.notify(self._last, urls, report)
+        if verdict != self._last.verdict:
+            store(self._opened, [verdict])
+            self._last = replace(self._last, verdict=verdict)
 
     def trend(self, *, metric: str = "f1", last: int = 30, min_effect: float = 0.01) -> Trend:
         """Returns each slice's mean over the run's series, up to this run.
@@ -162,7 +207,7 @@ class Run:
         return explain_row(self._stored, str(id), device, trust_remote_code)
 
     def _fitted_scorer(self, **options: Any) -> FittedScorer:
-        return stored_scorer(self._stored.tables, self.record, ScorerOptions.checked(options))
+        return stored_scorer(self._opened.tables, self.record, ScorerOptions.checked(options))
 
     def __repr__(self) -> str:
         return f"Run({self.run_id!r}, output={self.output!r}, rows={self.record.rows})"

@@ -1,19 +1,20 @@
 """Feeds a stored run's tables to the analyses, and remembers their answers."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from pyspark.sql import DataFrame
 
-from bertscore_udf.analysis.compare import Change, compare_runs, compare_values, split_change
-from bertscore_udf.analysis.gate import Comparison, Decision, decide
+from bertscore_udf.analysis.changes import Change, Comparison, split_change
+from bertscore_udf.analysis.common_scale import languages_that_differ, on_common_scale
+from bertscore_udf.analysis.compare import compare_runs, compare_values
 from bertscore_udf.analysis.measures import MEASURED, with_measured
 from bertscore_udf.analysis.slicing import Slice
 from bertscore_udf.analysis.trend import Trend, find_trend
 from bertscore_udf.analysis.views import SliceView, slice_views
 from bertscore_udf.config import PREVIOUS, GateRules
 from bertscore_udf.errors import InputError, listing
-from bertscore_udf.record import RunRecord, comparable_measure
+from bertscore_udf.record import RunRecord, comparable_measure, plain_form
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.runs import Runs
@@ -25,15 +26,20 @@ class StoredRun:
         self.tables, self.runs, self.record, self.rules = tables, Runs(tables), record, rules
         self.config = record.config
         self._views: dict[str, list[SliceView]] = {}
-        self._comparisons: dict[tuple[str, str], Comparison] = {}
+        self._comparisons: dict[tuple[str, ...], Comparison] = {}
 
     def read(self, table: Table, record: RunRecord | None = None) -> DataFrame:
-        return self.tables.read(table, run_id=(record or self.record).run_id)
+        return self.runs.rows(table, record or self.record)
+
+    def earlier(self) -> list[RunRecord]:
+        return self.runs.before(self.record.series, self.record.date, self.record.started_at)
 
     def other(self, against: str) -> RunRecord | None:
-        if against != PREVIOUS:
-            return self.runs.complete(against)
-        return next(reversed(self.runs.earlier(self.record)), None)
+        return (
+            next(reversed(self.earlier()), None)
+            if against == PREVIOUS
+            else self.runs.complete(against)
+        )
 
     def measured(self, measure: Measure, record: RunRecord | None = None) -> DataFrame:
         return with_measured(self.read(SCORES, record), measure)
@@ -44,17 +50,18 @@ class StoredRun:
             self._views[name] = slice_views(scores, dimensions, MEASURED, self.record.rows)
         return self._views[name]
 
-    def compare(self, against: str, measure: str) -> Comparison:
-        self.record.measure(measure)  # refuses an unknown name, also on a first run
-        if (other := self.other(against)) is None:
+    def compare(self, others: Sequence[RunRecord], name: str) -> Comparison:
+        """With the other runs taken together."""
+        self.record.measure(name)  # refuses an unknown name, also on a first run
+        if not others:
             note = (
                 f'This is the first run of the series "{self.record.series}": '
                 "there is nothing to compare it with."
             )
-            return Comparison(self.record.run_id, None, measure, note)
-        key = (other.generation, measure)
+            return Comparison(self.record.run_id, None, name, note)
+        key = (name, *(other.generation for other in others))
         if key not in self._comparisons:
-            self._comparisons[key] = self._compare(other, measure)
+            self._comparisons[key] = self._compare(others, name)
         return self._comparisons[key]
 
     def compare_values(self, by: str, against: str | None, measure: str) -> Comparison:
@@ -81,39 +88,54 @@ class StoredRun:
         note = None if against else f"Each is compared with the one whose mean {measure} is best."
         return Comparison(self.record.run_id, str(best.value), measure, note, changes)
 
-    def gate(self, **overrides: Any) -> Decision:
-        given = {key: value for key, value in overrides.items() if value is not None}
-        rules = GateRules.checked(self.rules.given() | given)
-        return self.decide(self.compare(rules.against, rules.metric), rules)
-
-    def decide(self, comparison: Comparison, rules: GateRules) -> Decision:
-        return decide(comparison, rules, self.views(rules.metric) if rules.floors else ())
-
     def trend(self, measure: str, last: int, min_effect: float) -> Trend:
         if last < 1:
             raise InputError(f"--last is {last}. It must be 1 or more.")
-        earlier = self.runs.earlier(self.record)
-        return find_trend(
-            [*earlier, self.record][-last:], self.tables.read(SLICES), measure, min_effect
-        )
+        runs = [*self.earlier(), self.record][-last:]
+        return find_trend(runs, self.runs.rows(SLICES, *runs), measure, min_effect)
 
-    def _compare(self, other: RunRecord, measure: str) -> Comparison:
-        compared, notes = comparable_measure(self.record, other, measure), []
-        column = compared.name
-        if column != measure:
+    def _compare(self, others: Sequence[RunRecord], name: str) -> Comparison:
+        forms = {comparable_measure(self.record, other, name).name for other in others}
+        measure, notes = self.record.measure(name if forms == {name} else plain_form(name)), []
+        if measure.name != name:
             notes.append(
-                f"The runs have different IDF tables, so {column}, without IDF, is compared."
+                f"The runs have different IDF tables, so {measure.name}, without IDF, is compared."
             )
-        their_columns = set(other.config.slice_columns)
-        shared = [names for names in self.config.dimensions if set(names) <= their_columns]
-        if lacking := [",".join(names) for names in self.config.dimensions if names not in shared]:
-            notes.append(f"{other.run_id} is not sliced by {listing(lacking)}.")
-        rows = self.record.rows + other.rows
-        ours, theirs = self.measured(compared), self.measured(compared, other)
-        changes = _oriented(compare_runs(ours, theirs, shared, MEASURED, rows), compared)
+        # A dimension that only the older runs lack is still compared, with the newer ones.
+        ours = self.config.dimensions
+        shared = [names for names in ours if set(names) <= set(others[-1].config.slice_columns)]
+        others = [
+            each
+            for each in others
+            if {n for names in shared for n in names} <= set(each.config.slice_columns)
+        ]
+        if lacking := [",".join(names) for names in ours if names not in shared]:
+            notes.append(f"{others[-1].run_id} is not sliced by {listing(lacking)}.")
+        runs = [self.record, *others]
+        frames = [self.measured(measure, run) for run in runs]
+        baselines = [run.scorer_baselines for run in runs]
+        is_rescaled = measure.kind == "score" and not measure.name.startswith("raw_")
+        if is_rescaled and (languages := languages_that_differ(baselines)):
+            notes.append(
+                f"No one baseline holds for {listing(languages, 10)}, "
+                "so there raw scores are put on one scale."
+            )
+            frames = [
+                frame.withColumn(MEASURED, on_common_scale(measure.name, own, baselines))
+                for frame, own in zip(frames, baselines, strict=True)
+            ]
+        rows = sum(run.rows for run in runs)
+        changes, questions = compare_runs(frames[0], frames[1:], shared, MEASURED, rows)
+        changes, against = _oriented(changes, measure), ", ".join(each.run_id for each in others)
         note = " ".join(notes) or None
         return Comparison(
-            self.record.run_id, other.run_id, column, note, changes, split_change(changes)
+            self.record.run_id,
+            against,
+            measure.name,
+            note,
+            changes,
+            split_change(changes),
+            questions,
         )
 
 

@@ -14,7 +14,9 @@ from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.statistics import load_idf
 
 
-def stored_scorer(tables: Tables, run: RunRecord, options: ScorerOptions) -> FittedScorer:
+def stored_scorer(
+    tables: Tables, run: RunRecord, options: ScorerOptions, flag: str = "--like"
+) -> FittedScorer:
     """Refuses an option that was given and differs from the run's."""
     settings, given = run.scorer_settings, options.model_fields_set
     checkpoint = settings.checkpoint
@@ -27,13 +29,15 @@ def stored_scorer(tables: Tables, run: RunRecord, options: ScorerOptions) -> Fit
             options.revision or checkpoint.revision,
         )
         checkpoint = find_checkpoint(model, revision, options.trust_remote_code)
+        is_same_commit = checkpoint.revision == settings.checkpoint.commit
+        checkpoint = settings.checkpoint if is_same_commit else checkpoint
         asked["revision"] = (checkpoint.revision, settings.checkpoint.revision)
     else:
         asked["model"] = (short_name(options.model or ""), checkpoint.name)
     if clashes := [key for key, (ours, theirs) in asked.items() if key in given and ours != theirs]:
         raise InputError(
-            f'--like takes the scorer of "{run.run_id}", which differs from these settings in: '
-            f"{', '.join(clashes)}. Drop them, or drop --like."
+            f'{flag} takes the scorer of "{run.run_id}", which differs from these settings in: '
+            f"{', '.join(clashes)}. Drop them, or drop {flag}."
         )
     # Trust is given by the user each time, never by a table.
     checkpoint = replace(

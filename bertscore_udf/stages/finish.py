@@ -1,15 +1,20 @@
 """Checks that every row has its score, writes the slices, and completes the run."""
 
+import logging
+
 from pyspark.sql import functions as F
 
 from bertscore_udf.analysis.slices import summarise
 from bertscore_udf.analysis.slicing import Dimensions
+from bertscore_udf.config import RunSettings
 from bertscore_udf.errors import RunError, warn
 from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 from bertscore_udf.record import COMPLETE, Threshold, now
 from bertscore_udf.stages.run_writer import RunWriter
 from bertscore_udf.stages.scoring import scores_of
 from bertscore_udf.tables.schemas import SLICES
+
+log = logging.getLogger(__name__)
 
 
 def check_scores(writer: RunWriter, parts_scored: list[int], max_unscored: float) -> None:
@@ -47,15 +52,22 @@ def write_slices(writer: RunWriter, dimensions: Dimensions, threshold: Threshold
     rule = threshold.rule_for(record) if threshold else None
     with writer.stage("slices", f"{record.rows:,} rows"):
         slices = summarise(scores_of(writer), dimensions, record.rows, record.signals, rule)
-        writer.write(SLICES, slices.withColumn("generation", F.lit(record.generation)))
+        writer.write(SLICES, slices)
 
 
 def complete(writer: RunWriter) -> None:
+    log.debug("complete: started")
     writer.tables.create_views()
     writer.save(state=COMPLETE, finished_at=now())
 
 
-def drop_texts_if_asked(writer: RunWriter, keep_text: bool) -> None:
+def tidy_up(writer: RunWriter, settings: RunSettings) -> None:
     """After `complete`, so that a resume never lacks its pairs; and again on each rerun."""
-    if not keep_text:
-        writer.runs.delete_texts(writer.record)
+    record, replaced = writer.record, writer.replaced
+    if not (writer.is_first_try or record.pending):
+        log.debug("tidy up: started")
+        writer.runs.delete_other_generations(record)
+    # An update of a pruned run holds only the late rows' texts.
+    is_partial = settings.update and replaced is not None and not replaced.text_kept
+    if is_partial or not settings.keep_text:
+        writer.record = writer.runs.delete_texts(record)

@@ -8,6 +8,7 @@ from bertscore_udf.config import ExecutionSettings
 from bertscore_udf.errors import listing, warn
 from bertscore_udf.metric.baseline import FEWEST_REFERENCES, Baseline
 from bertscore_udf.metric.fit import FittedScorer, fit
+from bertscore_udf.record import Threshold
 from bertscore_udf.spark.corpus import FrameCorpus
 from bertscore_udf.spark.placement import place
 from bertscore_udf.stages.run_writer import RunWriter
@@ -17,7 +18,11 @@ from bertscore_udf.tables.schemas import PAIRS
 
 
 def fit_scorer(
-    writer: RunWriter, start: FittedScorer, languages: Sequence[str], execution: ExecutionSettings
+    writer: RunWriter,
+    start: FittedScorer,
+    languages: Sequence[str],
+    execution: ExecutionSettings,
+    threshold: Threshold | None,
 ) -> FittedScorer:
     tables, record = writer.tables, writer.record
     placement = place(tables.spark, record.rows, execution.partitions, execution.device)
@@ -33,6 +38,8 @@ def fit_scorer(
         idf_digests=scorer.idf.digests if scorer.idf else {},
         baselines=json.dumps({language: b and vars(b) for language, b in scorer.baselines.items()}),
     )
+    if threshold:
+        threshold.rule_for(writer.record)  # refuses another baseline before anything is scored
     return scorer
 
 

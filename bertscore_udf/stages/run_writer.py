@@ -1,60 +1,64 @@
-"""The commit protocol: starts, resumes or overwrites a run, or finds it complete."""
+"""The commit protocol: rows are written under a generation, and one commit makes that the run.
 
-import json
+A complete run that is overwritten or updated stays as it is meanwhile: its row of `runs` only notes
+the replacement, whose rows lie beside its own.
+"""
+
 import logging
 import time
-import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib.metadata import PackageNotFoundError, version
-from math import ceil
 from typing import Any
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
-from bertscore_udf.config import Config, with_date
-from bertscore_udf.errors import InputError, cause_of
-from bertscore_udf.metric.settings import ScorerSettings
-from bertscore_udf.metric.signature import differences, settings_parts
-from bertscore_udf.record import COMPLETE, DELETING, FAILED, RUNNING, RunRecord, now
-from bertscore_udf.signals.base import Signal
-from bertscore_udf.stages.reading import CheckedInput
+from bertscore_udf.errors import InputError, cause_of, warn
+from bertscore_udf.record import COMPLETE, DELETING, FAILED, RunRecord
+from bertscore_udf.stages.late_rows import count_late_rows
+from bertscore_udf.stages.run_identity import changed_settings
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.runs import Runs
-from bertscore_udf.tables.schemas import Table
-from bertscore_udf.version import __version__
+from bertscore_udf.tables.schemas import PAIRS, Table
 
 log = logging.getLogger(__name__)
-
-_LIBRARIES = ("torch", "transformers", "tokenizers", "pandas", "pyarrow", "delta-spark")
-# Beside the scorer and the input, these decide what a run's tables hold.
-_LASTING = (
-    *("series", "dimensions", "keep_text", "idf_from", "baseline", "like", "threshold"),
-    *("lexical", "fact_checks", "required_terms", "banned_terms"),
-)
 
 
 class RunWriter:
     """The one process that writes a run. Stages note what they learn, and `save` commits it."""
 
-    def __init__(self, tables: Tables, record: RunRecord, replaces: bool) -> None:
+    def __init__(self, tables: Tables, record: RunRecord, stored: RunRecord | None) -> None:
         self.tables, self.runs, self.record = tables, Runs(tables), record
-        self.replaces = replaces  # an earlier attempt may have left rows
+        self.is_first_try = stored is None  # so no table holds rows of this run
+        self.replaced = stored if stored and stored.state == COMPLETE else None
 
     def note(self, **fields: Any) -> None:
         self.record = self.record.changed(**fields)
 
     def save(self, **fields: Any) -> None:
         self.runs.require_owner(self.record)
-        self.note(**fields)
-        self.runs.save(self.record)
+        record = self.record.changed(**fields)
+        self.take_over(record)
+
+    def take_over(self, record: RunRecord) -> None:
+        if self.replaced and record.state != COMPLETE:
+            self.runs.save(self.replaced.changed(replacement=record.model_dump_json()))
+        else:
+            self.runs.save(record)
+        self.record = record
 
     def read(self, table: Table) -> DataFrame:
-        return self.tables.read(table, run_id=self.record.run_id, generation=self.record.generation)
+        return self.runs.rows(table, self.record)
 
-    def write(self, table: Table, frame: DataFrame, slow: bool = False, **keys: int) -> None:
+    def write(self, table: Table, frame: DataFrame, slow: bool = False, **part: int) -> None:
         self.runs.require_owner(self.record)
-        self.tables.replace(table, frame, slow, run_id=self.record.run_id, **keys)
+        keys: dict[str, str | int] = {"run_id": self.record.run_id, **part}
+        # Whole partitions are replaced faster, which is safe only if no other generation is there.
+        if self.replaced or not self.tables.locks.keep_others_out:
+            keys["generation"] = self.record.generation
+        self.tables.replace(
+            table, frame.withColumn("generation", F.lit(self.record.generation)), slow, **keys
+        )
 
     @contextmanager
     def stage(self, name: str, what: str) -> Iterator[None]:
@@ -67,22 +71,17 @@ class RunWriter:
 
 
 @contextmanager
-def write_run(tables: Tables, record: RunRecord, overwrite: bool) -> Iterator[RunWriter]:
-    run_id, runs = record.run_id, Runs(tables)
+def write_run(tables: Tables, record: RunRecord, pairs: DataFrame) -> Iterator[RunWriter]:
+    """Starts or resumes the run. If there is nothing to do, the writer's record is complete."""
+    runs = Runs(tables)
     runs.prepare_to_write()
-    with tables.locks.run(run_id):
-        earlier = runs.find(run_id)
-        if earlier and earlier.state != DELETING and not overwrite:
-            _require_same(earlier, record)
-            if earlier.state == COMPLETE:
-                log.info('The run "%s" is complete already: nothing is scored', run_id)
-                yield RunWriter(tables, earlier, replaces=False)
-                return
-            kept = ("generation", "date", "started_at", "parts")
-            record = record.changed(**{name: getattr(earlier, name) for name in kept})
-        # First of all: an overwritten run must leave `complete` before any row is replaced.
-        runs.save(record)
-        writer = RunWriter(tables, record, replaces=earlier is not None)
+    with tables.locks.run(record.run_id):
+        stored = runs.find(record.run_id)
+        writer = RunWriter(tables, _record_to_write(runs, stored, record, pairs), stored)
+        if writer.record.state == COMPLETE:
+            log.info('The run "%s" is complete already: nothing is scored', record.run_id)
+        else:
+            writer.take_over(writer.record)
         try:
             yield writer
         except Exception as error:
@@ -92,50 +91,49 @@ def write_run(tables: Tables, record: RunRecord, overwrite: bool) -> Iterator[Ru
             raise
 
 
-def _require_same(earlier: RunRecord, record: RunRecord) -> None:
-    before, config = earlier.config, record.config
-    changed = differences(
-        settings_parts(record.scorer_settings), settings_parts(earlier.scorer_settings)
-    )
-    changed += [key for key in _LASTING if getattr(config, key) != getattr(before, key)]
-    if config.date not in (None, earlier.date):
-        changed.append("date")
-    if changed or record.input_fingerprint != earlier.input_fingerprint:
-        other = f"other settings: {', '.join(changed)}" if changed else "other input"
-        raise InputError(
-            f'The run "{earlier.run_id}" exists already, with {other}. '
-            "Pass another --run-id, or --overwrite to replace it."
-        )
-
-
-def new_record(
-    config: Config, settings: ScorerSettings, signals: Sequence[Signal], checked: CheckedInput
+def _record_to_write(
+    runs: Runs, stored: RunRecord | None, record: RunRecord, pairs: DataFrame
 ) -> RunRecord:
-    """Takes all settings, because it records them."""
-    date, rows = config.day, checked.profile.rows
-    versions = {"bertscore-udf": __version__, "spark": checked.pairs.sparkSession.version}
-    for name in _LIBRARIES:
-        with suppress(PackageNotFoundError):
-            versions[name] = version(name)
-    return RunRecord(
-        run_id=config.run_id or f"{config.series}-{date}",
-        state=RUNNING,
-        series=config.series,
-        date=date,
-        started_at=now(),
-        generation=uuid.uuid4().hex[:16],
-        owner=uuid.uuid4().hex[:16],
-        input=with_date(config.source_name, date),
-        input_fingerprint=checked.profile.fingerprint,
-        settings=json.dumps(config.given()),
-        recipe=json.dumps(settings.to_dict()),
-        signals=[measure for signal in signals for measure in signal.measures],
-        rows=rows,
-        parts=ceil(rows / config.part_rows),
-        malformed=checked.malformed,
-        counts=checked.counts,
-        warnings=checked.warnings,
-        text_kept=config.keep_text,
-        versions=versions,
-        timings={"read": checked.seconds},
+    if stored is None or stored.state == DELETING:
+        return record
+    overwrite, update = record.config.overwrite, record.config.update
+    if not overwrite and (changed := changed_settings(stored, record)):
+        raise _exists(stored, f"other settings: {', '.join(changed)}")
+    if stored.state == COMPLETE and not overwrite:
+        if record.input_fingerprint == stored.input_fingerprint:
+            return stored
+        if not update:
+            more = (
+                f", of {record.rows - stored.rows:,} rows more" if record.rows > stored.rows else ""
+            )
+            raise _exists(
+                stored, f"other input{more}", "--update to score late or changed rows into it, "
+            )
+    unfinished = stored.pending if stored.state == COMPLETE else stored
+    is_same_command = unfinished and not changed_settings(unfinished, record)
+    if not (unfinished and is_same_command) or (
+        stored.state == COMPLETE and unfinished.config.update != update
+    ):
+        return record
+    if record.input_fingerprint == unfinished.input_fingerprint:
+        return record.changed(generation=unfinished.generation, parts=unfinished.parts)
+    earlier_pairs = runs.rows(PAIRS, unfinished)
+    if (update and stored.state == COMPLETE) or earlier_pairs.isEmpty():
+        return record
+    if late := count_late_rows(earlier_pairs, pairs):
+        warn(
+            f"Rows that came late: {late:,}. The run is finished from the {unfinished.rows:,} "
+            "that it had stored. To add the others, run the command again with --update."
+        )
+        read_then = ("generation", "parts", "rows", "input_fingerprint", "counts", "malformed")
+        return record.changed(**{name: getattr(unfinished, name) for name in read_then})
+    if overwrite:
+        return record
+    raise _exists(stored, "other input")
+
+
+def _exists(stored: RunRecord, other: str, first_choice: str = "") -> InputError:
+    return InputError(
+        f'The run "{stored.run_id}" exists already, with {other}. '
+        f"Pass {first_choice}another --run-id, or --overwrite to replace it."
     )

@@ -1,13 +1,16 @@
 """The scorer, as far as it is known before the input is read. Bad options are refused here."""
 
 import os
+from dataclasses import replace
 
 from bertscore_udf.config import PREVIOUS, ScorerOptions
+from bertscore_udf.encoder.checkpoint import Checkpoint, hash_of_hub_files
 from bertscore_udf.errors import InputError
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.settings import RULES, ScorerSettings, resolve_settings
 from bertscore_udf.record import RunRecord, Threshold, require_one_scorer
 from bertscore_udf.results.stored_scorer import stored_scorer
+from bertscore_udf.stages.run_identity import RunIdentity
 from bertscore_udf.tables import statistics
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.runs import Runs
@@ -23,16 +26,37 @@ def settings_for(options: ScorerOptions) -> ScorerSettings:
     )
 
 
-def choose_scorer(tables: Tables, options: ScorerOptions, series: str) -> FittedScorer:
-    if options.like:
-        run = _run_to_copy(Runs(tables), options.like, series)
-        start = stored_scorer(tables, run, options)
+def choose_scorer(tables: Tables, options: ScorerOptions, identity: RunIdentity) -> FittedScorer:
+    if run := identity.to_update or (
+        options.like and _run_to_copy(Runs(tables), options.like, identity)
+    ):
+        start = stored_scorer(tables, run, options, "--update" if identity.to_update else "--like")
         if start.settings.language is None and not options.language_column:
             raise InputError(f'"{run.run_id}" has a language for each row. Pass --language-column.')
-    else:
-        start = _with_given_statistics(tables, options, settings_for(options))
-    start.settings.checkpoint.folder()  # so that a failed download leaves no half-made run
-    return start
+        if not identity.to_update:  # a language that had no baseline may get one now
+            start = replace(start, baselines={k: b for k, b in start.baselines.items() if b})
+        start.settings.checkpoint.folder()  # so that a failed download leaves no half-made run
+        return start
+    settings = settings_for(options)
+    settings.checkpoint.folder()
+    settings = replace(
+        settings, checkpoint=_under_its_first_revision(settings.checkpoint, Runs(tables))
+    )
+    return _with_given_statistics(tables, options, settings)
+
+
+def _under_its_first_revision(checkpoint: Checkpoint, runs: Runs) -> Checkpoint:
+    """A hub commit that changes only a README must not start a new scale."""
+    if checkpoint.local:
+        return checkpoint
+    checkpoint = replace(checkpoint, files_hash=hash_of_hub_files(checkpoint))
+    for earlier in dict.fromkeys(run.scorer_settings.checkpoint for run in reversed(runs.all())):
+        is_same_model = not earlier.local and earlier.name == checkpoint.name
+        if is_same_model and checkpoint.files_hash == (
+            earlier.files_hash or hash_of_hub_files(earlier)
+        ):
+            return replace(checkpoint, revision=earlier.revision, commit=checkpoint.revision)
+    return checkpoint
 
 
 def choose_threshold(
@@ -45,11 +69,15 @@ def choose_threshold(
     return threshold
 
 
-def _run_to_copy(runs: Runs, like: str, series: str) -> RunRecord:
+def _run_to_copy(runs: Runs, like: str, identity: RunIdentity) -> RunRecord:
     if like != PREVIOUS:
         return runs.complete(like)
-    if not (earlier := runs.series(series)):
-        raise InputError(f'The series "{series}" has no complete run yet. Drop --like.')
+    earlier = runs.before(identity.series, identity.date, identity.started_at)
+    if not (earlier := [run for run in earlier if run.run_id != identity.run_id]):
+        raise InputError(
+            f'The series "{identity.series}" has no complete run before {identity.date}. '
+            "Drop --like."
+        )
     return earlier[-1]
 
 

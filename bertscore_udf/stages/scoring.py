@@ -1,4 +1,4 @@
-"""Stores the pairs, and scores them a part at a time. Parts that are there already stay."""
+"""Pass 2: scores the stored pairs a part at a time. Parts that are there already stay."""
 
 import logging
 from collections.abc import Sequence
@@ -10,25 +10,14 @@ from bertscore_udf.config import ExecutionSettings
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.signals.base import Signal
 from bertscore_udf.spark.audit import audit
-from bertscore_udf.spark.balance import Balancer
 from bertscore_udf.spark.placement import place
 from bertscore_udf.spark.udf import ScoringUdf
 from bertscore_udf.stages.progress import Progress, watching
 from bertscore_udf.stages.run_writer import RunWriter
-from bertscore_udf.tables.schemas import PAIRS, SCORES, SLICES
+from bertscore_udf.stages.storing import to_score
+from bertscore_udf.tables.schemas import SCORES
 
 log = logging.getLogger(__name__)
-
-
-def store_pairs(writer: RunWriter, pairs: DataFrame) -> None:
-    record = writer.record
-    with writer.stage("pairs", f"{record.rows:,} rows"):
-        if not (writer.replaces and writer.read(PAIRS).limit(1).count()):
-            for table in (SLICES, SCORES, PAIRS) if writer.replaces else ():
-                writer.tables.delete(table, run_id=record.run_id)
-            part = Balancer(pairs, F.col("candidate"), F.col("references")).parts(record.parts)
-            marked = pairs.withColumns({"part": part, "generation": F.lit(record.generation)})
-            writer.write(PAIRS, marked.repartition(record.parts, "part"))
 
 
 def score_parts(
@@ -39,12 +28,13 @@ def score_parts(
     progress: Progress | None,
 ) -> list[int]:
     """Returns the parts that it scored."""
-    pairs, record, spark = writer.read(PAIRS), writer.record, writer.tables.spark
+    pairs, record, spark = to_score(writer), writer.record, writer.tables.spark
     if scorer.settings.dtype != "float32":
         with writer.stage("audit", f"{scorer.settings.dtype} against float32"):
             writer.note(audit=audit(pairs, scorer, place(spark, 1, 1, execution.device)))
-    sizes = _part_sizes(pairs) if record.parts > 1 else {0: record.rows}
-    finished = _part_sizes(scores_of(writer)) if writer.replaces else {}
+    is_one_part = writer.is_first_try and record.parts == 1
+    sizes = {0: record.rows} if is_one_part else _part_sizes(pairs)
+    finished = {} if writer.is_first_try else _part_sizes(scores_of(writer))
     missing = sorted(part for part, rows in sizes.items() if finished.get(part) != rows)
     done = record.rows - sum(sizes[part] for part in missing)
 
@@ -55,7 +45,7 @@ def score_parts(
             log.debug("scores: part %d of %d", part + 1, record.parts)
             placement = place(spark, sizes[part], execution.partitions, execution.device)
             with watching(progress, done, sizes[part], record.rows) as counter:
-                udf = ScoringUdf(scorer, placement, signals, record.text_kept, counter)
+                udf = ScoringUdf(scorer, placement, signals, record.config.keep_text, counter)
                 scored = udf.apply_to_pairs(pairs.where(F.col("part") == part))
                 writer.write(SCORES, scored, slow=True, part=part)
             done += sizes[part]

@@ -4,11 +4,11 @@ import json
 import logging
 import random
 import re
+import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
-from urllib.parse import unquote
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -30,6 +30,7 @@ _CONFLICT = re.compile(
     r"Concurrent\w+Exception|(Protocol|Metadata)Changed|DELTA_CONCURRENT|ALREADY_EXISTS|DELTA_\w+_CHANGED|NON_EMPTY_LOCATION"
 )
 _ATTEMPTS = 8
+_ROOM_TO_COMMIT = 16 * 2**20  # bytes
 _PROPERTIES = {
     "delta.randomizeFilePrefixes": "true",  # keeps run ids out of file paths
     "delta.dataSkippingNumIndexedCols": "2",  # or the log would hold the start of some texts
@@ -110,21 +111,61 @@ class Tables:
             log.info("Another writer changed %s first; trying again", table.name)
             time.sleep(random.uniform(0, attempt))
 
-    def delete(self, table: Table, **keys: str | int) -> None:
-        if self.read(table, **keys).limit(1).count():
-            with self.erasing(table, **keys):
-                self.replace(table, self.frame(table, []), slow=False, **keys)
+    def delete(self, table: Table, run_id: str, but_generation: str | None = None) -> None:
+        """A run's rows, or those of its other generations."""
+        condition = _predicate({"run_id": run_id})
+        if but_generation:
+            condition += f" AND NOT (generation <=> {but_generation!r})"
+        if self.find(table) is None or self._is_empty(self.read(table).where(condition)):
+            return
+        nothing = self.frame(table, []).select(*_typed_columns(table, {}))
+        with self.erasing(table):
+            self.commit(table, lambda: self._write(table, nothing, condition))
 
     @contextmanager
-    def erasing(self, table: Table, **keys: str | int) -> Iterator[None]:
+    def erasing(self, table: Table) -> Iterator[None]:
         """On a local disk, removes the files that the block replaces. Elsewhere VACUUM does."""
-        files = []
-        if self.locks.are_held_locally:
-            paths = self.read(table, **keys).select("_metadata.file_path").distinct()
-            files = [locations.on_this_machine(unquote(row[0])) for row in paths.collect()]
+        before = self._file_names(table) if self.locks.are_held_locally else set()
         yield
-        for file in filter(None, files):
-            file.unlink(missing_ok=True)
+        if before:
+            self._remove_files(table, (before - self._file_names(table)).__contains__)
+
+    def erase_unused_files(self, table: Table) -> None:
+        """Also those of writes that never committed. The lock keeps other writers' files out."""
+        if self.locks.keep_others_out and self.find(table) is not None:
+            with self.locks.commit(table.name):
+                in_use = self._file_names(table)
+                self._remove_files(table, lambda name: name not in in_use)
+
+    def free_space(self, table: Table, run_id: str) -> None:
+        """A full disk takes no commit, so rows that are to go lose their files first."""
+        folder = locations.on_this_machine(self.home)
+        if (
+            folder
+            and self.locks.keep_others_out
+            and shutil.disk_usage(folder).free < _ROOM_TO_COMMIT
+        ):
+            with suppress(Exception):  # an earlier try may have removed them
+                paths = self.read(table, run_id=run_id).select("_metadata.file_name").distinct()
+                self._remove_files(table, {row[0] for row in paths.collect()}.__contains__)
+
+    def _is_empty(self, frame: DataFrame) -> bool:
+        with suppress(Exception):  # free_space may have removed its files
+            return frame.isEmpty()
+        return False
+
+    def _file_names(self, table: Table) -> set[str]:
+        frame = self.find(table)
+        return (
+            {path.rpartition("/")[2] for path in frame.inputFiles()} if frame is not None else set()
+        )
+
+    def _remove_files(self, table: Table, is_chosen: Callable[[str], bool]) -> None:
+        folder = locations.on_this_machine(f"{self.home}/{table.name}")
+        for file in folder.rglob("part-*.parquet") if folder else ():
+            if is_chosen(file.name):
+                file.unlink(missing_ok=True)
+                file.with_name(f".{file.name}.crc").unlink(missing_ok=True)
 
     def prepare(self) -> None:
         if not self.is_schema:
@@ -137,12 +178,14 @@ class Tables:
             raise self._unusable(error) from None
 
     def create_views(self) -> None:
-        """For SQL users: the rows of complete runs, with the series and the date."""
+        """For SQL users: each complete run's own generation, with the series and the date."""
         for table in (SCORES, SLICES) if self.is_schema else ():
             view = self._name(f"complete_{table.name}")
             query = (
                 f"SELECT r.series, r.date, t.* FROM {self._name(table.name)} t "
-                f"JOIN {self._name(RUNS.name)} r ON t.run_id = r.run_id WHERE r.state = 'complete'"
+                f"JOIN {self._name(RUNS.name)} r ON t.run_id = r.run_id WHERE r.state = 'complete' "
+                "AND (t.generation = r.generation "
+                "OR (t.generation IS NULL AND r.format_version = 1))"
             )
             self.spark.sql(f"CREATE VIEW IF NOT EXISTS {view} AS {query}")
             if not set(table.columns) <= set(self.spark.table(view).columns):

@@ -13,6 +13,10 @@ from bertscore_udf.errors import InputError, RunError
 _DATABRICKS_MOUNTS = (("Volumes",), ("dbfs",))  # object stores that look like a local disk
 
 
+class RunIsBusy(RunError):
+    pass
+
+
 class Locks:
     def __init__(self, output: Path | None) -> None:
         self._output = output
@@ -53,7 +57,7 @@ class Locks:
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            raise RunError(
+            raise RunIsBusy(
                 f'Another process is writing the run "{run_id}" now. Wait for it, or pass '
                 "another --run-id."
             ) from None

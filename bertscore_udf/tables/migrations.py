@@ -7,13 +7,15 @@ from bertscore_udf.record import RunRecord
 from bertscore_udf.signals.facts import FactChecks
 from bertscore_udf.signals.lexical import Lexical
 from bertscore_udf.tables.delta import Tables
-from bertscore_udf.tables.schemas import RUNS, TABLES, Table
+from bertscore_udf.tables.schemas import RUNS, SCORES, SLICES, TABLES, Table
 
 
 def migrate(tables: Tables) -> None:
     """`runs` comes last, so a migration that was killed is taken up again."""
     if _missing_columns(tables, RUNS):
         for table in TABLES:
+            if table is RUNS and all(tables.find(each) is not None for each in (SCORES, SLICES)):
+                tables.create_views()  # format 1's views do not know of generations
             tables.commit(table, partial(_add_missing_columns, tables, table))
 
 

@@ -1,15 +1,19 @@
 """The `runs` table: each run's state and settings."""
 
 import datetime
+from contextlib import suppress
+from functools import reduce
+from operator import or_
 
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.errors import InputError, RunError, listing
-from bertscore_udf.record import COMPLETE, DELETING, FORMAT_VERSION, RunRecord
+from bertscore_udf.record import COMPLETE, DELETING, FORMAT_VERSION, RUNNING, RunRecord
 from bertscore_udf.tables.delta import Tables
+from bertscore_udf.tables.locks import RunIsBusy
 from bertscore_udf.tables.migrations import migrate, upgraded
-from bertscore_udf.tables.schemas import PAIRS, RUNS, SCORES, SLICES
+from bertscore_udf.tables.schemas import PAIRS, RUNS, SCORES, SLICES, VERDICTS, Table
 
 
 class Runs:
@@ -56,12 +60,23 @@ class Runs:
     def series(self, name: str) -> list[RunRecord]:
         return self.all((F.col("series") == name) & (F.col("state") == COMPLETE))
 
-    def earlier(self, record: RunRecord) -> list[RunRecord]:
-        """The complete runs of its series that come before it by date."""
-        others = (run for run in self.series(record.series) if run.run_id != record.run_id)
+    def before(
+        self, series: str, date: datetime.date, started_at: datetime.datetime
+    ) -> list[RunRecord]:
+        """By date, so that a backfill takes its place among the nights."""
         return [
-            run for run in others if (run.date, run.started_at) < (record.date, record.started_at)
+            run for run in self.series(series) if (run.date, run.started_at) < (date, started_at)
         ]
+
+    def rows(self, table: Table, *records: RunRecord) -> DataFrame:
+        """Each run's own generation. An overwrite or a displaced writer may have left others."""
+        conditions = []
+        for record in records:
+            generation = F.col("generation") == record.generation
+            if record.format_version == 1:  # whose slices name none
+                generation |= F.col("generation").isNull()
+            conditions.append((F.col("run_id") == record.run_id) & generation)
+        return self._tables.read(table).where(reduce(or_, conditions))
 
     def save(self, record: RunRecord) -> None:
         frame = self._tables.frame(RUNS, [record.model_dump(mode="json")])
@@ -71,7 +86,8 @@ class Runs:
         """Where there are no locks, the process that took the run up last is its one writer."""
         if self._tables.locks.keep_others_out:
             return
-        if (current := self.find(record.run_id)) is None or current.owner != record.owner:
+        current = self.find(record.run_id)
+        if current is None or (current.pending or current).owner != record.owner:
             raise RunError(
                 f'Another process has taken over the run "{record.run_id}", so this one stops. '
                 "To keep both, give each its own --run-id."
@@ -82,26 +98,47 @@ class Runs:
         self.prepare_to_write()
         with self._tables.locks.run(run_id):
             self.save(self.get(run_id).changed(state=DELETING, owner=DELETING))
-            for table in (SLICES, SCORES, PAIRS, RUNS):
-                self._tables.delete(table, run_id=run_id)
+            for table in (VERDICTS, SLICES, SCORES, PAIRS, RUNS):
+                self._tables.delete(table, run_id)
+
+    def delete_other_generations(self, record: RunRecord) -> None:
+        for table in (SLICES, SCORES, PAIRS):
+            self._tables.delete(table, record.run_id, but_generation=record.generation)
 
     def prune(self, before: datetime.date) -> list[str]:
-        old = [
-            r.run_id for r in self.all() if r.state == COMPLETE and r.text_kept and r.date < before
-        ]
-        for run_id in old:
-            self.prepare_to_write()
-            with self._tables.locks.run(run_id):
-                self.delete_texts(self.complete(run_id))
-        return old
+        """Deletes the texts of old runs, and of stopped runs that were not to keep them."""
+        if not (records := self.all()):
+            return []
+        self._tables.prepare()
+        pruned = []
+        for record in records:
+            may_be_live = record.state == RUNNING and not self._tables.locks.keep_others_out
+            is_due = record.date < before or not (record.config.keep_text or may_be_live)
+            if is_due and self._has_texts(record):
+                with suppress(RunIsBusy), self._tables.locks.run(record.run_id):
+                    self._tables.free_space(PAIRS, record.run_id)
+                    migrate(self._tables)
+                    self.delete_texts(self.get(record.run_id))
+                    pruned.append(record.run_id)
+        return pruned
 
-    def delete_texts(self, record: RunRecord) -> None:
-        """The pairs, and the fragments that the fact checks kept. Call it with the run's lock."""
+    def delete_texts(self, record: RunRecord) -> RunRecord:
+        """The pairs, and the words that the signals kept. Call it with the run's lock."""
+        self._tables.delete(PAIRS, record.run_id)  # first, as that makes room
+        self._tables.erase_unused_files(PAIRS)
         scores = self._tables.read(SCORES, run_id=record.run_id)
-        if record.text_kept and scores.where(F.size("checks") > 0).limit(1).count():
-            with self._tables.erasing(SCORES, run_id=record.run_id):
-                cleared = scores.withColumn("checks", F.create_map())
-                self._tables.replace(SCORES, cleared, run_id=record.run_id)
-        self._tables.delete(PAIRS, run_id=record.run_id)
+        if not scores.where(F.size("checks") > 0).isEmpty():
+            cleared = scores.withColumn("checks", F.create_map())
+            self._tables.replace(SCORES, cleared, run_id=record.run_id)
+        self._tables.erase_unused_files(SCORES)
         if record.text_kept:
-            self.save(record.changed(text_kept=False))
+            self.save(record := record.changed(text_kept=False))
+        return record
+
+    def _has_texts(self, record: RunRecord) -> bool:
+        """Format 1 set `text_kept` from the start, and a stopped overwrite has texts of its own."""
+        if record.text_kept or (
+            record.state == COMPLETE and not record.pending and record.format_version > 1
+        ):
+            return record.text_kept
+        return not self._tables.read(PAIRS, run_id=record.run_id).isEmpty()

@@ -21,7 +21,7 @@ class Table:
 
 _TEXTS = "map<string,string>"
 _RUN = {"run_id": ("string", "The run's name")}
-_GENERATION = {"generation": ("string", "Changes when the run is overwritten")}
+_GENERATION = {"generation": ("string", "Changes when the run is overwritten or updated")}
 _ROW = {
     **_RUN,
     "part": ("int", "The unit of work that is committed at once"),
@@ -239,12 +239,13 @@ VERDICTS = Table(
         "against": ("string", "The runs that it was compared with"),
         "findings": (
             "array<struct<level:string,dimension:string,value:string,test:string,reason:string,"
-            "p_value:double>>",
-            "What was worse, suspect, or too small to judge",
+            "p_value:double,by:double,reference_hash:string>>",
+            "What was worse, suspect or too small to judge, and what is still open",
         ),
         "failing_since": ("date", "The first night of the failure that is still open"),
+        "is_yardstick": ("boolean", "Whether later nights are compared with it"),
         "accepted_at": ("timestamp", "When a person accepted the run"),
-        "notified": ("string", "The verdict that an alert was last sent for"),
+        "notified": ("string", "The alert that was last sent: failure or recovery"),
         **_CREATED,
     },
 )

@@ -9,8 +9,9 @@ from statsmodels.stats.multitest import multipletests
 
 from bertscore_udf import InputError
 from bertscore_udf.analysis import calibration
-from bertscore_udf.analysis.compare import compare_runs, split_change
-from bertscore_udf.analysis.gate import Comparison, decide
+from bertscore_udf.analysis.changes import Comparison, split_change
+from bertscore_udf.analysis.compare import compare_runs
+from bertscore_udf.analysis.gate import decide
 from bertscore_udf.analysis.labels import label_rows
 from bertscore_udf.analysis.significance import holm
 from bertscore_udf.analysis.views import slice_views
@@ -43,7 +44,7 @@ def scores(spark):
 
 
 def gate(ours, theirs, views=(), **rules):
-    changes = compare_runs(ours, theirs, TEAM, "f1", 0)
+    changes, _ = compare_runs(ours, [theirs], TEAM, "f1", 0)
     return decide(Comparison("new", "old", "f1", slices=changes), GateRules.checked(rules), views)
 
 
@@ -52,8 +53,8 @@ def test_a_paired_comparison_is_scipys_on_cluster_means(scores, draw):
     old = draw.normal(0.7, 0.1, 300)
     new = np.where(references < 10, old, old + draw.normal(-0.01, 0.05, 300))
     found = compare_runs(
-        scores(new, reference=references), scores(old, reference=references), [], "f1", 0
-    )[0]
+        scores(new, reference=references), [scores(old, reference=references)], [], "f1", 0
+    )[0][0]
     means = pd.DataFrame({"new": new, "old": old}).groupby(references).mean()
     expected, steps = stats.ttest_rel(means["new"], means["old"]), means["new"] - means["old"]
     assert (found.paired, found.clusters) == (True, len(means))
@@ -73,7 +74,7 @@ def test_a_paired_comparison_is_scipys_on_cluster_means(scores, draw):
 
 def test_an_unpaired_comparison_is_welchs(scores, draw):
     new, old = draw.normal(0.68, 0.15, 80), draw.normal(0.7, 0.05, 200)
-    found = compare_runs(scores(new, reference=range(1000, 1080)), scores(old), [], "f1", 0)[0]
+    found = compare_runs(scores(new, reference=range(1000, 1080)), [scores(old)], [], "f1", 0)[0][0]
     expected = stats.ttest_ind(new, old, equal_var=False)
     assert (found.paired, found.wins) == (False, None)
     assert [found.p_value, *found.interval] == pytest.approx(
@@ -109,7 +110,7 @@ def test_the_views_of_a_slice(scores, draw):
 def test_a_change_of_traffic_is_told_from_a_change_of_scores(scores):
     old = scores([0.9] * 50 + [0.5] * 50, ["a"] * 50 + ["b"] * 50)
     new = scores([0.91] * 25 + [0.51] * 75, ["a"] * 25 + ["b"] * 75)
-    (split,) = split_change(compare_runs(new, old, TEAM, "f1", 0))
+    (split,) = split_change(compare_runs(new, [old], TEAM, "f1", 0)[0])
     assert (split.total, split.within, split.mix) == pytest.approx((-0.09, 0.01, -0.1))
 
 

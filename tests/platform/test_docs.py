@@ -57,7 +57,7 @@ def test_the_commands_and_examples_run(cli, spark, tmp_path, monkeypatch):
     commands = [line for line in lines if line.startswith("bertscore ")]
     assert len(commands) > 15
     for line in commands:
-        done = cli(*shlex.split(line, comments=True)[1:])
+        done = cli(*shlex.split(line.partition("||")[0], comments=True)[1:])
         assert done.code == (3 if "exits with 3" in line else 0), (line, done.err)
     assert "For department = billing" in (tmp_path / "out/report.html").read_text()
     for code in blocks("python"):

@@ -34,6 +34,7 @@ def test_format_1_opens_whole_and_reading_it_writes_nothing(released, spark, tmp
     assert old.views("number")[0].mean == stored["flags"].map(lambda f: "number" in f).mean()
     assert "department" in old.report(tmp_path / "old.md").read_text()
     assert files_of(released) == before
+    assert old.gate().verdict == "pass"
 
 
 def test_a_killed_migration_is_finished_by_the_same_command(released, job, monkeypatch):

@@ -1,0 +1,23 @@
+"""What follows a complete run: its verdict, the report, the alert and MLflow."""
+
+from bertscore_udf.config import RunSettings, with_date
+from bertscore_udf.errors import InputError, warn
+from bertscore_udf.mlflow import log_run
+from bertscore_udf.results import Run
+from bertscore_udf.results.alerts import alert_error, has_urls
+
+
+def publish(run: Run, settings: RunSettings, is_gated: bool) -> None:
+    is_judged = False
+    # A report shows a verdict too, so the next night must know of it.
+    if is_gated or settings.report or has_urls(settings.notify):
+        try:
+            is_judged = bool(run.gate())
+        except InputError as error:  # the scores are stored, and the report says why
+            warn(f"There is no verdict: {error}")
+            alert_error(settings.notify, run.run_id, error)
+    report = run.report(with_date(settings.report, run.record.date)) if settings.report else None
+    if is_judged:
+        run.notify(*settings.notify, report=report and report.resolve())
+    if settings.mlflow_experiment:
+        log_run(run, settings.mlflow_experiment)

@@ -1,0 +1,104 @@
+"""Which run a command means, and its record before anything is written."""
+
+import datetime
+import json
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from math import ceil
+from typing import NamedTuple
+
+from bertscore_udf.config import Config, InputSettings, load_config, with_date
+from bertscore_udf.metric.settings import ScorerSettings
+from bertscore_udf.metric.signature import differences, settings_parts
+from bertscore_udf.record import COMPLETE, DELETING, RUNNING, RunRecord, now
+from bertscore_udf.signals.base import Signal
+from bertscore_udf.stages.reading import CheckedInput
+from bertscore_udf.tables.runs import Runs
+from bertscore_udf.version import __version__
+
+_LIBRARIES = ("torch", "transformers", "tokenizers", "pandas", "pyarrow", "delta-spark")
+# Beside the scorer and the input, these decide what a run's tables hold.
+_LASTING = (
+    *("series", "slice", "keep_text", "idf_from", "baseline", "like", "threshold"),
+    *("lexical", "fact_checks", "required_terms", "banned_terms"),
+)
+
+
+class RunIdentity(NamedTuple):
+    run_id: str
+    series: str
+    date: datetime.date
+    started_at: datetime.datetime
+    to_update: RunRecord | None  # the complete run that --update adds to
+
+
+def identify(runs: Runs, config: Config) -> RunIdentity:
+    """A run keeps its date, and its place in the series, when it is resumed or replaced."""
+    run_id = config.run_id or f"{config.series}-{config.day}"
+    if (stored := runs.find(run_id)) is None or stored.state == DELETING:
+        return RunIdentity(run_id, config.series, config.day, now(), None)
+    to_update = stored if config.update and stored.state == COMPLETE else None
+    return RunIdentity(
+        run_id, config.series, config.date or stored.date, stored.started_at, to_update
+    )
+
+
+def with_settings_of(run: RunRecord, config: Config) -> Config:
+    """An update needs only its input: whatever else is not given is as the run had it."""
+    keys = {*_LASTING, *InputSettings.model_fields, "gate", "max_unscored"} - {
+        "input",
+        "query",
+        "where",
+    }
+    stored = {key: value for key, value in run.config.given().items() if key in keys}
+    return load_config(stored, {key: getattr(config, key) for key in config.model_fields_set})
+
+
+def changed_settings(earlier: RunRecord, record: RunRecord) -> list[str]:
+    ours, theirs = (settings_parts(each.scorer_settings) for each in (record, earlier))
+    before, config = earlier.config, record.config
+    keys = ("dimensions" if key == "slice" else key for key in _LASTING)
+    changed = [
+        *differences(ours, theirs),
+        *(key for key in keys if getattr(config, key) != getattr(before, key)),
+    ]
+    return changed if record.date == earlier.date else [*changed, "date"]
+
+
+def new_record(
+    identity: RunIdentity,
+    config: Config,
+    settings: ScorerSettings,
+    signals: Sequence[Signal],
+    checked: CheckedInput,
+) -> RunRecord:
+    """Takes all settings, because it records them."""
+    date, rows = identity.date, checked.profile.rows
+    versions = {"bertscore-udf": __version__, "spark": checked.pairs.sparkSession.version}
+    for name in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            versions[name] = version(name)
+    return RunRecord(
+        run_id=identity.run_id,
+        state=RUNNING,
+        series=config.series,
+        date=date,
+        started_at=identity.started_at,
+        generation=uuid.uuid4().hex[:16],
+        owner=uuid.uuid4().hex[:16],
+        input=with_date(config.source_name, date),
+        input_fingerprint=checked.profile.fingerprint,
+        settings=json.dumps(config.given()),
+        recipe=json.dumps(settings.to_dict()),
+        signals=[measure for signal in signals for measure in signal.measures],
+        rows=rows,
+        parts=ceil(rows / config.part_rows),
+        malformed=checked.malformed,
+        counts=checked.counts,
+        warnings=checked.warnings,
+        text_kept=True,
+        versions=versions,
+        timings={"read": checked.seconds},
+    )
