@@ -54,12 +54,9 @@ def run(
         require_mlflow()
     with alerting_errors(config.notify, config.run_id or config.series):
         output = config.need("output")
-        result = _score(
-            Tables(session_for(config.section(InputSettings), output, spark), output),
-            config,
-            progress,
-        )
-        publish(result, config.section(RunSettings), is_gated=config.gate is not None)
+        tables = Tables(session_for(config.section(InputSettings), output, spark), output)
+        result = _score(tables, config, progress)
+        publish(tables, result, config.section(RunSettings), is_gated=config.gate is not None)
     return result
 
 
@@ -84,5 +81,5 @@ def _score(tables: Tables, config: Config, progress: Progress | None) -> Run:
                 finish.check_scores(writer, parts, config.max_unscored)
                 finish.write_slices(writer, inputs.dimensions, threshold)
                 finish.complete(writer)
-            finish.tidy_up(writer, config.section(RunSettings))
+            finish.tidy_up(writer)
     return Run(tables, writer.record, config.gate)

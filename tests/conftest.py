@@ -98,6 +98,7 @@ def nights(spark, tiny, tmp_path_factory):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("lane") is None)  # the longest go first
     for item in items:
         if "spark" in item.fixturenames:
             item.add_marker(pytest.mark.spark)

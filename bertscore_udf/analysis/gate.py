@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bertscore_udf.analysis.changes import Change, Comparison, Worsening
+from bertscore_udf.analysis.count_tests import matched
 from bertscore_udf.analysis.findings import Finding, counted, describe, describe_question
 from bertscore_udf.analysis.floors import below_floor
 from bertscore_udf.analysis.significance import ALPHA, holm
@@ -18,8 +19,9 @@ from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 PASS, SUSPECT, FAIL, INCONCLUSIVE = "pass", "suspect", "fail", "inconclusive"
 _RATES = ("empty", "unscored", "question_fails", *UNSCORED)
 _LARGE = 5  # times the least effect that counts
+_FEWEST_IN_A_PART = 5  # references
 _LOW_VOLUME = 3  # times min_volume
-# A large drop is suspect under this p-value, which is shared out over the slices.
+# A large drop is suspect under this p-value, shared out over the slices. Less for the side tests.
 _DOUBT, _MOST_DOUBT = 0.3, 0.1
 _STILL_FAILING = 0.01  # an open failure is expected, so its p-value needs no correction
 # Of findings for one slice, the plainest comes first.
@@ -61,6 +63,12 @@ class _Test(NamedTuple):
     finding: Finding
     result: Worsening
     least: float  # the smallest effect that counts
+    slice_clusters: int = 0
+
+    def has_evidence(self, min_rows: int) -> bool:
+        """In a slice that is large enough, a test may cover only a part, such as its new rows."""
+        own = self.result.clusters
+        return own >= min_rows or (own >= _FEWEST_IN_A_PART and self.slice_clusters >= min_rows)
 
     @property
     def matters(self) -> bool:
@@ -85,7 +93,9 @@ def decide(
     too_small = [
         Finding(change.dimension, change.value, "size", _why_too_small(change, rules))
         for change in comparison.slices
-        if change.clusters < rules.min_rows and (change.dimension, change.value) not in failed
+        if change.clusters < rules.min_rows
+        and (change.dimension, change.value) not in failed
+        and (matched(change.ours) or matched(change.theirs))
     ]
     unrecovered = _unrecovered(open_findings, tests, too_small)
     suspects += [
@@ -105,7 +115,10 @@ def _tests(comparison: Comparison, oldest: Comparison | None, rules: GateRules) 
     def of_slice(change: Change, name: str, result: Worsening) -> _Test:
         reason = describe(change, name, result, comparison.splits)
         return _Test(
-            Finding(change.dimension, change.value, name, reason, by=result.by), result, least(name)
+            Finding(change.dimension, change.value, name, reason, by=result.by),
+            result,
+            least(name),
+            change.clusters,
         )
 
     for change in comparison.slices:
@@ -126,7 +139,7 @@ def _judge(
     tests: Sequence[_Test], rules: GateRules, slices: int, open_keys: set[tuple[object, ...]]
 ) -> tuple[list[Finding], list[Finding]]:
     """The regressions and the suspects, each with the plainest first."""
-    family = [test for test in tests if test.result.clusters >= rules.min_rows]
+    family = [test for test in tests if test.has_evidence(rules.min_rows)]
     # The whole run's tests share half of the error budget, so that many slices cannot blunt them.
     is_whole = [test.finding.dimension == OVERALL for test in family]
     counts = {kind: is_whole.count(kind) for kind in (True, False)}
@@ -149,7 +162,10 @@ def _judge(
 
 def _is_suspect(test: _Test, rules: GateRules, slices: int) -> bool:
     name, result = test.finding.test, test.result
-    is_doubtful = result.p_value <= min(_MOST_DOUBT, _DOUBT / slices)
+    doubt = _DOUBT if name == "mean" else _DOUBT / 3
+    if result.clusters < _FEWEST_IN_A_PART:
+        doubt /= 30
+    is_doubtful = result.p_value <= min(_MOST_DOUBT, doubt / slices)
     if name == "volume":
         is_low = result.by >= 1 - _LOW_VOLUME * rules.min_volume and rules.min_volume > 0
         return result.clusters >= rules.min_rows and (test.matters or (is_low and is_doubtful))

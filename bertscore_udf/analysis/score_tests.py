@@ -12,8 +12,8 @@ from bertscore_udf.analysis.significance import Estimate, difference, mean_of
 
 OURS, THEIRS = ("shared_a", "new"), ("shared_b", "gone")
 _FEWEST = 10  # clusters or degrees of freedom to estimate a variance from
-# A few references can carry a weighted mean, and one reference's score has heavy tails.
-_MOST_FREEDOM = 12
+# One reference's score has heavy tails, and its change from night to night heavier ones still.
+_SCORE_FREEDOM, _CHANGE_FREEDOM = 10, 5
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,8 @@ class ScoreTests:
             variance = self._between_nights + self._within * (1 / n_a + 1 / n_b)
         else:
             before, variance = peers.mean, self._between_references
-        estimate = Estimate(cluster["sum_a"] / n_a - before, sqrt(variance), _MOST_FREEDOM)
+        freedom = _CHANGE_FREEDOM if n_b else _SCORE_FREEDOM
+        estimate = Estimate(cluster["sum_a"] / n_a - before, sqrt(variance), freedom)
         return _fall(estimate, peers.n, n_a / self.sums.total("rows", *OURS))
 
     def _at_our_traffic(self) -> Estimate:
@@ -74,10 +75,12 @@ class ScoreTests:
         variance = (
             self._between_nights * sums["shared_a_rows2"]
             + self._within * sums["weighted_inverse_rows"]
-            + self._between_references * (sums["new_rows2"] + peer_weights)
+            + (self._between_references + sums.of(*OURS).variance)
+            / 2
+            * (sums["new_rows2"] + peer_weights)
         )
         effective_clusters = rows**2 / sums.total("rows2", *OURS)
-        freedom = min(sums.of(*OURS).n - 1, max(_MOST_FREEDOM, effective_clusters))
+        freedom = min(sums.of(*OURS).n - 1, max(_CHANGE_FREEDOM, effective_clusters))
         return Estimate(total / rows, sqrt(variance) / rows, freedom)
 
     @cached_property

@@ -1,5 +1,6 @@
 """Gates a run with the memory of its series, and stores the verdict."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -136,7 +137,7 @@ def _judge_night(
     if stored and is_same_rows and stored.failing_since and not standing.failing_since:
         standing = _standing(stored)
     verdict = _as_verdict(record, decision, standing).changed(
-        notified=stored.notified if stored else None
+        notified=stored.notified if stored else None, rules=json.dumps(rules.given())
     )
     if stored and stored.accepted_at and (is_same_rows or record.config.update):
         if rules.against == ACCEPTED:

@@ -6,7 +6,6 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.analysis.slices import summarise
 from bertscore_udf.analysis.slicing import Dimensions
-from bertscore_udf.config import RunSettings
 from bertscore_udf.errors import RunError, warn
 from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 from bertscore_udf.record import COMPLETE, Threshold, now
@@ -61,13 +60,12 @@ def complete(writer: RunWriter) -> None:
     writer.save(state=COMPLETE, finished_at=now())
 
 
-def tidy_up(writer: RunWriter, settings: RunSettings) -> None:
+def tidy_up(writer: RunWriter) -> None:
     """After `complete`, so that a resume never lacks its pairs; and again on each rerun."""
-    record, replaced = writer.record, writer.replaced
+    record, config = writer.record, writer.record.config
     if not (writer.is_first_try or record.pending):
         log.debug("tidy up: started")
         writer.runs.delete_other_generations(record)
     # An update of a pruned run holds only the late rows' texts.
-    is_partial = settings.update and replaced is not None and not replaced.text_kept
-    if is_partial or not settings.keep_text:
+    if not config.keep_text or (config.update and not record.text_kept):
         writer.record = writer.runs.delete_texts(record)

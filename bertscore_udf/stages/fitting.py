@@ -78,5 +78,5 @@ def _warn_if_weak(language: str, baseline: Baseline | None) -> None:
     if baseline.provisional:
         warn(
             f'The baseline for "{language}" is provisional ({baseline.pairs} pairs). '
-            "To compare a later run with this one, score it with --like."
+            "A later run measures its own, unless you pass --like."
         )

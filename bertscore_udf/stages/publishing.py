@@ -1,18 +1,25 @@
 """What follows a complete run: its verdict, the report, the alert and MLflow."""
 
+import json
+
 from bertscore_udf.config import RunSettings, with_date
 from bertscore_udf.errors import InputError, warn
 from bertscore_udf.mlflow import log_run
 from bertscore_udf.results import Run
 from bertscore_udf.results.alerts import alert_error, has_urls
+from bertscore_udf.tables.delta import Tables
+from bertscore_udf.tables.verdicts import load_verdicts
 
 
-def publish(run: Run, settings: RunSettings, is_gated: bool) -> None:
-    is_judged = False
+def publish(tables: Tables, run: Run, settings: RunSettings, is_gated: bool) -> None:
+    is_judged, earlier = False, None
+    if settings.update or settings.overwrite:  # its verdict is renewed, under the same rules
+        earlier = load_verdicts(tables, [run.run_id]).get(run.run_id)
+    rules = json.loads(earlier.rules) if earlier and not is_gated else {}
     # A report shows a verdict too, so the next night must know of it.
-    if is_gated or settings.report or has_urls(settings.notify):
+    if is_gated or earlier or settings.report or has_urls(settings.notify):
         try:
-            is_judged = bool(run.gate())
+            is_judged = bool(run.gate(**rules))
         except InputError as error:  # the scores are stored, and the report says why
             warn(f"There is no verdict: {error}")
             alert_error(settings.notify, run.run_id, error)

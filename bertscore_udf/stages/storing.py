@@ -37,7 +37,12 @@ def store_pairs(
         return list(stored.languages)
     carried = _not_scored_again(writer, writer.runs.rows(SCORES, to_update)).count()
     counts = record.counts | {"scored_by_update": stored.rows, "carried_over": carried}
-    writer.note(rows=carried + stored.rows, parts=ceil(stored.rows / part_rows), counts=counts)
+    writer.note(
+        rows=carried + stored.rows,
+        parts=ceil(stored.rows / part_rows),
+        counts=counts,
+        text_kept=to_update.text_kept,
+    )
     fitted = {*to_update.scorer_baselines, *to_update.idf_digests}
     return [language for language in stored.languages if language not in fitted]
 

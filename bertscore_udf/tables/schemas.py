@@ -243,6 +243,7 @@ VERDICTS = Table(
             "What was worse, suspect or too small to judge, and what is still open",
         ),
         "failing_since": ("date", "The first night of the failure that is still open"),
+        "rules": ("string", "The gate's rules that were given, as JSON"),
         "is_yardstick": ("boolean", "Whether later nights are compared with it"),
         "accepted_at": ("timestamp", "When a person accepted the run"),
         "notified": ("string", "The alert that was last sent: failure or recovery"),

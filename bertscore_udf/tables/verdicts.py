@@ -23,6 +23,7 @@ class Verdict(BaseModel):
     against: str | None = None
     findings: list[dict[str, Any]] = []
     failing_since: datetime.date | None = None
+    rules: str = "{}"
     is_yardstick: bool
     accepted_at: datetime.datetime | None = None
     notified: str | None = None

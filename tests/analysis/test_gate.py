@@ -109,12 +109,8 @@ def test_a_change_of_mix_is_told_from_a_change_of_quality():
 
 
 def test_a_large_drop_that_chance_could_explain_is_suspect_and_no_yardstick():
-    noise = np.random.default_rng(0).normal(0, 0.3, 250)
-    after = USUAL.copy()
-    after.loc[after["department"] == "1", "f1"] += 1.5 * (noise - noise.mean()) - 0.055
-    before = USUAL.copy()
-    before.loc[before["department"] == "1", "f1"] += 1.5 * (noise[::-1] - noise.mean())
-    found = gate(after, before)
+    steps = np.where(USUAL["department"] == "1", np.resize([0.4] * 4 + [-0.52] * 4, 1_000), 0)
+    found = gate(USUAL.assign(f1=USUAL["f1"] + steps / 2), USUAL.assign(f1=USUAL["f1"] - steps / 2))
     assert (found.verdict, found.suspects[0].value) == ("suspect", "1")
     assert not standing_after(found, FIRST, None, 30).is_yardstick
 
@@ -151,12 +147,12 @@ def test_the_yardstick_is_the_last_accepted_nights_since_a_person_last_accepted_
 
 def test_a_regression_fails_until_it_is_accepted_and_a_slide_is_caught():
     def change(number, rows):
-        drop = 0.1 if 3 <= number < 14 else 0.1 + 0.003 * (number - 14) if number >= 14 else 0
+        drop = 0.1 if 3 <= number < 14 else 0.1 + 0.005 * (number - 14) if number >= 14 else 0
         return rows.assign(f1=rows["f1"] - drop * (rows["status"] == "ok"))
 
     verdicts = series_verdicts(Traffic(np.random.default_rng(0), SCORES, 0.5, True), change, 6)
     assert list(verdicts[:14] == "fail") == [False] * 3 + [True] * 4 + [False] * 7
-    assert list(verdicts[-3:]) == ["fail"] * 3
+    assert list(verdicts[-6:]) == ["fail"] * 6
 
 
 @pytest.mark.parametrize("shared", [0.01, 0.95])

@@ -55,6 +55,7 @@ def test_a_file_that_spark_splits_loses_no_row(spark, read, tmp_path, name):
         spark.conf.unset("spark.sql.files.maxPartitionBytes")
 
 
+@pytest.mark.ci
 @settings(max_examples=2)
 @given(st.lists(st.text(min_size=1), min_size=30, max_size=30, unique=True))
 def test_any_text_survives_parquet_delta_and_a_table(spark, read, tmp_path_factory, texts):

@@ -6,10 +6,8 @@ import pytest
 from pyspark.sql import functions as F
 
 from bertscore_udf import InputError, ScoreWarning, score_pairs
-from tests.support import SCORES, by_the_paper, make_rows, read_table, texts, write_jsonl
-
-pytest.importorskip("openai")
 from tests.inputs import responses
+from tests.support import SCORES, by_the_paper, make_rows, read_table, texts, write_jsonl
 
 ANSWER = '["It is", "paid"] \u00e9\n'
 DAY = {"date": "2031-01-06", "time_column": "at"}

@@ -77,6 +77,7 @@ def test_a_driver_killed_in_each_stage_resumes_to_the_same_tables(job, tiny, tmp
     assert_same_tables(job.output, "killed", "calm")
 
 
+@pytest.mark.ci
 def test_a_worker_killed_while_it_scores_changes_no_score(job, tmp_path, monkeypatch):
     job(ROWS, run_id="calm", idf=False)
     mark, plain = tmp_path / "killed", scoring.ScoringUdf

@@ -77,6 +77,7 @@ def test_an_overwrite_that_fails_leaves_the_run_and_an_update_scores_only_what_c
     with pytest.raises(InputError, match=r"--update takes the scorer .* layer"):
         job(ROWS, update=True, layer=1)
 
+    first.gate(floors=[{"mean": 0.01}])
     late, totals = [ROWS[0], ROWS[1] | {"candidate": ""}, ROWS[2] | {"id": "late"}], []
     night = job(late, update=True, progress=lambda done, total: totals.append(total - done))
     after = read_table(job.output, "scores")
@@ -85,6 +86,8 @@ def test_an_overwrite_that_fails_leaves_the_run_and_an_update_scores_only_what_c
         before["f1"].to_dict() | {"r1": 0, "late": before["f1"]["r2"]}, abs=1e-5
     )
     assert first.slices.where("value = 'returns'").first()["rows"] == 11
+    (verdict,) = read_table(job.output, "verdicts").to_dict("records")
+    assert (verdict["generation"], "floors" in verdict["rules"]) == (night.record.generation, True)
 
 
 def test_a_retry_after_late_rows_finishes_from_the_stored_pairs(job, monkeypatch):

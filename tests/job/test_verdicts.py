@@ -66,7 +66,8 @@ def test_a_failure_stays_open_until_a_person_accepts_it(series, nights, cli):
         "2031-01-02",
         "night-1",
     )
-    verdicts = read_table(series.output, "verdicts").set_index("run_id").sort_index()
+    verdicts = read_table(series.output, "verdicts").query("series == 'support'")
+    verdicts = verdicts.set_index("run_id").sort_index()
     assert verdicts["is_yardstick"].tolist() == [True, False, False]
     assert verdicts["failing_since"]["night-3"] == datetime.date(2031, 1, 2)
 

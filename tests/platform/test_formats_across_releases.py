@@ -34,7 +34,13 @@ def test_format_1_opens_whole_and_reading_it_writes_nothing(released, spark, tmp
     assert old.views("number")[0].mean == stored["flags"].map(lambda f: "number" in f).mean()
     assert "department" in old.report(tmp_path / "old.md").read_text()
     assert files_of(released) == before
-    assert old.gate().verdict == "pass"
+    # Format 1's release passed it too, but showed no doubt about a drop of 0.095 on 40 rows.
+    decision = old.gate()
+    assert (decision.verdict, decision.regressions, len(decision.inconclusive)) == (
+        "suspect",
+        [],
+        4,
+    )
 
 
 def test_a_killed_migration_is_finished_by_the_same_command(released, job, monkeypatch):
@@ -95,9 +101,9 @@ def test_the_old_and_the_new_runtime_open_each_others_tables(job, tiny, tmp_path
 
 @pytest.mark.lane
 def test_the_old_runtime_passes_the_end_to_end_and_parity_tests():
-    tests = ["tests/metric", "tests/job/test_run.py", "tests/inputs/test_inputs.py"]
-    tests += ["tests/analysis/test_statistics.py"]
-    chosen = "not (cold_workers or bad_input or like or made_alone or overwritten or pruned)"
+    tests = ["tests/metric", "tests/job/test_run.py", "tests/inputs"]
+    tests += ["tests/analysis/test_statistics.py", "tests/job/test_second_tries.py"]
+    chosen = "not (cold_workers or bad_input)"
     said = run_process(
         os.environ["BERTSCORE_OLD_PYTHON"],
         "-m",
