@@ -54,7 +54,7 @@ def typed_for_where(text: Column, name: str, kind: Type, where: str) -> Column:
         return F.from_json(text, _sql(kind)).alias(name)
     if kind in _LOOKS and not (kind == _NUMERIC and is_compared_as_text(name, where)):
         return F.when(text.rlike(_LOOKS[kind]), text.cast(kind)).alias(name)
-    return (F.nullif(text, F.lit("")) if kind in (None, _NUMERIC) else text).alias(name)
+    return (F.when(text != "", text) if kind in (None, _NUMERIC) else text).alias(name)
 
 
 def _sql(kind: Type) -> str:

@@ -48,8 +48,12 @@ def conjuncts(where: str) -> list[str]:
 
 
 @contextmanager
-def checking_where() -> Iterator[None]:
+def checking_where(is_being_parsed: bool = False) -> Iterator[None]:
+    """Once rows are read, a condition can still fail on a cast."""
+    casts = (DateTimeException, NumberFormatException)
     try:
         yield
-    except (AnalysisException, DateTimeException, NumberFormatException) as error:
+    except (AnalysisException, *casts) as error:
+        if not (is_being_parsed or isinstance(error, casts)):
+            raise
         raise InputError(f"--where is not a condition on the input: {cause_of(error)}") from None

@@ -185,7 +185,7 @@ def _shapes() -> dict[str, _Shape]:
     message, first, nothing = choice["message"], F.get(items, 0), F.lit(None).cast("string")
 
     calls_a_tool = F.coalesce(
-        F.nullif(message["tool_calls"], F.lit("[]")), message["function_call"]
+        F.when(message["tool_calls"] != "[]", message["tool_calls"]), message["function_call"]
     )
     chat_stop = F.when(message["refusal"] != "", "refusal").when(
         calls_a_tool.isNotNull(), "tool_use"

@@ -46,7 +46,7 @@ def has_lists_in_cells(references: DataFrame, candidates: DataFrame) -> bool:
     def share(frame: DataFrame, text: Column) -> float:
         found = F.when(text.isNotNull(), text.rlike(_LOOKS_LIKE_A_LIST).cast("double"))
         with checking_where():  # this is the first action on the rows
-            return float(frame.agg(F.avg(found)).collect()[0][0] or 0)
+            return float(frame.agg(F.avg(found).alias("share")).collect()[0][0] or 0)
 
     listed = share(references, _only(F.col("references")))
     return listed > 0 and share(candidates, F.col("candidate")) < listed / 2

@@ -79,7 +79,7 @@ def _filtered(rows: DataFrame, where: str, extraction: Extraction, total: FileSu
         for column, name in extraction.where_columns.items()
         if name in total.types
     )
-    with checking_where():
+    with checking_where(is_being_parsed=True):
         both = rows.select(F.struct("*").alias("_row"), *typed)
         chosen = both.where(F.col("_row")[PROBLEM].isNotNull() | F.expr(where)).select("_row.*")
         chosen.schema  # noqa: B018  Spark Connect looks only when asked

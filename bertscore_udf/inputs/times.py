@@ -12,7 +12,7 @@ from pyspark.sql.types import DataType, IntegralType, TimestampType
 
 _NUMBER = r"^\s*\d+(\.\d*)?([eE]\+?\d{1,2})?\s*$"
 _ISO = (
-    r"^\s*(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?"
+    r"^\s*(\d{4}[-/]\d\d[-/]\d\d)(?:[Tt ](\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?"
     r" ?([Zz]|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?\s*$"
 )
 # A number's size tells its unit: from 1973 to 5138 it lies in this range, times one of the units.
@@ -60,7 +60,8 @@ def parse_time(text: Column, zone: str) -> Column:
     """ISO text, or a Unix time in any unit; else null. Text without an offset is in `zone`."""
 
     def part(group: int, default: str) -> Column:
-        return F.coalesce(F.nullif(F.regexp_extract(text, _ISO, group), F.lit("")), F.lit(default))
+        found = F.upper(F.regexp_extract(text, _ISO, group))
+        return F.when(found != "", found).otherwise(default)
 
     number = text.cast("double")
     in_units = (
@@ -70,9 +71,15 @@ def parse_time(text: Column, zone: str) -> Column:
         )
         for unit in _PER_SECOND
     )
-    offset = F.coalesce(F.nullif(F.upper(part(4, "")), F.lit("")), F.lit(zone))
     seconds = F.translate(part(3, ":00"), ",", ".")
-    spelled = F.concat(part(1, "none"), F.lit(" "), part(2, "00:00"), seconds, F.lit(" "), offset)
+    spelled = F.concat(
+        F.translate(part(1, "none"), "/", "-"),
+        F.lit(" "),
+        part(2, "00:00"),
+        seconds,
+        F.lit(" "),
+        part(4, zone),
+    )
     return F.when(text.rlike(_NUMBER), F.timestamp_micros(F.coalesce(*in_units))).otherwise(
         F.try_to_timestamp(spelled)
     )

@@ -12,7 +12,7 @@ from bertscore_udf.inputs.times import Day
 
 
 def typed_source(frame: DataFrame, name: str, request: Request, day: Day | None) -> Source:
-    with checking_where():
+    with checking_where(is_being_parsed=True):
         chosen = frame.where(F.expr(request.where)) if request.where else frame
         columns = Columns(chosen, name)
     values, near_day = {}, F.lit(True)

@@ -134,7 +134,7 @@ def _no_rows(logs: Logs, settings: InputSettings, day: Day | None, malformed: in
     name, rows = logs.source.name, logs.source.frame
     if day:
         time = F.unix_seconds(parse_time(F.col("time"), day.zone))
-        first, last = rows.agg(F.min(time), F.max(time)).collect()[0]
+        first, last = rows.select(time.alias("time")).agg(F.min("time"), F.max("time")).collect()[0]
         start, end = day.seconds
         if first is not None and (not malformed or last < start or first >= end):
             return InputError(

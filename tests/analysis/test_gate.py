@@ -115,6 +115,30 @@ def test_a_large_drop_that_chance_could_explain_is_suspect_and_no_yardstick():
     assert not standing_after(found, FIRST, None, 30).is_yardstick
 
 
+def test_an_open_failure_needs_less_evidence_than_a_new_one():
+    steps = np.where(USUAL["department"] == "1", np.resize([0.3] * 4 + [-0.408] * 4, 1_000), 0)
+    both = USUAL.assign(f1=USUAL["f1"] + steps / 2), USUAL.assign(f1=USUAL["f1"] - steps / 2)
+    still = gate(*both, open_findings=[Finding("department", "1", "mean", "it fell", by=0.07)])
+    assert (gate(*both).verdict, still.verdict) == ("suspect", "fail")
+
+
+def test_busy_questions_that_get_worse_fail_though_rare_ones_get_better():
+    before = night([*range(900), *np.repeat(range(900, 1_000), 9)])
+    is_busy = before["reference_hash"].astype(int) >= 900
+    found = gate(before.assign(f1=before["f1"] + np.where(is_busy, -0.09, 0.01)), before)
+    assert found.comparison.slices[0].difference == pytest.approx(0)
+    assert "traffic" in {each.test for each in found.regressions}
+
+
+def test_a_night_too_small_to_judge_is_a_yardstick_only_after_a_smaller_one():
+    for ours, theirs, is_yardstick in ((25, 40, False), (40, 25, True)):
+        found = gate(night(range(ours)), night(range(theirs)))
+        assert (found.verdict, standing_after(found, FIRST, None, 30).is_yardstick) == (
+            "inconclusive",
+            is_yardstick,
+        )
+
+
 def test_a_small_slice_that_collapses_is_suspect():
     before = night(range(320), department=["a"] * 300 + ["b"] * 20)
     after = before.assign(f1=before["f1"].where(before.index < 300, before["f1"] - 0.1))

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from bertscore_udf import RunError
+from bertscore_udf.spark.balance import Balancer
 from bertscore_udf.stages import scoring
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.locks import Locks
@@ -131,3 +132,11 @@ def test_without_locks_the_last_to_claim_a_run_wins(job, spark, monkeypatch):
     with pytest.raises(RunError, match="has taken over"):
         job(ROWS, idf=False, progress=take_over)
     assert (runs.get("one").state, runs.get("one").owner) == ("running", "another")
+
+
+def test_a_row_without_a_score_keeps_the_run_from_completing(job, monkeypatch):
+    tasks = Balancer.tasks
+    monkeypatch.setattr(Balancer, "tasks", lambda *arguments: tasks(*arguments).where("id <> 'r7'"))
+    with pytest.raises(RunError, match="90 rows were read but 89 have scores"):
+        job(ROWS, idf=False)
+    assert read_table(job.output, "runs")["state"].tolist() == ["failed"]
