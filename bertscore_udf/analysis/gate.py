@@ -20,6 +20,7 @@ PASS, SUSPECT, FAIL, INCONCLUSIVE = "pass", "suspect", "fail", "inconclusive"
 _RATES = ("empty", "unscored", "question_fails", *UNSCORED)
 _LARGE = 5  # times the least effect that counts
 _FEWEST_IN_A_PART = 5  # references
+_WHOLE_RUN_SHARE = 1 / 3
 _LOW_VOLUME = 3  # times min_volume
 # A large drop is suspect under this p-value, shared out over the slices. Less for the side tests.
 _DOUBT, _MOST_DOUBT = 0.3, 0.1
@@ -140,12 +141,7 @@ def _judge(
 ) -> tuple[list[Finding], list[Finding]]:
     """The regressions and the suspects, each with the plainest first."""
     family = [test for test in tests if test.has_evidence(rules.min_rows)]
-    # The whole run's tests share half of the error budget, so that many slices cannot blunt them.
-    is_whole = [test.finding.dimension == OVERALL for test in family]
-    counts = {kind: is_whole.count(kind) for kind in (True, False)}
-    corrected = holm(
-        [test.result.p_value for test in family], [1 / counts[each] for each in is_whole]
-    )
+    corrected = holm([test.result.p_value for test in family], _weights(family))
     p_values = {test.finding.key: p for test, p in zip(family, corrected, strict=True)}
     regressions, suspects = [], []
     for test in tests:
@@ -158,6 +154,14 @@ def _judge(
         elif (test.matters and is_sure) or _is_suspect(test, rules, slices):
             suspects.append(finding)
     return sorted(regressions, key=_plainest_first), sorted(suspects, key=_plainest_first)
+
+
+def _weights(family: Sequence[_Test]) -> list[float]:
+    """The whole run keeps a fixed share of the error budget, so many slices cannot blunt it."""
+    kinds = [(t.finding.dimension == OVERALL, 2 if t.finding.test == "mean" else 1) for t in family]
+    totals = {whole: sum(w for own, w in kinds if own == whole) for whole in (True, False)}
+    shares = {True: _WHOLE_RUN_SHARE, False: 1 - _WHOLE_RUN_SHARE}
+    return [shares[whole] * weight / totals[whole] for whole, weight in kinds]
 
 
 def _is_suspect(test: _Test, rules: GateRules, slices: int) -> bool:

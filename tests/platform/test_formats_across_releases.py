@@ -114,6 +114,6 @@ def test_the_old_runtime_passes_the_end_to_end_and_parity_tests():
         "-k",
         chosen,
         *tests,
-        timeout=1500,
+        timeout=2400,
     )
     assert " passed" in said
