@@ -168,9 +168,9 @@ def table(work, scores, count):
 if __name__ == "__main__":
     parser = workloads.parser(__doc__)
     parser.add_argument(
-        "--nights", type=int, default=300, help="for each figure of the first table"
+        "--nights", type=int, default=200, help="for each figure of the first table"
     )
-    parser.add_argument("--series", type=int, default=20, help="of each kind, for the second")
+    parser.add_argument("--series", type=int, default=5, help="of each kind, for the second")
     parser.add_argument("--cache", type=Path, default=Path("out/simulation-scores.npz"))
     args = parser.parse_args()
     found = real_scores(args.data, args.cache)
