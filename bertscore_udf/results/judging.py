@@ -135,7 +135,9 @@ def _judge_night(
     # Acceptance outlasts an update, and gating the same rows again never closes their failure.
     is_same_rows = stored is not None and stored.generation == record.generation
     if stored and is_same_rows and stored.failing_since and not standing.failing_since:
-        standing = _standing(stored)
+        acceptances = (each.accepted_at for _, each in history if each.accepted_at)
+        if not any(when > stored.created_at for when in acceptances):
+            standing = _standing(stored)
     verdict = _as_verdict(record, decision, standing).changed(
         notified=stored.notified if stored else None, rules=json.dumps(rules.given())
     )
