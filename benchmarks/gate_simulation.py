@@ -12,9 +12,9 @@ import pandas as pd
 import workloads
 from simulated_nights import ROWS, WEEK, Traffic, compare
 
-from bertscore_udf.analysis.gate import decide
-from bertscore_udf.analysis.standing import Standing, standing_after, yardsticks
 from bertscore_udf.config import GateRules
+from bertscore_udf.gate.judge import decide
+from bertscore_udf.gate.series import Standing, standing_after, yardsticks
 
 RULES = GateRules()
 CELLS = list(itertools.product((0.01, 0.5, 0.95), (False, True)))

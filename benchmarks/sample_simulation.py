@@ -14,13 +14,13 @@ import pandas as pd
 import workloads
 from pyspark.sql import functions as F
 
-from bertscore_udf.analysis.changes import Comparison
-from bertscore_udf.analysis.compare import compare_runs
-from bertscore_udf.analysis.gate import decide
-from bertscore_udf.analysis.views import slice_views
+from bertscore_udf.aggregates.sums import compare_runs
+from bertscore_udf.aggregates.views import slice_views
 from bertscore_udf.config import GateRules
+from bertscore_udf.gate.judge import decide
 from bertscore_udf.spark.session import get_session
 from bertscore_udf.stages.sampling import with_sample_weights
+from bertscore_udf.stats.comparison import Comparison
 
 ROWS, SIZE = 3_000, 100
 DEPARTMENTS = [0.6, 0.25, 0.1, 0.04, 0.01]

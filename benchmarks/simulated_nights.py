@@ -8,18 +8,18 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from bertscore_udf.analysis.changes import Comparison, split_change
-from bertscore_udf.analysis.cluster_sums import SliceSums, sum_clusters
-from bertscore_udf.analysis.compare import TAIL_SHARE
-from bertscore_udf.analysis.slice_changes import (
+from bertscore_udf.aggregates.sums import TAIL_SHARE
+from bertscore_udf.metric.statuses import UNSCORED
+from bertscore_udf.stats.comparison import Comparison, split_change
+from bertscore_udf.stats.slice_changes import (
     MOST_QUESTIONS,
     describe_side,
     faults_of,
     frequent_questions,
     slice_changes,
 )
-from bertscore_udf.analysis.slicing import WHOLE_RUN, Slice
-from bertscore_udf.metric.statuses import UNSCORED
+from bertscore_udf.stats.slices import WHOLE_RUN, Slice
+from bertscore_udf.stats.sums import SliceSums, sum_clusters
 
 ROWS, DEPARTMENTS = 1_000, 5
 WEEK = (1.0, 1.1, 1.0, 0.9, 1.2, 0.5, 0.4)

@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 import pandas as pd
 
-from bertscore_udf.analysis.causes.diagnosis import diagnose
+from bertscore_udf.causes.diagnosis import diagnose
 
 ROWS = 2_000
 # The shares of each column's values. Five belong to the question, and five to the request.

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from bertscore_udf.dataframe import score_pairs
     from bertscore_udf.job import run
     from bertscore_udf.metric.scorer import Scorer
-    from bertscore_udf.results import open_run
+    from bertscore_udf.runs import open_run
 
 __all__ = [
     "InputError",
@@ -25,7 +25,7 @@ __all__ = [
 
 _HOMES = {
     "Scorer": "metric.scorer",
-    "open_run": "results",
+    "open_run": "runs",
     "run": "job",
     "score_pairs": "dataframe",
 }

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.config import SignalSettings
-from bertscore_udf.errors import InputError, warn
+from bertscore_udf.errors import InputError
 from bertscore_udf.inputs.cleaning import cleaned, cleaned_lists
 from bertscore_udf.inputs.columns import Columns, language_of
 from bertscore_udf.inputs.names import fold
@@ -23,10 +23,8 @@ from bertscore_udf.spark.placement import Placement, place
 from bertscore_udf.spark.udf import ADDED_COLUMNS, ScoringUdf
 
 if TYPE_CHECKING:
-    from bertscore_udf.results import Run
+    from bertscore_udf.runs import Run
 
-# Format 1 did not add these, so a frame that has such a column must still be scored.
-_OPTIONAL_COLUMNS = ("signals", "notices")
 _INPUTS = ("_bertscore_candidate", "_bertscore_references", "_bertscore_language")
 
 
@@ -151,13 +149,9 @@ def score_pairs(
 
 
 def _added_names(df: DataFrame, prefix: str) -> dict[str, str]:
-    taken, names = {fold(name): name for name in df.columns}, {}
-    for column in ADDED_COLUMNS:
-        if (own := taken.get(fold(prefix + column))) is None:
-            names[column] = prefix + column
-        elif column in _OPTIONAL_COLUMNS:
-            warn(f'The DataFrame has a column "{own}", so ours is left out. Pass prefix="bs_".')
-        else:
+    names = {column: prefix + column for column in ADDED_COLUMNS}
+    for own in df.columns:
+        if fold(own) in map(fold, names.values()):
             raise InputError(f'The DataFrame has a column "{own}" already. Pass prefix="bs_".')
     return names
 
@@ -168,7 +162,7 @@ def _changed(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def _scorer_of(run: "Run", asked: dict[str, Any], trust_remote_code: bool) -> FittedScorer:
-    from bertscore_udf.results import Run
+    from bertscore_udf.runs import Run
 
     if not isinstance(run, Run):
         raise InputError("like= takes a run: pass like=open_run(output, run_id).")

@@ -16,8 +16,8 @@ from bertscore_udf.config import (
 )
 from bertscore_udf.mlflow import require_mlflow
 from bertscore_udf.record import COMPLETE
-from bertscore_udf.results import Run
-from bertscore_udf.results.alerts import alerting_errors
+from bertscore_udf.runs import Run
+from bertscore_udf.runs.alerts import alerting_errors
 from bertscore_udf.signals import enabled_signals
 from bertscore_udf.stages import finish
 from bertscore_udf.stages.fitting import fit_scorer

@@ -11,7 +11,7 @@ from bertscore_udf.errors import InputError, cause_of, listing, warn
 from bertscore_udf.metric.columns import MEASURES
 
 if TYPE_CHECKING:
-    from bertscore_udf.results import Run
+    from bertscore_udf.runs import Run
 
 __all__ = ["bertscore_metric", "bertscore_scorer", "log_run"]
 
@@ -27,7 +27,7 @@ def log_run(run: "Run", experiment: str) -> str:
         run: A run from `run` or `open_run`.
         experiment: The experiment's name. It is created if need be.
     """
-    from bertscore_udf.analysis.measures import slice_mean
+    from bertscore_udf.aggregates.measures import slice_mean
 
     mlflow = require_mlflow()
     client, record = mlflow.MlflowClient(), run.record

@@ -8,7 +8,7 @@ from typing import Any
 
 import bertscore_udf
 from bertscore_udf import compat, mlflow, notebook
-from bertscore_udf.results import Run
+from bertscore_udf.runs import Run
 
 PAGE = Path(__file__).parent.parent / "docs" / "api.md"
 _HEAD = """# Python API

@@ -19,6 +19,7 @@ from bertscore_udf.version import __version__
         *report_commands.COMMANDS,
         runs.runs,
         doctor.doctor,
+        doctor.gpu_check,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="\b\nExample:\n  bertscore run --input logs.jsonl --output out/eval --slice department",

@@ -56,7 +56,7 @@ def show_table(
 
 
 def slice_name(dimension: str, value: str | None) -> str:
-    from bertscore_udf.analysis.slicing import label
+    from bertscore_udf.stats.slices import label
 
     return label(dimension, value)
 

@@ -21,7 +21,7 @@ from bertscore_udf.locations import input_is_table
 @options.metric
 def compare(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
     """Compare two runs slice by slice, or the systems within one."""
-    from bertscore_udf.results import open_run
+    from bertscore_udf.runs import open_run
 
     comparison = open_run(output, run_id).compare(**options.given(flags))
     (show_json if as_json else decision_screens.show_comparison)(comparison)
@@ -44,8 +44,8 @@ def gate(
     **flags: Any,
 ) -> None:
     """Exit with 3 if scores, failure rates or volume got worse. The verdict is stored."""
-    from bertscore_udf.results import open_run
-    from bertscore_udf.results.alerts import alerting_errors
+    from bertscore_udf.runs import open_run
+    from bertscore_udf.runs.alerts import alerting_errors
 
     config = options.config(config_file, {})
     urls, rules = notify or config.notify, config.gate.model_dump() if config.gate else {}
@@ -63,7 +63,7 @@ def gate(
 @options.output
 def accept(run_id: str, output: str) -> None:
     """Say that a run's drop was meant. It is the yardstick from now on."""
-    from bertscore_udf.results import open_run
+    from bertscore_udf.runs import open_run
 
     open_run(output, run_id).accept()
     show(f"Accepted {run_id}. With --against accepted, later runs are compared with it.")
@@ -79,7 +79,7 @@ def accept(run_id: str, output: str) -> None:
 def trend(run_id: str | None, output: str, series: str | None, as_json: bool, **flags: Any) -> None:
     """Show a series' slices over time, and find a slow slide."""
     from bertscore_udf.record import COMPLETE
-    from bertscore_udf.results.run import Run, open_tables
+    from bertscore_udf.runs.run import Run, open_tables
     from bertscore_udf.tables.runs import Runs
 
     tables = open_tables(output)
@@ -106,7 +106,7 @@ def trend(run_id: str | None, output: str, series: str | None, as_json: bool, **
 @options.metric
 def calibrate(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
     """Measure each metric against people's labels, and store a threshold."""
-    from bertscore_udf.results import open_run
+    from bertscore_udf.runs import open_run
     from bertscore_udf.spark.session import get_session
 
     if input_is_table(flags["labels"]):

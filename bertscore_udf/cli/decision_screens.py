@@ -12,11 +12,11 @@ from bertscore_udf.report.text import (
 )
 
 if TYPE_CHECKING:
-    from bertscore_udf.analysis.calibration import Calibration
-    from bertscore_udf.analysis.causes.result import Example, Why
-    from bertscore_udf.analysis.changes import Comparison
-    from bertscore_udf.analysis.gate import Decision
-    from bertscore_udf.analysis.trend import Trend
+    from bertscore_udf.causes.result import Example, Why
+    from bertscore_udf.gate.judge import Decision
+    from bertscore_udf.labels.calibration import Calibration
+    from bertscore_udf.stats.comparison import Comparison
+    from bertscore_udf.stats.views import Trend
 
 _MOST_NIGHTS = 7
 _EXAMPLES = 3
@@ -155,7 +155,7 @@ def show_calibration(found: "Calibration") -> None:
 
 
 def show_why(why: "Why") -> None:
-    from bertscore_udf.analysis.causes.result import name_of
+    from bertscore_udf.causes.result import name_of
 
     def show_changes(changes: Sequence[Any]) -> None:
         if changes:

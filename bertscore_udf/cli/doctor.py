@@ -1,4 +1,4 @@
-"""`bertscore doctor`."""
+"""The commands that try a machine: doctor and gpu-check."""
 
 from typing import Any
 
@@ -21,8 +21,8 @@ _LONGEST_CELL = 1_000
 def doctor(config_file: str | None, wait: int, as_json: bool, **flags: Any) -> None:
     """Try what a night needs, on the executors too. Takes the config and the flags of `run`."""
     config = options.config(config_file, flags)
+    from bertscore_udf.commands.doctor import diagnose
     from bertscore_udf.spark.executors import FAULT
-    from bertscore_udf.stages.doctor import diagnose
 
     checks = list(diagnose(config, wait))
     if as_json:
@@ -32,3 +32,15 @@ def doctor(config_file: str | None, wait: int, as_json: bool, **flags: Any) -> N
         show_table(["check", "state", "found", "fix"], rows, left=4, longest=_LONGEST_CELL)
     if faults := [each.name for each in checks if each.state == FAULT]:
         raise InputError(f"These are at fault: {listing(faults)}.")
+
+
+@options.command("bertscore gpu-check --device cuda:1")
+@click.option("--device", "device_name", default="cuda", help="Default: cuda.")
+@click.option("--pairs", default=20_000, type=click.IntRange(1), help="How many pairs to time.")
+@click.option("--layers", default=17, type=click.IntRange(1), help="Of the random encoder.")
+@click.option("--hidden", default=1024, type=click.IntRange(16), help="Its width.")
+def gpu_check(**flags: Any) -> None:
+    """Check and time the encoder on this machine's GPU. Needs no Spark, network or model."""
+    from bertscore_udf.commands.gpu_check import check_gpu
+
+    check_gpu(**flags)

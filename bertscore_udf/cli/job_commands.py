@@ -54,7 +54,7 @@ def run(config_file: str | None, as_json: bool, **flags: Any) -> None:
 @click.option("--rows", default=5, type=click.IntRange(0, 10_000), help="How many rows to show.")
 def preview(config_file: str | None, rows: int, as_json: bool, **flags: Any) -> None:
     """Show what would be read and scored, and about what it would cost, without the encoder."""
-    from bertscore_udf.stages.preview import preview
+    from bertscore_udf.commands.preview import preview
 
     config = options.config(config_file, flags)
     found = preview(config.section(InputSettings), config.day, rows, output=config.output)
@@ -112,7 +112,7 @@ def score(
 @options.settings([*options.READING, "output", *options.ENCODER])
 def idf(config_file: str | None, as_json: bool, **flags: Any) -> None:
     """Count an IDF table over references (pass 1 alone), for `run --idf-from`."""
-    from bertscore_udf.stages import standalone
+    from bertscore_udf.commands import standalone
 
     stored = standalone.store_idf(options.config(config_file, flags))
     if as_json:
@@ -126,7 +126,7 @@ def idf(config_file: str | None, as_json: bool, **flags: Any) -> None:
 @options.settings([*options.READING, "output", *options.ENCODER, "device"])
 def baseline(config_file: str | None, as_json: bool, **flags: Any) -> None:
     """Measure what unrelated references of your own domain score, for `run --baseline`."""
-    from bertscore_udf.stages import standalone
+    from bertscore_udf.commands import standalone
 
     stored = standalone.store_baselines(options.config(config_file, flags))
     if as_json:

@@ -31,7 +31,7 @@ def command(example: str, group: Any = click) -> Decorator:
             with cli_logging(verbose):
                 function(**arguments)
 
-        name = function.__name__.rstrip("_")
+        name = function.__name__.rstrip("_").replace("_", "-")
         made: click.Command = group.command(name, epilog=f"\b\nExample:\n  {example}")(call)
         if "as_json" in inspect.signature(function).parameters:
             made.params.append(

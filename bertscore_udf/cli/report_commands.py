@@ -21,7 +21,7 @@ _only = click.option("--only", metavar="COLUMN=VALUE", help="One team's rows, an
 @click.option("--text/--no-text", default=True, help="Show rows' texts. Default: on.")
 def why(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
     """Find the smallest group of rows that explains a drop, and show examples."""
-    from bertscore_udf.results import open_run
+    from bertscore_udf.runs import open_run
 
     (show_json if as_json else decision_screens.show_why)(open_run(output, run_id).why(**flags))
 
@@ -35,7 +35,7 @@ def why(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
 @_only
 def report(run_id: str, output: str, out: str, as_json: bool, **flags: Any) -> None:
     """Write the morning report: one file that works offline."""
-    from bertscore_udf.results import open_run
+    from bertscore_udf.runs import open_run
 
     path = open_run(output, run_id).report(out, **flags)
     show_json({"report": path}) if as_json else show(f"Report: {path}")
@@ -62,7 +62,7 @@ def slices(
 
     from bertscore_udf.errors import warn
     from bertscore_udf.report.files import write_sheet
-    from bertscore_udf.results import open_run
+    from bertscore_udf.runs import open_run
     from bertscore_udf.spark.deployment import require_lasting
 
     run, metric = open_run(output, run_id), options.given(flags)
@@ -100,7 +100,7 @@ def slices(
 @_only
 def review(run_id: str, output: str, out: str, as_json: bool, **flags: Any) -> None:
     """Export rows to label. The filled-in file goes straight into `calibrate`."""
-    from bertscore_udf.results import open_run
+    from bertscore_udf.runs import open_run
 
     table = open_run(output, run_id).review(out, **options.given(flags))
     if as_json:
@@ -132,7 +132,7 @@ def explain(
 
     flags = options.given(flags)
     if run_id and output and row_id is not None and candidate is None and not reference:
-        from bertscore_udf.results import open_run
+        from bertscore_udf.runs import open_run
 
         if other := sorted(set(flags) - {"device", "trust_remote_code"}):
             flag = other[0].replace("_", "-")

@@ -15,8 +15,8 @@ from bertscore_udf.report.text import (
 )
 
 if TYPE_CHECKING:
-    from bertscore_udf.results import Run
-    from bertscore_udf.stages.preview import Preview
+    from bertscore_udf.commands.preview import Preview
+    from bertscore_udf.runs import Run
 
 _MEANS = ("f1_mean", "f1_median", "f1_p05", "precision_mean", "recall_mean")
 

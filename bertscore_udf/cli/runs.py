@@ -74,7 +74,7 @@ def prune(output: str, older_than: int, as_json: bool) -> None:
 
 
 def _runs(output: str) -> "Runs":
-    from bertscore_udf.results.run import open_tables
+    from bertscore_udf.runs.run import open_tables
     from bertscore_udf.tables.runs import Runs
 
     return Runs(open_tables(output))

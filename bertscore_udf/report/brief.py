@@ -1,12 +1,12 @@
 """The report's first screen: where, since when, the likely cause, and what to do."""
 
-from bertscore_udf.analysis.causes.result import name_of
-from bertscore_udf.analysis.gate import INCONCLUSIVE, PASS, SUSPECT
-from bertscore_udf.analysis.slicing import label
+from bertscore_udf.causes.result import name_of
 from bertscore_udf.config import OVERALL
 from bertscore_udf.errors import listing
+from bertscore_udf.gate.judge import INCONCLUSIVE, PASS, SUSPECT
 from bertscore_udf.report.content import Content
 from bertscore_udf.report.text import one_line
+from bertscore_udf.stats.slices import label
 
 _MOST_PLACES = 3
 _ACCEPT = (

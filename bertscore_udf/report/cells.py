@@ -3,11 +3,13 @@
 from html import escape
 from typing import Any
 
+from bertscore_udf.display import Displayed, as_html
 from bertscore_udf.report.templating import render
 
 _LINE_PIXELS, _MOST_PIXELS = 52, 760
 
 
+@as_html.register(Displayed)
 def render_cell(result: Any) -> str:
     kind = type(result).__name__.lower()
     if kind == "why":

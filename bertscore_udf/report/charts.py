@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from bertscore_udf.analysis.slices import BINS_PER_UNIT
-from bertscore_udf.analysis.trend import SliceTrend, Trend
 from bertscore_udf.report.text import one_line
+from bertscore_udf.stats.views import BINS_PER_UNIT, SliceTrend, Trend
 
 _INK, _GREY = "#1d4f91", "#555555"
 _MOST_BARS = 80

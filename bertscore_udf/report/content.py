@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bertscore_udf.analysis.causes.result import Why
-from bertscore_udf.analysis.findings import Finding
-from bertscore_udf.analysis.gate import Decision
-from bertscore_udf.analysis.slicing import Slice
-from bertscore_udf.analysis.trend import Trend
-from bertscore_udf.analysis.views import SliceView
+from bertscore_udf.causes.result import Why
+from bertscore_udf.gate.findings import Finding
+from bertscore_udf.gate.judge import Decision
 from bertscore_udf.record import RunRecord
+from bertscore_udf.stats.slices import Slice
+from bertscore_udf.stats.views import SliceView, Trend
 
 ROWS_TO_READ = 10
 TEXT_CHARACTERS = 1_200

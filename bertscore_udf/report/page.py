@@ -6,9 +6,6 @@ from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
 
-from bertscore_udf.analysis.changes import Change
-from bertscore_udf.analysis.slicing import WHOLE_RUN, Slice, label, shown_key
-from bertscore_udf.analysis.views import SliceView
 from bertscore_udf.config import OVERALL
 from bertscore_udf.metric.claims import CLAIM_FLAGS
 from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
@@ -19,6 +16,9 @@ from bertscore_udf.report.content import Content
 from bertscore_udf.report.marks import found_by_checks
 from bertscore_udf.report.templating import render
 from bertscore_udf.signals.base import Measure
+from bertscore_udf.stats.comparison import Change
+from bertscore_udf.stats.slices import WHOLE_RUN, Slice, label, shown_key
+from bertscore_udf.stats.views import SliceView
 
 _MOST_SLICES = 1_000
 _MOST_HEAT_CELLS = 1_200

@@ -6,10 +6,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from bertscore_udf.analysis.causes.result import name_of
-from bertscore_udf.analysis.slicing import label
+from bertscore_udf.causes.result import name_of
 from bertscore_udf.report import text
 from bertscore_udf.report.marks import differing
+from bertscore_udf.stats.slices import label
 
 
 def render(template: str, **values: Any) -> str:

@@ -5,8 +5,8 @@ from collections import Counter
 
 from pyspark.sql import functions as F
 
-from bertscore_udf.analysis.slices import summarise
-from bertscore_udf.analysis.slicing import with_kept_as_slices
+from bertscore_udf.aggregates.slicing import with_kept_as_slices
+from bertscore_udf.aggregates.summary import summarise
 from bertscore_udf.errors import RunError, cause_of, warn
 from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 from bertscore_udf.record import COMPLETE, Threshold, now

@@ -13,7 +13,7 @@ from bertscore_udf.encoder.checkpoint import Checkpoint
 from bertscore_udf.errors import InputError, warn
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.mlflow import experiment_id
-from bertscore_udf.results.alerts import url_faults
+from bertscore_udf.runs.alerts import url_faults
 from bertscore_udf.signals.base import Signal
 from bertscore_udf.signals.claims import Claims
 from bertscore_udf.spark import deployment, executors

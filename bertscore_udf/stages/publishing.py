@@ -7,8 +7,8 @@ from pathlib import Path
 from bertscore_udf.config import RunSettings, with_date
 from bertscore_udf.errors import InputError, warn
 from bertscore_udf.mlflow import log_run
-from bertscore_udf.results import Run
-from bertscore_udf.results.alerts import alert_error, has_urls
+from bertscore_udf.runs import Run
+from bertscore_udf.runs.alerts import alert_error, has_urls
 from bertscore_udf.spark.deployment import driver_is_in_a_container
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.verdicts import load_verdicts

@@ -3,9 +3,10 @@
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from bertscore_udf.analysis.slicing import Dimensions, slice_key, whole_run_key
+from bertscore_udf.aggregates.slicing import slice_key, whole_run_key
 from bertscore_udf.metric.statuses import OK
 from bertscore_udf.spark.texts import expected_status
+from bertscore_udf.stats.slices import Dimensions
 
 _SAVES_NOTHING = 0.9  # of the rows are scored all the same
 

@@ -9,7 +9,7 @@ from bertscore_udf.errors import InputError
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.settings import RULES, ScorerSettings, resolve_settings
 from bertscore_udf.record import RunRecord, Threshold, require_one_scorer
-from bertscore_udf.results.stored_scorer import stored_scorer
+from bertscore_udf.runs.stored_scorer import stored_scorer
 from bertscore_udf.stages.run_identity import RunIdentity
 from bertscore_udf.storage import local_copy
 from bertscore_udf.tables import statistics

@@ -1,7 +1,7 @@
 import pytest
 
+from bertscore_udf.commands.preview import preview
 from bertscore_udf.config import InputSettings, load_config
-from bertscore_udf.stages.preview import preview
 
 
 @pytest.fixture(scope="module")

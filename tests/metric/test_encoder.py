@@ -4,7 +4,8 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from transformers import AutoModel, DebertaV2Config
 
-from bertscore_udf import RunError, Scorer, ScoreWarning, gpu_check
+from bertscore_udf import RunError, Scorer, ScoreWarning
+from bertscore_udf.commands import gpu_check
 from bertscore_udf.encoder import attention, device, loading
 from bertscore_udf.encoder.packed import PackedForward, can_pack
 from bertscore_udf.encoder.stock import load_model
@@ -158,9 +159,9 @@ def test_the_callers_autocast_changes_no_score(scorer):
     assert inside["f1"].tolist() == scorer.score(*pairs)["f1"].tolist()
 
 
-def test_the_gpu_check_runs_on_a_cpu_and_can_fail(capsys, monkeypatch):
-    arguments = ["--device", "cpu", "--pairs", "20", "--layers", "1", "--hidden", "32"]
-    assert gpu_check.main(arguments) == 0
-    assert capsys.readouterr().out.count("pairs a second") == 3
+def test_the_gpu_check_runs_on_a_cpu_and_can_fail(cli, monkeypatch):
+    arguments = ["gpu-check", "--device", "cpu", "--pairs", "20", "--layers", "1", "--hidden", "32"]
+    done = cli(*arguments)
+    assert (done.code, done.out.count("pairs a second")) == (0, 3)
     monkeypatch.setitem(gpu_check._BOUNDS, "bfloat16", 1e-9)
-    assert gpu_check.main(arguments) == 1
+    assert cli(*arguments).code == 1

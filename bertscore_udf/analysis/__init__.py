@@ -1,1 +1,0 @@
-"""Slices, comparisons, the gate, trends and calibration. Only sums reach the driver."""

@@ -1,0 +1,70 @@
+"""The columns that can tell rows apart, and the values that are new tonight."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bertscore_udf.causes.result import NewValue
+from bertscore_udf.causes.sample import HOUR
+
+_MOST_VALUES = 2_000
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_NEW_ROWS, _NEW_SHARE = 10, 0.002
+_EXPECTED_BEFORE = 7  # rows that the earlier side would have had, were the value not new
+
+
+class Attribute(NamedTuple):
+    name: str
+    codes: np.ndarray  # each row's place in `values`
+    values: list[str | None]
+    is_new: np.ndarray  # for each value
+    is_hour: bool = False
+
+
+def attributes_of(
+    rows: pd.DataFrame, recorded_before: Sequence[str]
+) -> tuple[list[Attribute], list[str]]:
+    """And a note for each column that is skipped."""
+    tonight, found, notes = (rows["night"] == 0).to_numpy(), [], []
+    for key in (key for key in rows if key.startswith("column:")):
+        name, own = key.removeprefix("column:"), rows[key][tonight].dropna()
+        distinct = own.nunique()
+        if not distinct:
+            notes.append(f"{name} is skipped: it has no values.")
+        elif distinct > min(_MOST_VALUES, max(5, tonight.sum() / 3)):
+            notes.append(f"{name} is skipped: nearly every row has a value of its own.")
+        elif distinct <= 2 and _DATE.match(own.iloc[0]):
+            notes.append(f"{name} is skipped: it is the date.")
+        elif name not in recorded_before:  # a group that always scored low would look like a drop
+            notes.append(f"{name} is skipped: the earlier runs did not keep it.")
+        else:
+            found.append(_attribute(name, rows[key], tonight, may_be_new=True))
+    if rows[HOUR][tonight].nunique() > 1:
+        name = f"{HOUR} of day" if f"column:{HOUR}" in rows else HOUR
+        hours = rows[HOUR].map(lambda hour: f"{hour:02.0f}", na_action="ignore")
+        found.append(_attribute(name, hours, tonight, may_be_new=False)._replace(is_hour=True))
+    return found, notes
+
+
+def _attribute(name: str, column: pd.Series, tonight: np.ndarray, may_be_new: bool) -> Attribute:
+    codes, distinct = pd.factorize(column, sort=True)
+    now, before = (
+        np.bincount(codes[own] + 1, minlength=len(distinct) + 1) for own in (tonight, ~tonight)
+    )
+    is_new = (before == 0) & (now >= max(_NEW_ROWS, _NEW_SHARE * now.sum())) & may_be_new
+    is_new &= now * before.sum() >= _EXPECTED_BEFORE * now.sum()
+    return Attribute(name, codes + 1, [None, *distinct], is_new)
+
+
+def new_values(attributes: Sequence[Attribute], rows: pd.DataFrame) -> list[NewValue]:
+    """The most frequent first."""
+    weights = (rows["weight"] * (rows["night"] == 0)).to_numpy()
+    found = [
+        NewValue(each.name, each.values[at], float(weights[each.codes == at].sum() / weights.sum()))
+        for each in attributes
+        for at in np.flatnonzero(each.is_new)
+    ]
+    return sorted(found, key=lambda each: -each.row_share)

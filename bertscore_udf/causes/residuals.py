@@ -1,0 +1,81 @@
+"""Tonight's and the earlier scores, less what their reference and their columns account for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from bertscore_udf.causes.attributes import Attribute
+
+_CHANCE = 0.01  # under this p-value, a column's values are taken to score differently
+_SHRINKAGE = 2.0  # references
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Each array has a value for every row with a score."""
+
+    tonight: np.ndarray
+    cluster: np.ndarray  # from 0
+    x: np.ndarray
+    weight: np.ndarray
+    attributes: Sequence[Attribute]
+
+    @cached_property
+    def unit(self) -> np.ndarray:
+        """Weights by which each reference counts once a side, as in the gate's `mean`."""
+        side = 2 * self.cluster + self.tonight
+        return 1 / np.bincount(side)[side]
+
+    @cached_property
+    def shared(self) -> np.ndarray:
+        has = [np.bincount(self.cluster, own) > 0 for own in (self.tonight, ~self.tonight)]
+        return (has[0] & has[1])[self.cluster]
+
+    @cached_property
+    def adjusted(self) -> np.ndarray:
+        """Less what each value added on the earlier side. So a new mix of values moves nothing."""
+        weights = self.unit * ~self.tonight
+        rest = self.x - np.average(self.x, weights=weights)
+        effects: dict[int, np.ndarray] = {}
+        for at, attribute in [*enumerate(self.attributes)] * 2:
+            rest = rest + effects.pop(at, 0)
+            sizes, sums = (np.bincount(attribute.codes, own) for own in (weights, weights * rest))
+            # For independent rows, the sums would vary by this much.
+            noise = np.bincount(attribute.codes, weights**2) * np.average(rest**2, weights=weights)
+            used = noise > 0
+            spread = (sums[used] ** 2 / noise[used]).sum()
+            if used.sum() > 1 and special.chdtrc(used.sum() - 1, spread) < _CHANCE:
+                effects[at] = (sums / (sizes + _SHRINKAGE))[attribute.codes]
+                rest = rest - effects[at]
+        return rest - np.average(rest, weights=weights)
+
+    @cached_property
+    def centred(self) -> np.ndarray:
+        """On the reference's mean over both sides, which treats the two alike."""
+        return self.adjusted - self._cluster_mean(np.ones(len(self.x)))
+
+    @cached_property
+    def change(self) -> np.ndarray:
+        """For tonight's rows: the score, less what such a row scored before."""
+        return self.adjusted - np.where(self.shared, self._cluster_mean(~self.tonight), 0)
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        """Weights for `change`, in which a reference that both sides have counts for more."""
+        found = np.zeros(len(self.x))
+        for own in (self.tonight & self.shared, self.tonight & ~self.shared):
+            if own.any():
+                # A few rows cannot show their own variance.
+                variance = (self.change[own].var() * own.sum() + 5 * self.x.var()) / (own.sum() + 5)
+                found[own] = self.unit[own] / (variance + 1e-12)
+        return found
+
+    def mean(self, values: np.ndarray, chosen: np.ndarray) -> float:
+        return float(np.average(values[chosen], weights=self.weight[chosen]))
+
+    def _cluster_mean(self, weights: np.ndarray) -> np.ndarray:
+        sums, sizes = (np.bincount(self.cluster, own) for own in (weights * self.adjusted, weights))
+        return (sums / np.maximum(sizes, 1))[self.cluster]

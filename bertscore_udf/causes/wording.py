@@ -1,0 +1,36 @@
+"""Causes in plain words."""
+
+from bertscore_udf.causes.diagnosis import Diagnosis
+from bertscore_udf.causes.result import Cause, name_of
+from bertscore_udf.signals.base import Measure
+
+
+def describe(cause: Cause, measure: Measure) -> str:
+    name = name_of(cause.where)
+    share = "" if cause.share is None else f"{cause.share:.0%} of the drop"
+    if cause.kind == "mix":
+        return (
+            f"The traffic changed: rows with {name}, which scored lower before too, went from "
+            f"{cause.before:.0%} to {cause.after:.0%} of all rows. That is {share}."
+        )
+    new = ", which is new in this run" if cause.is_new else ""
+    same = (
+        f" (about the same rows as {', '.join(map(name_of, cause.same_rows))})"
+        if cause.same_rows
+        else ""
+    )
+    shown = "{:.1%}" if measure.kind == "flag" else "{:.3f}"
+    what = {"score": "the score", "number": measure.name, "flag": f"the rate of {measure.name}"}
+    return (
+        f"{name}{new}{same}: {what[measure.kind]} went from {shown.format(cause.before)} to "
+        f"{shown.format(cause.after)}. That is {cause.row_share:.0%} of the rows"
+        f"{f' and {share}' if share else ''}."
+    )
+
+
+def without_a_cause(found: Diagnosis, least: float, has_failed: bool) -> str:
+    if found.is_everywhere:
+        return "The drop is spread over all rows: no group stands out."
+    if -found.change >= least and found.quality > found.change / 2 and has_failed:
+        return "Other questions were asked: like for like, the answers did not get worse."
+    return f"Nothing stands out among the {found.groups_searched:,} groups that were searched."

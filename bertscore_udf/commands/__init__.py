@@ -1,0 +1,1 @@
+"""Whole tasks that are not the job."""

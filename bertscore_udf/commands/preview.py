@@ -1,0 +1,92 @@
+"""`bertscore preview`: what a run would read, without the encoder."""
+
+import datetime
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from pyspark.sql import Column, SparkSession
+from pyspark.sql import functions as F
+
+from bertscore_udf.commands.bill import Bill, estimate_bill
+from bertscore_udf.config import InputSettings
+from bertscore_udf.errors import InputError
+from bertscore_udf.inputs.recognition import suggest_flags
+from bertscore_udf.metric.statuses import UNMATCHED
+from bertscore_udf.spark.texts import expected_status
+from bertscore_udf.stages.reading import read_input, session_for
+from bertscore_udf.tables.delta import Tables
+
+_SHOWN_CHARACTERS = 2_000
+
+
+@dataclass(frozen=True)
+class Preview:
+    rows: int
+    columns: list[str]
+    statuses: dict[str, int]
+    languages: dict[str, int]
+    derived_ids: int
+    malformed: dict[str, int]
+    first_rows: list[dict[str, Any]]
+    counts: dict[str, int]
+    suggested_flags: list[str]
+    bill: Bill
+
+
+def preview(
+    settings: InputSettings,
+    date: datetime.date,
+    rows: int,
+    spark: SparkSession | None = None,
+    output: str | None = None,
+) -> Preview:
+    spark = session_for(settings, output or "", spark)
+    try:
+        return _preview(spark, settings, date, rows, Tables(spark, output) if output else None)
+    except InputError as error:
+        flags = []
+        with suppress(InputError):
+            flags = suggest_flags(spark, settings.on(date)) if not settings.log_format else []
+        if not flags:
+            raise
+        raise InputError(f"{error}\nThis log's shape is known. Try: {' '.join(flags)}") from None
+
+
+def _preview(
+    spark: SparkSession,
+    settings: InputSettings,
+    date: datetime.date,
+    rows: int,
+    tables: Tables | None,
+) -> Preview:
+    def cut(text: Column) -> Column:
+        return text.substr(1, _SHOWN_CHARACTERS)
+
+    with read_input(spark, settings, date) as checked:
+        pairs, found = checked.pairs, checked.profile
+        if UNMATCHED in found.statuses:  # the rows that will be scored come first
+            pairs = pairs.orderBy(F.col("status").isNotNull(), "id")
+        first = pairs.limit(rows).select(
+            "id",
+            expected_status().alias("status"),
+            "language",
+            cut(F.col("candidate")).alias("candidate"),
+            F.transform("references", cut).alias("references"),
+            "slices",
+            cut(F.col("prompt")).alias("prompt"),
+            "kept",
+            "flags",
+        )
+        return Preview(
+            found.rows,
+            checked.columns,
+            found.statuses,
+            found.languages,
+            found.rows_without_id,
+            checked.malformed,
+            [row.asDict() for row in first.collect()],
+            checked.counts,
+            checked.advised_flags,
+            estimate_bill(checked.pairs, tables),
+        )

@@ -1,0 +1,1 @@
+"""From sums to a verdict, and a series' state. Reads and stores nothing."""

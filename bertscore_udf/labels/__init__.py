@@ -1,0 +1,1 @@
+"""People's labels, and how well each metric follows them."""

@@ -1,0 +1,80 @@
+"""Where to draw the line between accepted and rejected rows."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from bertscore_udf.errors import InputError
+from bertscore_udf.labels.ranking import Ranked
+from bertscore_udf.metric.statuses import OK
+
+_FOLDS = 5
+_STEPS = 10_000  # a threshold has four decimals
+_NEVER = -(10**9)  # the step of an empty answer, which passes no threshold
+
+
+@dataclass(frozen=True)
+class Calibration:
+    threshold_id: str
+    metric: str
+    threshold: float
+    false_accept_cost: float
+    accepted: int
+    rejected: int
+    auc: dict[str, float]
+    # Each row is judged by a threshold that never saw its reference.
+    false_accept_rate: float  # of the rejected rows
+    false_reject_rate: float  # of the accepted rows
+    lower_is_better: bool = False
+    ranking: list[Ranked] = field(default_factory=list)  # the best first
+    advice: str = ""
+
+
+def class_sizes(labelled: DataFrame, column: str) -> tuple[int, int]:
+    sizes: dict[bool, int] = dict(
+        labelled.where(F.col(column).isNotNull()).groupBy("accept").count().collect()
+    )
+    accepted, rejected = sizes.get(True, 0), sizes.get(False, 0)
+    if not (accepted and rejected):
+        raise InputError(
+            f"Of the rows with a score, {accepted:,} are labelled accept and {rejected:,} reject. "
+            "A threshold needs some of each: label more rows."
+        )
+    return accepted, rejected
+
+
+def step_counts(labelled: DataFrame, column: str) -> pd.DataFrame:
+    """Rows per fold, class and step of the score. A reference's rows share a fold."""
+    step = F.when(F.col("status") == OK, F.floor(F.col(column) * _STEPS)).otherwise(_NEVER)
+    fold = F.pmod(F.xxhash64("reference_hash"), _FOLDS)
+    counts = labelled.where(F.col(column).isNotNull()).groupBy(fold, "accept", step).sum("weight")
+    return pd.DataFrame(counts.collect(), columns=["fold", "accept", "step", "rows"])
+
+
+def best_threshold(counts: pd.DataFrame, false_accept_cost: float) -> float:
+    return _best_step(counts, false_accept_cost) / _STEPS
+
+
+def held_out_rates(counts: pd.DataFrame, false_accept_cost: float) -> tuple[float, float]:
+    folds = counts["fold"].unique()
+    steps = {fold: _best_step(counts[counts["fold"] != fold], false_accept_cost) for fold in folds}
+    wrong = counts["rows"] * ((counts["step"] >= counts["fold"].map(steps)) != counts["accept"])
+    rates = wrong.groupby(counts["accept"]).sum() / counts.groupby("accept")["rows"].sum()
+    return float(rates[False]), float(rates[True])
+
+
+def _best_step(counts: pd.DataFrame, false_accept_cost: float) -> int:
+    counts = counts[counts["step"] != _NEVER]
+    if counts.empty:
+        return _STEPS + 1
+    # The change in total cost when the threshold moves above each step.
+    costs = counts["rows"] * np.where(counts["accept"], 1.0, -false_accept_cost)
+    by_step = costs.groupby(counts["step"]).sum()
+    steps = by_step.index.to_list()
+    cut = int(np.argmin([0.0, *by_step.cumsum()]))
+    if cut in (0, len(steps)):
+        return int(steps[0] if cut == 0 else steps[-1] + 1)
+    return int(steps[cut - 1] + steps[cut] + 1) // 2  # midway, so that new rows have a margin

@@ -1,0 +1,41 @@
+"""Rebuilds a run's scorer on the driver, to explain one of its rows."""
+
+from typing import TYPE_CHECKING
+
+from pyspark.sql import functions as F
+
+from bertscore_udf.config import ScorerOptions
+from bertscore_udf.errors import InputError
+from bertscore_udf.metric.claims import ClaimChecker
+from bertscore_udf.metric.rows import Pair
+from bertscore_udf.runs.review import require_texts
+from bertscore_udf.runs.stored_run import StoredRun
+from bertscore_udf.runs.stored_scorer import stored_scorer
+from bertscore_udf.tables.schemas import PAIRS
+
+if TYPE_CHECKING:
+    from bertscore_udf.metric.explanation import Explanation
+
+
+def explain_row(
+    run: StoredRun, row_id: str, device: str | None, trust_remote_code: bool
+) -> "Explanation":
+    from bertscore_udf.encoder.model import LoadedModel
+    from bertscore_udf.metric.explanation import explain
+
+    require_texts(run)
+    rows = run.read(PAIRS).where(F.col("id") == row_id).collect()
+    if not rows:
+        raise InputError(f'The run "{run.record.run_id}" has no row with the id "{row_id}".')
+    if rows[0]["problem"]:
+        raise InputError(f"There is nothing to explain: {rows[0]['problem']}.")
+    options = ScorerOptions.checked({"trust_remote_code": trust_remote_code})
+    scorer = stored_scorer(run.tables, run.record, options)
+    pair = Pair(rows[0]["candidate"], tuple(rows[0]["references"]), rows[0]["language"])
+    config = run.config
+    checker = (
+        ClaimChecker.for_scorer(scorer.settings, config.claims_model)
+        if config.checks_claims
+        else None
+    )
+    return explain(LoadedModel.load(*scorer.settings.model_key, device), scorer, pair, checker)

@@ -1,0 +1,100 @@
+"""Gathers what the report shows: sums for each slice, and a bounded sample of rows."""
+
+from contextlib import ExitStack
+from functools import reduce
+from typing import Any
+
+from pyspark.sql import functions as F
+
+from bertscore_udf.aggregates import selection
+from bertscore_udf.aggregates.weights import was_drawn
+from bertscore_udf.config import OVERALL
+from bertscore_udf.record import RunRecord
+from bertscore_udf.report.content import ROWS_TO_READ, SCATTER_POINTS, TEXT_CHARACTERS, Content
+from bertscore_udf.runs.shown_verdict import runs_for_why, verdict_of_team, verdict_to_show
+from bertscore_udf.runs.stored_run import StoredRun
+from bertscore_udf.runs.why import find_why
+from bertscore_udf.stats.slices import Slice
+from bertscore_udf.tables.schemas import PAIRS, SCORES, SLICES
+
+_TREND_RUNS = 30
+_HELD_RUNS, _HELD_ROWS = 6, 100_000
+
+
+def gather(run: StoredRun, against: str | None, text: bool, only: str | None = None) -> Content:
+    earlier = run.earlier()
+    recent = [run.record, *earlier[-_HELD_RUNS:]]
+    with ExitStack() as stack:
+        if sum(each.stored_rows for each in recent) <= _HELD_ROWS:
+            for table in (SCORES, PAIRS) if text and run.record.text_kept else (SCORES,):
+                stack.enter_context(run.runs.holding(table, recent))
+        stack.enter_context(run.runs.holding(SLICES, [run.record, *earlier[-_TREND_RUNS:]]))
+        return _gather(run, against, text, only)
+
+
+def _gather(run: StoredRun, against: str | None, text: bool, only: str | None) -> Content:
+    team, verdict = run.narrowed(only), verdict_to_show(run, against)
+    whole_verdict = verdict.decision.headline
+    if team.only:
+        run, verdict = team, verdict_of_team(team, verdict)
+    record, rules, decision = run.record, run.rules, verdict.decision
+    other = next(reversed(verdict.others), None)
+    sample = run.read(SCORES).where(F.col("f1").isNotNull() & was_drawn()).orderBy(F.xxhash64("id"))
+    points = sample.limit(SCATTER_POINTS).select("precision", "recall").collect()
+    stored = run.read(SLICES).withColumns(
+        {
+            name: F.when(F.col("dimension") == OVERALL, F.col(name))
+            for name in ("f1_histogram", "plain_f1_histogram")
+        }
+    )
+    before = run.read(SLICES, other).where(F.col("dimension") == OVERALL).collect() if other else []
+    return Content(
+        record=record,
+        metric=rules.metric,
+        decision=decision,
+        scorer_changes=verdict.scorer_changes,
+        still_open=verdict.still_open,
+        why=find_why(run, decision, runs_for_why(run, verdict, against), None, text),
+        only=run.only and str(run.only),
+        whole_verdict=whole_verdict,
+        views=run.views(rules.metric),
+        stored={
+            Slice(row["dimension"], tuple(row["keys"])): row.asDict() for row in stored.collect()
+        },
+        before=before[0].asDict() if before else None,
+        trend=run.trend(rules.metric, _TREND_RUNS, rules.min_effect),
+        points=[(row[0], row[1]) for row in points],
+        rows=_rows_to_read(run, other, decision.comparison.metric, text and record.text_kept),
+        earlier=other,
+        has_text=text and record.text_kept,
+    )
+
+
+def _rows_to_read(
+    run: StoredRun, other: RunRecord | None, compared: str, text: bool
+) -> dict[str, list[dict[str, Any]]]:
+    scores, measure = run.read(SCORES), run.rules.metric
+    kinds = {"worst": selection.ranked(scores, "worst", measure)}
+    if other:
+        kinds["regressed"] = selection.ranked(
+            scores, "regressed", compared, run.read(SCORES, other)
+        )
+    kinds["flagged"] = selection.ranked(scores, "flagged", measure)
+    # An empty answer is counted under health. There is nothing in it to read.
+    firsts = [
+        selection.top(rows.where(F.col("status") == "ok"), ROWS_TO_READ).withColumn(
+            "kind", F.lit(kind)
+        )
+        for kind, rows in kinds.items()
+    ]
+    found = sorted(
+        reduce(lambda a, b: a.unionByName(b), firsts).collect(),
+        key=lambda row: (row["rank"], row["id"]),
+    )
+    chosen = {kind: [row.asDict() for row in found if row["kind"] == kind] for kind in kinds}
+    ids = [row["id"] for rows in chosen.values() for row in rows]
+    texts = selection.texts_of(run.read(PAIRS), ids, TEXT_CHARACTERS) if text and ids else {}
+    return {
+        kind: [row | texts.get((run.record.run_id, row["id"]), {"checks": {}}) for row in rows]
+        for kind, rows in chosen.items()
+    }

@@ -1,0 +1,129 @@
+"""Rows for people to label."""
+
+import json
+import os
+from typing import Any, NamedTuple, get_args
+
+import pandas as pd
+from pyspark.sql import functions as F
+
+from bertscore_udf.aggregates import selection
+from bertscore_udf.aggregates.measures import MEASURED
+from bertscore_udf.errors import InputError
+from bertscore_udf.record import comparable_measure
+from bertscore_udf.report.claims import claim_findings
+from bertscore_udf.report.files import write_sheet
+from bertscore_udf.runs.judging import runs_to_compare
+from bertscore_udf.runs.stored_run import StoredRun
+from bertscore_udf.tables.schemas import PAIRS
+from bertscore_udf.tables.statistics import load_threshold
+
+MOST_ROWS = 10_000
+FORM = "review_form"
+_CELL_CHARACTERS = 32_000  # a spreadsheet's cell holds 32,767
+_COLUMNS = ["id", "label", "candidate", "reference", "precision", "recall", "f1", "status", "flags"]
+
+
+class Form(NamedTuple):
+    """How a blind sheet's rows were chosen. It is alike in every row, so it gives none away."""
+
+    kind: selection.Kind
+    rows: int
+    against: str
+    only: str | None
+
+    @classmethod
+    def parse(cls, text: str) -> "Form":
+        try:
+            form = cls(*json.loads(text))
+            _require_usable(form.kind, form.rows + 1)
+        except (ValueError, TypeError):
+            raise InputError(
+                f"The column {FORM} has been edited: {text[:60]}. Restore it."
+            ) from None
+        return form
+
+
+def review(
+    run: StoredRun,
+    out: str | os.PathLike[str] | None,
+    kind: selection.Kind,
+    rows: int,
+    against: str,
+    blind: bool,
+) -> pd.DataFrame:
+    _require_usable(kind, rows)
+    require_texts(run)
+    only = run.only and f"{run.only.column}={run.only.value or ''}"
+    form = Form(
+        kind, (0 if kind == "random" else rows // 2) if blind else rows, against, only or None
+    )
+    chosen = chosen_rows(run, form)
+    if blind:
+        scores = run.measured(run.record.measure(run.rules.metric))
+        rest = scores.where(~F.col("id").isin([row["id"] for row in chosen]))
+        chosen += selection.first_rows(
+            selection.ranked(rest, "random", MEASURED), rows - len(chosen)
+        )
+    texts = selection.texts_of(run.read(PAIRS), [row["id"] for row in chosen], _CELL_CHARACTERS)
+    extras = {
+        "change": kind == "regressed",
+        "question": run.config.prompt_column,
+        "evidence": run.config.checks_claims,
+    }
+    taken = [*_COLUMNS, "change", *(name for name, has in extras.items() if has)]
+    headers = {n: f"slice_{n}" if n.lower() in taken else n for n in run.record.slice_columns}
+
+    def cells(row: dict[str, Any]) -> dict[str, Any]:
+        own = texts[run.record.run_id, row["id"]]
+        return {
+            **row,
+            "label": "",
+            "question": own["prompt"],
+            "candidate": own["candidate"],
+            "reference": "\n\n".join(filter(None, own["references"]))[:_CELL_CHARACTERS],
+            "flags": " ".join(row["flags"]),
+            "evidence": "\n\n".join(map(str, claim_findings(row["checks"]))),
+            FORM: json.dumps(form),
+            **({} if blind else {header: row["slices"][n] for n, header in headers.items()}),
+        }
+
+    change, question, evidence = ([name] if has else [] for name, has in extras.items())
+    columns = [*_COLUMNS, *change, *headers.values(), *question, *evidence]
+    if blind:
+        columns = ["id", "label", *question, "candidate", "reference", FORM]
+    table = pd.DataFrame(list(map(cells, chosen)), columns=columns)
+    if blind:
+        table = table.sample(frac=1, random_state=0, ignore_index=True)
+    if out is not None:
+        write_sheet(out, table, run.tables.spark)
+    return table
+
+
+def chosen_rows(run: StoredRun, form: Form) -> list[dict[str, Any]]:
+    measure, earlier, line = run.record.measure(run.rules.metric), None, 0.0
+    if form.kind == "regressed":
+        if (other := next(reversed(runs_to_compare(run, form.against)), None)) is None:
+            raise InputError("This run has no earlier one to have regressed from. Pass --against.")
+        measure = comparable_measure(run.record, other, measure.name)
+        earlier = run.measured(measure, other)
+    elif form.kind == "borderline" and run.config.threshold:
+        measure, line = load_threshold(run.tables, run.config.threshold).rule_for(run.record)
+    elif form.kind == "borderline":
+        line = run.views(measure.name)[0].median or 0.0
+    ranked = selection.ranked(run.measured(measure), form.kind, MEASURED, earlier, line)
+    return selection.first_rows(ranked, form.rows, run.config.slice_columns)
+
+
+def _require_usable(kind: str, rows: int) -> None:
+    if kind not in get_args(selection.Kind) or not 1 <= rows <= MOST_ROWS:
+        kinds = ", ".join(get_args(selection.Kind))
+        raise InputError(f"A review takes 1 to {MOST_ROWS:,} rows of one of these kinds: {kinds}.")
+
+
+def require_texts(run: StoredRun) -> None:
+    if not run.record.text_kept:
+        raise InputError(
+            f'The texts of "{run.record.run_id}" were not kept. Score it again with --keep-text '
+            "and --overwrite."
+        )

@@ -1,0 +1,284 @@
+"""The handle on a complete run. Each command that reads a run is one of its methods."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from pyspark.sql import DataFrame, SparkSession
+
+from bertscore_udf.aggregates.selection import Kind
+from bertscore_udf.causes.result import Why
+from bertscore_udf.config import PREVIOUS, GateRules, ScorerOptions
+from bertscore_udf.gate.judge import Decision
+from bertscore_udf.labels.calibration import Calibration
+from bertscore_udf.locations import output_is_schema
+from bertscore_udf.metric.fit import FittedScorer
+from bertscore_udf.record import RunRecord
+from bertscore_udf.report.cells import in_frame
+from bertscore_udf.report.files import write_text
+from bertscore_udf.report.page import render_report
+from bertscore_udf.runs import labelling, report_data, verdict_alerts
+from bertscore_udf.runs.added_slices import add_slices
+from bertscore_udf.runs.alerts import has_urls
+from bertscore_udf.runs.explaining import explain_row
+from bertscore_udf.runs.judging import Judgement, accept, judge, runs_to_compare, store
+from bertscore_udf.runs.review import review
+from bertscore_udf.runs.shown_verdict import runs_for_why, verdict_to_show
+from bertscore_udf.runs.stored_run import StoredRun
+from bertscore_udf.runs.stored_scorer import stored_scorer
+from bertscore_udf.runs.why import find_why
+from bertscore_udf.spark.deployment import require_lasting
+from bertscore_udf.spark.session import get_session
+from bertscore_udf.stats.comparison import Comparison
+from bertscore_udf.stats.views import SliceView, Trend
+from bertscore_udf.tables.delta import Tables
+from bertscore_udf.tables.runs import Runs
+from bertscore_udf.tables.schemas import PAIRS, SCORES, SLICES
+
+if TYPE_CHECKING:
+    from bertscore_udf.metric.explanation import Explanation
+
+PathLike = str | os.PathLike[str]
+
+
+class Run:
+    """A complete run, from `run` or `open_run`. `record` is its row of the `runs` table."""
+
+    def __init__(self, tables: Tables, record: RunRecord, rules: GateRules | None = None) -> None:
+        self._opened = StoredRun(tables, record, rules or record.config.gate or GateRules())
+        self._last: Judgement | None = None
+        self.run_id, self.output, self.record = record.run_id, tables.home, record
+
+    @property
+    def _stored(self) -> StoredRun:
+        """Follows an overwrite or an update, which deletes the rows that were opened."""
+        self.record = self._opened.runs.complete(self.run_id)
+        opened = self._opened.record
+        if (self.record.generation, self.record.dimensions) != (
+            opened.generation,
+            opened.dimensions,
+        ):
+            self._opened = StoredRun(self._opened.tables, self.record, self._opened.rules)
+        self._opened.record = self.record
+        return self._opened
+
+    @property
+    def scores(self) -> DataFrame:
+        """The run's rows of the `scores` table."""
+        return self._stored.read(SCORES)
+
+    @property
+    def slices(self) -> DataFrame:
+        """The run's rows of the `slices` table."""
+        return self._stored.read(SLICES)
+
+    @property
+    def pairs(self) -> DataFrame:
+        """The run's rows of the `pairs` table, which hold the texts."""
+        return self._stored.read(PAIRS)
+
+    def views(self, metric: str = "f1") -> list[SliceView]:
+        """Returns each slice's centre, low tail, balance, and gap to the other rows.
+
+        Args:
+            metric: A score such as `f1`, or any of the run's signals or flags, by name.
+        """
+        return self._stored.views(metric)
+
+    def compare(
+        self, against: str | None = None, *, by: str | None = None, metric: str = "f1"
+    ) -> Comparison:
+        """Compares with another run, slice by slice, or one slice's values with each other.
+
+        Args:
+            against: A run, `previous` (the default) or `accepted`. With `by`, one of its values.
+            by: The slice whose values to compare, such as `system`.
+            metric: A score such as `f1`, or any of the run's signals or flags, by name.
+        """
+        if by is not None:
+            return self._stored.compare_values(by, against, metric)
+        stored = self._stored
+        return stored.compare(runs_to_compare(stored, against or PREVIOUS), metric)
+
+    def gate(self, against: str | None = None, **rules: Any) -> Decision:
+        """Returns the verdict and its findings, and stores them in `verdicts`.
+
+        Args:
+            against: A run, `previous`, or `accepted` for the last few accepted nights.
+            rules: Keys of the config's `gate` section. Those left out are the run's own.
+        """
+        stored = self._stored
+        given = {
+            key: value for key, value in {"against": against, **rules}.items() if value is not None
+        }
+        self._last = judgement = judge(stored, GateRules.checked(stored.rules.given() | given))
+        store(
+            stored,
+            [*judgement.unsaved, judgement.verdict] if judgement.is_new else judgement.unsaved,
+        )
+        return judgement.decision
+
+    def why(
+        self, against: str | None = None, *, metric: str | None = None, text: bool = True
+    ) -> Why:
+        """Returns the smallest groups that explain a drop, what changed there, and examples.
+
+        Args:
+            against: A run, `previous` or `accepted`. The default is the gate's.
+            metric: A score, signal or flag. The default is what the verdict is about.
+            text: Include rows' texts.
+        """
+        stored = self._stored
+        verdict = verdict_to_show(stored, against)
+        return find_why(
+            stored, verdict.decision, runs_for_why(stored, verdict, against), metric, text
+        )
+
+    def add_slices(self, *slices: str) -> None:
+        """Slices the run by kept columns too, and stores the result. Nothing is scored again.
+
+        Args:
+            slices: Each a column, or `a,b` to cross two.
+        """
+        add_slices(self._stored, slices)
+        self.record = self._stored.record
+
+    def accept(self) -> None:
+        """Says that this run's scores are meant: it closes a failure, and is the yardstick now."""
+        accept(self._stored)
+
+    def notify(self, *urls: str, report: PathLike | None = None) -> None:
+        """Sends an alert if the last verdict from `gate` is a new failure or a recovery.
+
+        Args:
+            urls: Apprise URLs, or `env:NAME`. The default is the variable `BERTSCORE_NOTIFY`.
+            report: The report's place, for the alert to name.
+        """
+        if not has_urls(urls):
+            return
+        if self._last is None:
+            self.gate()
+        assert self._last is not None
+        verdict = verdict_alerts.notify(self._last, urls, report)
+        if verdict != self._last.verdict:
+            store(self._opened, [verdict])
+            self._last = replace(self._last, verdict=verdict)
+
+    def trend(self, *, metric: str = "f1", last: int = 30, min_effect: float = 0.01) -> Trend:
+        """Returns each slice's mean over the run's series, up to this run.
+
+        Args:
+            metric: A score such as `f1`, or any of the run's signals or flags, by name.
+            last: How many runs to take.
+            min_effect: The smallest fall over those runs that counts as a slide.
+        """
+        return self._stored.trend(metric, last, min_effect)
+
+    def report(
+        self,
+        out: PathLike,
+        *,
+        against: str | None = None,
+        text: bool = True,
+        only: str | None = None,
+    ) -> Path | str:
+        """Writes the report, and returns its path, or its URL on a remote file system.
+
+        Args:
+            out: An `.html` file, or an `.md` file for a short summary.
+            against: The run to compare with. The default is the gate's.
+            text: Show rows' texts.
+            only: `COLUMN=VALUE`, for a page of that team's rows alone.
+        """
+        markdown = os.fspath(out).lower().endswith(".md")
+        spark = self._opened.tables.spark
+        require_lasting(spark, os.fspath(out), "The report")
+        content = report_data.gather(self._stored, against, text and not markdown, only)
+        return write_text(out, render_report(content, markdown), spark)
+
+    def review(
+        self,
+        out: PathLike | None = None,
+        *,
+        kind: Kind = "worst",
+        rows: int = 100,
+        against: str = PREVIOUS,
+        only: str | None = None,
+        blind: bool = False,
+    ) -> pd.DataFrame:
+        """Returns rows for a person to label, spread over the slices.
+
+        Args:
+            out: A `.csv` or `.xlsx` file to write them to.
+            kind: `worst`, `regressed`, `flagged`, `borderline` or `random`.
+            rows: How many rows.
+            against: For regressed rows, the run to compare with.
+            only: `COLUMN=VALUE`, for that team's rows alone.
+            blind: Leave out scores and flags, make half the rows random ones, and shuffle them.
+        """
+        if out is not None:
+            require_lasting(self._opened.tables.spark, os.fspath(out), "The sheet")
+        return review(self._stored.narrowed(only), out, kind, rows, against, blind)
+
+    def calibrate(
+        self,
+        labels: PathLike | DataFrame,
+        *,
+        label_column: str = "label",
+        id_column: str = "id",
+        metric: str = "f1",
+        false_accept_cost: float = 1.0,
+    ) -> Calibration:
+        """Finds and stores the threshold with the least cost.
+
+        Args:
+            labels: A file, a table's name or a DataFrame of ids and labels.
+            label_column: The column that says accept or reject.
+            id_column: The column of the rows' ids.
+            metric: A score such as `f1`, or any of the run's signals or flags, by name.
+            false_accept_cost: The cost of accepting a bad row. Rejecting a good one costs 1.
+        """
+        return labelling.calibrate(
+            self._stored, labels, id_column, label_column, metric, false_accept_cost
+        )
+
+    def explain(
+        self, id: str, *, device: str | None = None, trust_remote_code: bool = False
+    ) -> "Explanation":
+        """Returns each word's best match in one stored row, scored again on the driver.
+
+        Args:
+            id: The row's id.
+            device: `cpu`, `cuda` or `cuda:N`.
+            trust_remote_code: Let the model's repository run its own code.
+        """
+        return explain_row(self._stored, str(id), device, trust_remote_code)
+
+    def _fitted_scorer(self, **options: Any) -> FittedScorer:
+        return stored_scorer(self._opened.tables, self.record, ScorerOptions.checked(options))
+
+    def __repr__(self) -> str:
+        return f"Run({self.run_id!r}, output={self.output!r}, rows={self.record.rows})"
+
+    def _repr_html_(self) -> str:
+        content = report_data.gather(self._stored, None, text=True)
+        return in_frame(render_report(content, markdown=False), "Report", 900)
+
+
+def open_tables(output: PathLike, spark: SparkSession | None = None) -> Tables:
+    name = os.fspath(output)
+    return Tables(get_session(spark, catalog=output_is_schema(name)), name)
+
+
+def open_run(output: PathLike, run_id: str, *, spark: SparkSession | None = None) -> Run:
+    """Opens a complete run.
+
+    Args:
+        output: The folder or schema that holds the tables.
+        run_id: The run's name.
+        spark: The session to use. The default is the active one, or else a new local one.
+    """
+    tables = open_tables(output, spark)
+    return Run(tables, Runs(tables).complete(run_id))

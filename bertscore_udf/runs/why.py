@@ -1,0 +1,182 @@
+"""`why`: feeds a run and its verdict to the search for causes, and adds the evidence."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import and_
+
+import numpy as np
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from bertscore_udf.aggregates.measures import MEASURED
+from bertscore_udf.causes import wording
+from bertscore_udf.causes.diagnosis import Diagnosis, diagnose
+from bertscore_udf.causes.result import Cause, FindingEvidence, Where, Why
+from bertscore_udf.causes.sample import MOST_ROWS, sample_rows
+from bertscore_udf.config import OVERALL
+from bertscore_udf.gate.findings import Finding
+from bertscore_udf.gate.judge import Decision
+from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
+from bertscore_udf.record import RunRecord
+from bertscore_udf.runs.evidence import Group, read_groups
+from bertscore_udf.runs.meaning import meaning_of_drop
+from bertscore_udf.runs.stored_run import StoredRun
+from bertscore_udf.signals.base import Measure
+
+_UNSCORED = Measure("unscored rows", "flag", lower_is_better=True)
+_MOST_FINDINGS = 3
+_COVERED = 0.5  # of a finding's rows, or of a cause's, that lie in the other
+
+
+def find_why(
+    run: StoredRun, decision: Decision, others: Sequence[RunRecord], metric: str | None, text: bool
+) -> Why:
+    """Without a metric, it explains what the verdict's first finding is about."""
+    record, findings = run.record, [*decision.regressions, *decision.suspects]
+    name = metric or (findings[0].signal if findings else None) or run.rules.metric
+    if not others:
+        record.measure(name)
+        return Why(
+            record.run_id, None, name, decision.comparison.note or "There is no earlier run."
+        )
+    measure, others, frames = _frames(
+        run, others, name, None if metric else next(iter(findings), None)
+    )
+    columns = list(dict.fromkeys([*record.slice_columns, *run.config.kept_columns]))
+    sizes = [each.stored_rows for each in (record, *others)]
+    slices = [_slice_of(finding, decision) for finding in findings]
+    rows = sample_rows(frames, sizes, columns, run.config.timezone, _focus(slices, decision))
+    least = run.rules.min_rate_effect if measure.kind == "flag" else run.rules.min_effect
+    if measure.kind == "number":
+        least *= 5 * float(np.nan_to_num(rows["x"].std()))
+    before = [name for each in others for name in (*each.slice_columns, *each.config.kept_columns)]
+    failed = [
+        where
+        for finding, where in zip(decision.regressions, slices, strict=False)
+        if finding.signal in (None, name)
+    ]
+    against = ", ".join(each.run_id for each in others)
+    if (found := diagnose(rows, before, least, failed)) is None:
+        return Why(
+            record.run_id, against, measure.name, f"One side has no value of {measure.name}."
+        )
+
+    sign = -1 if measure.lower_is_better else 1
+    of_causes = [found.inside(cause.where) for cause in found.causes]
+    uncovered = _uncovered(found, findings, slices, of_causes)
+    masks = [
+        *of_causes,
+        *(mask for _, mask in uncovered),
+        *([] if of_causes else [found.inside({})]),
+    ]
+    groups = read_groups(run, others, found.rows, masks, sign, text)
+    causes = [
+        _finished(cause, group, measure) for cause, group in zip(found.causes, groups, strict=False)
+    ]
+    evidence = [
+        FindingEvidence(str(finding), group.examples)
+        for (finding, _), group in zip(uncovered, groups[len(causes) :], strict=False)
+        if group.examples
+    ]
+    summary = (
+        causes[0].description if causes else wording.without_a_cause(found, least, bool(findings))
+    )
+    is_of_quality = (causes and causes[0].kind == "quality") or (uncovered and not causes)
+    return Why(
+        record.run_id,
+        against,
+        measure.name,
+        summary,
+        sign * found.change,
+        sign * found.quality,
+        sign * (found.change - found.quality),
+        causes,
+        found.new_values,
+        [] if causes else groups[-1].changes,
+        evidence,
+        meaning_of_drop(run, measure, groups[0]) if is_of_quality else None,
+        found.groups_searched,
+        [*found.notes, *_notes(record, sizes, text)],
+    )
+
+
+def _frames(
+    run: StoredRun, others: Sequence[RunRecord], name: str, first: Finding | None
+) -> tuple[Measure, list[RunRecord], list[DataFrame]]:
+    """In them higher is better."""
+    measure, others, frames, _ = run.on_one_scale(others, name)
+    value = F.col(MEASURED)
+    if first and first.test in ("unscored", *UNSCORED):
+        status = F.col("status")
+        measure, value = (
+            _UNSCORED,
+            F.when(status != UNMATCHED, status.isin(*UNSCORED).cast("double")),
+        )
+    value = -value if measure.lower_is_better else value
+    return measure, others, [frame.withColumn(MEASURED, value) for frame in frames]
+
+
+def _slice_of(finding: Finding, decision: Decision) -> Where:
+    same = (c for c in decision.comparison.slices if (c.dimension, c.value) == finding.key[:2])
+    if finding.dimension == OVERALL or (change := next(same, None)) is None:
+        return {}
+    return dict(zip(change.dimension.split(","), change.keys, strict=True))
+
+
+def _focus(slices: Sequence[Where], decision: Decision) -> tuple[Column, int] | None:
+    if not (where := next(filter(None, slices), None)):
+        return None
+    key = ",".join(where), tuple(where.values())
+    rows = next(c.ours.rows for c in decision.comparison.slices if (c.dimension, c.keys) == key)
+    matches = (F.col("slices")[name].eqNullSafe(F.lit(value)) for name, value in where.items())
+    return reduce(and_, matches), rows
+
+
+def _uncovered(
+    found: Diagnosis,
+    findings: Sequence[Finding],
+    slices: Sequence[Where],
+    covered: list[np.ndarray],
+) -> list[tuple[Finding, np.ndarray]]:
+    """The findings whose rows no cause, and no finding before them, has shown."""
+    tonight, chosen = (found.rows["night"] == 0).to_numpy(), list[tuple[Finding, np.ndarray]]()
+    for finding, where in zip(findings, slices, strict=True):
+        if len(chosen) == _MOST_FINDINGS or finding.test in ("volume", UNMATCHED, "missing"):
+            continue
+        mask = found.inside(where)
+        if finding.reference_hash:
+            mask &= (found.rows["cluster"] == finding.reference_hash).to_numpy()
+        own = mask & tonight
+        if not any(
+            (own & other).sum() >= _COVERED * min(own.sum(), (other & tonight).sum())
+            for other in (*covered, *(each for _, each in chosen))
+        ):
+            chosen.append((finding, mask))
+    return chosen
+
+
+def _finished(cause: Cause, group: Group, measure: Measure) -> Cause:
+    if cause.kind == "quality":
+        sign = -1 if measure.lower_is_better else 1
+        cause = replace(
+            cause,
+            before=sign * cause.before + 0.0,
+            after=sign * cause.after + 0.0,
+            changes=group.changes,
+            examples=group.examples,
+        )
+    return replace(cause, description=wording.describe(cause, measure))
+
+
+def _notes(record: RunRecord, sizes: Sequence[int], text: bool) -> list[str]:
+    notes = {
+        "The run's texts were not kept, so there are no examples: only their ids.": text
+        and not record.text_kept,
+        f"The search looked at a sample of about {2 * MOST_ROWS:,} rows.": sum(sizes)
+        > 2 * MOST_ROWS,
+        "Only slices were searched. --keep-column adds columns such as the model's name.": (
+            not record.config.kept_columns
+        ),
+    }
+    return [note for note, applies in notes.items() if applies]
