@@ -1,6 +1,5 @@
 """How often the gate fails on healthy and on faulty nights, which are drawn from real scores."""
 
-import datetime
 import itertools
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -10,13 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import workloads
-from simulated_nights import ROWS, WEEK, Traffic, compare
+from simulated_nights import ROWS, WEEK, Series, Traffic, gate
 
-from bertscore_udf.config import GateRules
-from bertscore_udf.gate.judge import decide
-from bertscore_udf.gate.series import Standing, standing_after, yardsticks
-
-RULES = GateRules()
 CELLS = list(itertools.product((0.01, 0.5, 0.95), (False, True)))
 FAULTS = list(itertools.product(("corrupted", "emptied", "no reference"), ("shared", "new")))
 
@@ -36,7 +30,7 @@ def real_scores(data, cache):
             workloads.read(data, "bio_mqm"), 300
         )
         scorer, (candidates, references) = Scorer("distilbert-base-uncased"), workloads.texts(rows)
-        groups = scorer.score(candidates, references).groupby("reference_hash")["f1"].agg(list)
+        groups = scorer.score(candidates, references).groupby("question")["f1"].agg(list)
         sample = workloads.texts(workloads.spread(rows, 300))
         unrelated = scorer.score(sample[0], np.roll(sample[1], 20))["f1"]
         cache.parent.mkdir(parents=True, exist_ok=True)
@@ -52,15 +46,15 @@ def spoil(draw, scores, night, fault, chosen):
     elif fault == "emptied":
         night.loc[chosen, ["status", "f1"]] = "empty_candidate", 0.0
     else:
-        night.loc[chosen, ["status", "f1", "reference_hash"]] = "missing_reference", np.nan, None
+        night.loc[chosen, ["status", "f1", "question"]] = "missing_reference", np.nan, None
     return night
 
 
-def one_cell(scores, shared, zipf, nights):
-    draw, verdicts, spoilt = np.random.default_rng(0), {}, Counter()
+def one_cell(scores, shared, zipf, nights, faulty, seed):
+    draw, verdicts, spoilt = np.random.default_rng(seed), {}, Counter()
 
-    def judge(name, ours, theirs):
-        verdicts.setdefault(name, Counter())[decide(compare(ours, theirs), RULES).verdict] += 1
+    def judge(name, night, earlier):
+        verdicts.setdefault(name, Counter())[gate(night, earlier).verdict] += 1
 
     for _ in range(nights):
         for name, volumes, cached in (
@@ -72,15 +66,16 @@ def one_cell(scores, shared, zipf, nights):
             traffic = Traffic(draw, scores, shared, zipf, cached)
             *earlier, night = map(traffic.night, volumes)
             judge(name, night, earlier)
+    for _ in range(faulty):
         traffic = Traffic(draw, scores, shared, zipf)
         earlier, night = [traffic.night()], traffic.night()
         for fault, where in FAULTS:
             own = night.index[night["is_new"] == (where == "new")]
             chosen = draw.permutation(own)[: ROWS // 10]
-            spoilt[where] += len(chosen) / nights / 3
+            spoilt[where] += len(chosen) / faulty / 3
             judge(f"{fault}, {where} rows", spoil(draw, scores, night, fault, chosen), earlier)
-        most_asked = night.index[night["reference_hash"] == night["reference_hash"].mode()[0]]
-        spoilt["most asked"] += len(most_asked) / nights
+        most_asked = night.index[night["question"] == night["question"].mode()[0]]
+        spoilt["most asked"] += len(most_asked) / faulty
         for fault in ("corrupted", "emptied"):
             judge(
                 f"most asked question {fault}",
@@ -89,7 +84,7 @@ def one_cell(scores, shared, zipf, nights):
             )
         judge("a department gone", night[night["department"] != "0"], earlier)
     shares = {
-        name: f"{own['fail'] / nights:.1%} ({own['suspect'] / nights:.0%})"
+        name: f"{own['fail'] / own.total():.1%} ({own['suspect'] / own.total():.1%})"
         for name, own in verdicts.items()
     }
     return shares | {f"rows spoilt, {where}": f"{rows:.0f}" for where, rows in spoilt.items()}
@@ -97,32 +92,17 @@ def one_cell(scores, shared, zipf, nights):
 
 def series_verdicts(traffic, change, accepted_on=None):
     """Thirty nights, each gated against the accepted ones."""
-    nights, history, verdicts = [], [], []
-    for number in range(30):
-        night = change(number, traffic.night(WEEK[number % 7]))
-        recent, oldest = ([nights[at] for at in own] for own in yardsticks(history))
-        standing, verdict = Standing(is_yardstick=True), "inconclusive"
-        if recent:
-            decision = decide(
-                compare(night, recent),
-                RULES,
-                (),
-                compare(night, oldest) if oldest else None,
-                history[-1].open_findings,
-            )
-            date = datetime.date(2031, 1, 1 + number)
-            standing, verdict = (
-                standing_after(decision, date, history[-1], RULES.min_rows),
-                decision.verdict,
-            )
-        nights.append(night)
-        history.append(Standing(True, is_fresh_start=True) if number == accepted_on else standing)
-        verdicts.append(verdict)
+    series, verdicts = Series(), []
+    for day in range(30):
+        series.write(day, change(day, traffic.night(WEEK[day % 7])))
+        verdicts.append(series.gate(day).verdict)
+        if day == accepted_on:
+            series.accept(day)
     return np.array(verdicts)
 
 
-def one_cell_of_series(scores, shared, zipf, count):
-    draw = np.random.default_rng(1)
+def one_cell_of_series(scores, shared, zipf, count, seed):
+    draw = np.random.default_rng(seed)
 
     def regression(last):
         def change(number, night):
@@ -154,11 +134,11 @@ def one_cell_of_series(scores, shared, zipf, count):
     return {name: f"{own.mean():.1%}" for name, own in shares.items()}
 
 
-def table(work, scores, count):
+def table(work, scores, *counts):
     with ProcessPoolExecutor(2) as pool:
         cells = {
             f"{shared:.0%} {'Zipf' if zipf else 'even'}": pool.submit(
-                work, scores, shared, zipf, count
+                work, scores, shared, zipf, *counts
             )
             for shared, zipf in CELLS
         }
@@ -167,16 +147,16 @@ def table(work, scores, count):
 
 if __name__ == "__main__":
     parser = workloads.parser(__doc__)
-    parser.add_argument(
-        "--nights", type=int, default=200, help="for each figure of the first table"
-    )
-    parser.add_argument("--series", type=int, default=5, help="of each kind, for the second")
+    parser.add_argument("--nights", type=int, default=2_000, help="healthy ones, for each figure")
+    parser.add_argument("--faulty", type=int, default=600, help="nights for each fault")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--series", type=int, default=20, help="of each kind, for the second")
     parser.add_argument("--cache", type=Path, default=Path("out/simulation-scores.npz"))
     args = parser.parse_args()
     found = real_scores(args.data, args.cache)
     print(f"{len(found.counts):,} references, mean F1 {np.nanmean(found.values):.2f}")
-    if args.nights:
+    if args.nights or args.faulty:
         print("Nights that fail (and that are suspect), by questions shared and traffic:")
-        print(table(one_cell, found, args.nights), flush=True)
+        print(table(one_cell, found, args.nights, args.faulty, args.seed), flush=True)
     if args.series:
-        print(table(one_cell_of_series, found, args.series))
+        print(table(one_cell_of_series, found, args.series, args.seed))

@@ -1,7 +1,7 @@
 """Whether a sample's intervals cover the whole night's means, and how often its gate errs.
 
 Many nights go through Spark at once, as the values of one more slice. So the tests that exist only
-for a whole run (headline, busiest questions) are left out.
+for a whole run (the busiest questions) are left out.
 """
 
 from collections import defaultdict
@@ -14,13 +14,17 @@ import pandas as pd
 import workloads
 from pyspark.sql import functions as F
 
-from bertscore_udf.aggregates.sums import compare_runs
+from bertscore_udf.aggregates.slicing import by_slice
+from bertscore_udf.aggregates.sums import sum_nights
 from bertscore_udf.aggregates.views import slice_views
+from bertscore_udf.aggregates.weights import Weights
 from bertscore_udf.config import GateRules
-from bertscore_udf.gate.judge import decide
+from bertscore_udf.gate.judge import judge
+from bertscore_udf.signals.base import Measure
 from bertscore_udf.spark.session import get_session
 from bertscore_udf.stages.sampling import with_sample_weights
-from bertscore_udf.stats.comparison import Comparison
+from bertscore_udf.stats.slices import WHOLE_RUN
+from bertscore_udf.stats.sums import RunSums
 
 ROWS, SIZE = 3_000, 100
 DEPARTMENTS = [0.6, 0.25, 0.1, 0.04, 0.01]
@@ -65,13 +69,14 @@ def sampled(spark, rows):
     chosen = with_sample_weights(pairs, DIMENSIONS, SIZE).where("weight > 0")
     status = F.when(F.col("candidate") == "", "empty_candidate").otherwise("ok")
     columns = {"status": status, "precision": F.col("f1"), "recall": F.col("f1")}
+    columns["measured"] = F.col("f1")
     return chosen.withColumns(columns).localCheckpoint()
 
 
 def coverage(rows, sample):
     means = {(n,): m for n, m in rows.groupby("night")["f1"].mean().items()}
     means |= rows.groupby(["night", "department"])["f1"].mean().to_dict()
-    views = slice_views(sample, DIMENSIONS, "f1", sample.count(), is_sample=True)[1:]
+    views = slice_views(sample, DIMENSIONS, Weights(sample.count(), is_sample=True))[1:]
     for size, title in ((1, "whole nights"), (2, "sampled departments")):
         own = [view for view in views if len(view.keys) == size and view.sampling_interval]
         for name in ("sampling_interval", "mean_interval"):
@@ -81,13 +86,15 @@ def coverage(rows, sample):
             print(f"{name} covers {covered:.1%} of {len(own)} {title}")
 
 
-def failing(ours, theirs):
-    by_night = defaultdict(list)
-    for change in compare_runs(ours, [theirs], DIMENSIONS, "f1", 2 * ours.count(), True)[0][1:]:
-        name = ("all", "all") if len(change.keys) == 1 else ("department", change.keys[1])
-        by_night[change.keys[0]].append(replace(change, dimension=name[0], value=name[1]))
-    comparisons = (Comparison("new", "old", "f1", None, own) for own in by_night.values())
-    return np.mean([decide(each, GateRules()).verdict == "fail" for each in comparisons])
+def failing(current, earlier):
+    sliced = [by_slice(each, DIMENSIONS) for each in (current, earlier)]
+    by_night = defaultdict(dict)
+    for key, sums in list(sum_nights(sliced, Weights(2 * current.count(), True)).items())[1:]:
+        own = by_night[key.keys[0]]
+        key = key if own else WHOLE_RUN
+        own[key] = replace(sums, slice=key, whole=own.get(WHOLE_RUN))
+    runs = (RunSums("new", "old", Measure("f1", "score"), own) for own in by_night.values())
+    return np.mean([bool(judge([each], GateRules()).regressions) for each in runs])
 
 
 if __name__ == "__main__":

@@ -1,26 +1,22 @@
-"""Nights drawn from real scores, and the gate's comparison of them without Spark.
+"""Nights drawn from real scores, and a series of them in memory, for the product's own gate."""
 
-Only Spark's grouping of rows is done again here. A test holds the two to the same result.
-"""
-
-from collections import Counter
+import datetime
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from bertscore_udf.aggregates.sums import TAIL_SHARE
-from bertscore_udf.metric.statuses import UNSCORED
-from bertscore_udf.stats.comparison import Comparison, split_change
-from bertscore_udf.stats.slice_changes import (
-    MOST_QUESTIONS,
-    describe_side,
-    faults_of,
-    frequent_questions,
-    slice_changes,
-)
+from bertscore_udf.config import GateRules
+from bertscore_udf.errors import NotComparable
+from bertscore_udf.gate.night import OtherSide, gate_night
+from bertscore_udf.gate.series import Acceptance, AcceptedNight, History, Night, Unjudged
+from bertscore_udf.signals.base import Measure
+from bertscore_udf.stats.frames import sum_rows
 from bertscore_udf.stats.slices import WHOLE_RUN, Slice
-from bertscore_udf.stats.sums import SliceSums, sum_clusters
+from bertscore_udf.stats.sums import RunSums
 
+RULES = GateRules(metric="f1")
 ROWS, DEPARTMENTS = 1_000, 5
 WEEK = (1.0, 1.1, 1.0, 0.9, 1.2, 0.5, 0.4)
 
@@ -53,7 +49,7 @@ class Traffic:
         return pd.DataFrame(
             {
                 "id": draw.integers(2**62, size=rows).astype(str),
-                "reference_hash": asked.astype(str),
+                "question": asked.astype(str),
                 "department": (mixed // 2**32 % DEPARTMENTS).astype(str),
                 "status": status.astype(object),
                 "f1": np.select([status == "ok", status == "error"], [f1, np.nan], 0.0),
@@ -62,59 +58,79 @@ class Traffic:
         )
 
 
-def compare(ours, theirs):
-    """As `compare_runs`, sliced by department."""
-    nights = [ours, *theirs]
-    rows = pd.concat(nights, ignore_index=True)
-    night = np.repeat(np.arange(len(nights)), list(map(len, nights)))
-    cluster, names = pd.factorize(rows["reference_hash"].fillna(rows["id"]))
-    x, status, department = (
-        rows["f1"].to_numpy(),
-        rows["status"].to_numpy(),
-        rows["department"].to_numpy(),
-    )
-    members = {WHOLE_RUN: np.ones(len(rows), dtype=bool)}
-    members |= {Slice("department", (each,)): department == each for each in set(department)}
+def sums_of(nights, name="f1", questions=()):
+    """The first night against the others, by department if all have one."""
+    rows = pd.concat(nights, ignore_index=True).rename(columns={name: "x"})
+    rows["night"] = np.repeat(np.arange(len(nights)), list(map(len, nights)))
+    rows["question"] = rows["question"].fillna(rows["id"])
+    sliced = [rows.assign(slice=WHOLE_RUN.key)]
+    if all("department" in each for each in nights):
+        keys = {each: Slice("department", (each,)).key for each in rows["department"].unique()}
+        sliced.append(rows.assign(slice=rows["department"].map(keys)))
+    slices = sum_rows(pd.concat(sliced, ignore_index=True), len(nights), questions)
+    return RunSums("tonight", "earlier" if nights[1:] else None, Measure(name, "score"), slices)
 
-    def low(chosen, share):
-        scored = x[chosen & ~np.isnan(x)]
-        return float(np.quantile(scored, share)) if len(scored) else None
 
-    def side(inside, numbers):
-        chosen = inside & np.isin(night, numbers)
-        statuses = [Counter(status[inside & (night == each)]) for each in numbers]
-        return describe_side(
-            statuses,
-            int((~np.isnan(x[chosen])).sum()),
-            float(np.nansum(x[chosen])),
-            low(chosen, 0.05),
+def gate(night, earlier, rules=RULES):
+    """Of those nights alone."""
+    known = {}
+
+    def sum_against(others, name, is_watched=False, questions=()):
+        if (key := (bool(others), name)) not in known:
+            known[key] = sums_of([night, *(earlier if others else ())], name)
+        return known[key]
+
+    side = OtherSide(sum_against, [AcceptedNight(Night("earlier", ""))])
+    return side.verdict(rules, side.findings(rules))
+
+
+@dataclass
+class Series:
+    """Stands in for the tables. A run is named by its day."""
+
+    history: History = field(default_factory=lambda: History({}, {}))
+    rows: dict = field(default_factory=dict)
+
+    def write(self, day, rows, is_update=False):
+        run_id, generation = f"{day:03}", str(len(self.rows))
+        kept = self.history.generations[run_id] if is_update else []
+        if is_update:
+            rows = pd.concat([self.rows[self.history.night(run_id)], rows], ignore_index=True)
+        self.rows[Night(run_id, generation)] = rows
+        self.history = History(
+            dict(sorted({run_id: (), **self.history.events}.items())),
+            {**self.history.generations, run_id: [*kept, generation]},
         )
 
-    sides = {
-        each: (side(own, [0]), side(own, range(1, len(nights)))) for each, own in members.items()
-    }
-    faults, tables = faults_of(sides), []
-    is_fault = {"empty": status == "empty_candidate", "unscored": np.isin(status, UNSCORED)}
-    values = {"rows": np.ones(len(x)), "n": ~np.isnan(x), "sum": x, "squares": x * x}
-    values |= {fault: is_fault.get(fault, status == fault) for fault in faults}
-    for at, inside in enumerate(members.values()):
-        values["tail"] = np.maximum((low(inside, TAIL_SHARE) or 0) - x, 0) / TAIL_SHARE
-        table = {
-            f"{name}_{letter}": np.bincount(
-                cluster, np.nan_to_num(value * (inside & own)), len(names)
-            )
-            for name, value in values.items()
-            for letter, own in (("a", night == 0), ("b", night > 0))
-        }
-        used = table["rows_a"] + table["rows_b"] > 0
-        tables.append(
-            pd.DataFrame({"slice": at, "cluster": names, "example_id": "", **table})[used]
-        )
-    summed = sum_clusters(pd.concat(tables), faults).to_dict("index")
-    sums = {each: SliceSums(summed[at]) for at, each in enumerate(members)}
-    busiest = tables[0].sort_values(["rows_a", "cluster"], ascending=[False, True])
-    questions = frequent_questions(
-        busiest.head(MOST_QUESTIONS).to_dict("records"), sides[WHOLE_RUN], sums[WHOLE_RUN]
-    )
-    changes = slice_changes(sides, sums)
-    return Comparison("new", "old", "f1", None, changes, split_change(changes), questions)
+    def delete(self, day):
+        kept = {k: v for k, v in self.history.generations.items() if k != f"{day:03}"}
+        self.history = replace(self.history, generations=kept)
+
+    def accept(self, day, only=None):
+        self.history = self.history.after(Acceptance(self.history.night(f"{day:03}"), only))
+
+    def gate(self, day, rules=RULES):
+        """None if the night cannot be compared."""
+        night, date = self.history.night(f"{day:03}"), datetime.date.fromordinal(740_000 + day)
+        try:
+            summing = partial(self._sums, {}, night)
+            verdict, event = gate_night(self.history, night, date, rules, summing)
+        except NotComparable:
+            verdict, event = None, Unjudged(night)
+        self.history = self.history.after(event) if event else self.history
+        return verdict
+
+    def _sums(self, known, night, earlier, name, is_watched=False, questions=()):
+        if (key := (*earlier, name, *questions)) not in known:
+            nights = [self.rows[night], *map(self._accepted_rows, earlier)]
+            if len({each.attrs.get("scorer") for each in nights}) > 1:
+                raise NotComparable("They have different scorers.")
+            known[key] = sums_of(nights, name, questions)
+        return known[key]
+
+    def _accepted_rows(self, accepted):
+        rows = self.rows[accepted.night]
+        for (column, value), night in accepted.teams if "department" in rows else ():
+            own = self.rows[night]
+            rows = pd.concat([rows[rows[column] != value], own[own[column] == value]])
+        return rows

@@ -29,7 +29,7 @@ def add_a_better_night(night):
             )
         stored.tables.replace(table, rows, run_id="earlier")
     day_before = night.record.date - datetime.timedelta(days=1)
-    stored.runs.save(night.record.changed(run_id="earlier", date=day_before))
+    stored.runs.save(night.record.changed(run_id="earlier", date=day_before, revision=0))
 
 
 def timed_why(seconds, find_why=report_data.find_why):

@@ -34,6 +34,8 @@ def add_copies(spark, output, days_ago):
         rows = spark.read.format("delta").load(f"{output}/{name}")
         copies = rows.where("run_id = 'night-1'").crossJoin(days)
         copies = copies.withColumn("run_id", F.format_string("copy-%03d", "ago"))
+        if "events" in rows.columns:
+            copies = copies.withColumn("events", F.replace("events", F.lit("night-1"), "run_id"))
         if "date" in rows.columns:
             copies = copies.withColumn("date", F.date_sub("date", F.col("ago")))
         spread = copies.repartitionByRange(len(days_ago), "ago").to(rows.schema)
@@ -69,7 +71,6 @@ def main(folder, rounds):
     commands = {
         "run": ["run", *flags, "--run-id", "tonight", "--date", TONIGHT],
         "gate": ["gate", "tonight"],
-        "gate --against accepted": ["gate", "tonight", "--against", "accepted"],
         "report": ["report", "tonight", "--out", folder / "report.html"],
     }
     times = {(name, runs): [] for name in commands for runs in (3, 365)}

@@ -26,8 +26,16 @@ class InputError(_Redacted, ValueError):
     """The input or the settings are at fault. The command exits with 2."""
 
 
+class NotComparable(InputError):
+    """Two runs were not scored alike."""
+
+
 class RunError(_Redacted, RuntimeError):
     """The work could not be finished. The command exits with 1."""
+
+
+class Conflict(RunError):
+    """Another writer came first."""
 
 
 class ScoreWarning(UserWarning):

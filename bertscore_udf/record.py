@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from bertscore_udf.config import Config
-from bertscore_udf.errors import InputError, listing
+from bertscore_udf.errors import InputError, NotComparable, listing
 from bertscore_udf.metric.baseline import Baseline
 from bertscore_udf.metric.columns import MEASURES, SCORES
 from bertscore_udf.metric.settings import ScorerSettings
@@ -16,7 +16,7 @@ from bertscore_udf.metric.signature import differences, without_baselines
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.signals.catalogue import ROW_FLAGS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RUNNING, FAILED, COMPLETE, DELETING = "running", "failed", "complete", "deleting"
 
 
@@ -43,7 +43,8 @@ class RunRecord(ScorerIdentity):
     started_at: datetime.datetime
     finished_at: datetime.datetime | None = None
     generation: str
-    owner: str
+    updated_from: list[str] = []
+    revision: int = 0  # as it was read; 0 before its first write
     input: str
     input_fingerprint: str
     settings: str
@@ -74,6 +75,10 @@ class RunRecord(ScorerIdentity):
     def pending(self) -> "RunRecord | None":
         """The unfinished overwrite or update of this run."""
         return RunRecord.model_validate_json(self.replacement) if self.replacement else None
+
+    @property
+    def generations(self) -> list[str]:
+        return [*self.updated_from, self.generation]
 
     @property
     def config(self) -> Config:
@@ -146,24 +151,28 @@ class Threshold(ScorerIdentity):
         return run.measure(column), self.value if column == self.metric else self.plain_value
 
 
-def comparable_measure(ours: RunRecord, theirs: RunRecord, name: str) -> Measure:
-    measure, their_name = ours.measure(name), f'"{theirs.run_id}"'
+def comparable_measure(current: RunRecord, earlier: RunRecord, name: str) -> Measure:
+    measure, their_name = current.measure(name), f'"{earlier.run_id}"'
     if measure.kind == "score":
-        return ours.measure(comparable_column(ours, theirs, name, their_name))
-    require_one_signal(measure, theirs.measure(name).signature, their_name)
+        return current.measure(comparable_column(current, earlier, name, their_name))
+    if name not in earlier.measures:
+        raise NotComparable(f"The run {their_name} has no values of {name} to compare with.")
+    require_one_signal(measure, earlier.measure(name).signature, their_name)
     return measure
 
 
 def comparable_column(
-    ours: ScorerIdentity, theirs: ScorerIdentity, score: str, their_name: str
+    current: ScorerIdentity, earlier: ScorerIdentity, score: str, their_name: str
 ) -> str:
     """The score itself under one IDF, its plain form under two. Refuses two scorers."""
-    require_one_scorer(without_baselines(ours.signature_parts), theirs.signature_parts, their_name)
-    shared = ours.idf_digests.keys() & theirs.idf_digests.keys()
-    if all(ours.idf_digests[each] == theirs.idf_digests[each] for each in shared):
+    require_one_scorer(
+        without_baselines(current.signature_parts), earlier.signature_parts, their_name
+    )
+    shared = current.idf_digests.keys() & earlier.idf_digests.keys()
+    if all(current.idf_digests[each] == earlier.idf_digests[each] for each in shared):
         return score
     if score.startswith("raw_"):
-        raise InputError(
+        raise NotComparable(
             f"This run and {their_name} have different IDF tables, and {score} depends on that. "
             f"Compare plain_{score[4:]}."
         )
@@ -174,17 +183,19 @@ def plain_form(score: str) -> str:
     return f"plain_{score}" if score in MEASURES else score
 
 
-def require_one_signal(ours: Measure, their_signature: str | None, their_name: str) -> None:
-    if ours.signature != their_signature:
-        raise InputError(
-            f'This run and {their_name} measure "{ours.name}" differently ({ours.signature} '
+def require_one_signal(current: Measure, their_signature: str | None, their_name: str) -> None:
+    if current.signature != their_signature:
+        raise NotComparable(
+            f'This run and {their_name} measure "{current.name}" differently ({current.signature} '
             f"against {their_signature}), so it cannot be compared."
         )
 
 
-def require_one_scorer(ours: Mapping[str, str], theirs: Mapping[str, str], their_name: str) -> None:
-    if differing := differences(ours, theirs):
-        raise InputError(
+def require_one_scorer(
+    current: Mapping[str, str], earlier: Mapping[str, str], their_name: str
+) -> None:
+    if differing := differences(current, earlier):
+        raise NotComparable(
             f"This run and {their_name} have different scorers, so their scores cannot be "
             f"compared: {'; '.join(differing)}. Score it again with --like."
         )

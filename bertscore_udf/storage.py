@@ -33,13 +33,13 @@ def fetch_config(source: ConfigSource, spark: "SparkSession | None" = None) -> C
 def read_remote(path: str, what: str, spark: "SparkSession | None") -> bytes:
     from pyspark.errors import AnalysisException
 
-    from bertscore_udf.spark.file_systems import explaining
+    from bertscore_udf.spark.file_systems import translate_errors
     from bertscore_udf.spark.session import get_session
 
     # With a catalog, as a config that is still unread may name tables.
     reader = get_session(spark, catalog=True).read.format("binaryFile")
     files = []
-    with suppress(AnalysisException), explaining(f"{what} {path} cannot be read"):
+    with suppress(AnalysisException), translate_errors(f"{what} {path} cannot be read"):
         files = reader.load(locations.absolute(path)).select("content").head(2)
     if len(files) != 1:
         raise InputError(f"{what} {path} does not exist, or is not one file. Check its path.")
@@ -121,8 +121,8 @@ def _naming_local_faults(path: str) -> Iterator[None]:
 
 @contextmanager
 def _remote(path: str, spark: "SparkSession | None") -> Iterator["RemoteFiles"]:
-    from bertscore_udf.spark.file_systems import RemoteFiles, explaining
+    from bertscore_udf.spark.file_systems import RemoteFiles, translate_errors
     from bertscore_udf.spark.session import get_session
 
-    with explaining(f"{path} cannot be written"):
+    with translate_errors(f"{path} cannot be written"):
         yield RemoteFiles(get_session(spark), path)

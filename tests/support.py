@@ -1,4 +1,4 @@
-"""Inputs and yardsticks that several test files share."""
+"""Inputs and oracles that several test files share."""
 
 import gzip
 import json
@@ -104,7 +104,7 @@ def write_jsonl(path, rows):
 def shared_rows(name):
     path = SHARED / name
     if not path.exists():
-        pytest.skip(f"{name} is not beside this checkout")
+        pytest.skip(f"It needs ../shared/{name}, which is not beside this checkout")
     with (gzip.open if name.endswith(".gz") else open)(path, "rt", encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
 

@@ -1,7 +1,5 @@
 """The rows of the `slices` table."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -10,6 +8,7 @@ from bertscore_udf.aggregates.measures import oriented, row_value
 from bertscore_udf.aggregates.slicing import by_slice
 from bertscore_udf.aggregates.weights import Weights
 from bertscore_udf.metric.statuses import OK, SCORED, STATUSES
+from bertscore_udf.record import RunRecord
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.signals.catalogue import ROW_FLAGS
 from bertscore_udf.signals.facts import FACT_FLAGS
@@ -26,12 +25,10 @@ _AVERAGED = (*_SUMMARISED, "precision", "recall", "plain_precision", "plain_reca
 def summarise(
     scores: DataFrame,
     dimensions: Dimensions,
-    rows: int,
-    signals: Sequence[Measure],
+    run: RunRecord,
     threshold: tuple[Measure, float] | None,
-    is_sample: bool = False,
 ) -> DataFrame:
-    sliced, weights = by_slice(scores, dimensions), Weights(rows, is_sample)
+    sliced, weights, signals = by_slice(scores, dimensions), Weights.of([run]), run.signals
     row_flags = [Measure(name, "flag") for name in ROW_FLAGS]
     flags = dict.fromkeys([*ROW_FLAGS, *FACT_FLAGS, *(s.name for s in signals if s.kind == "flag")])
     columns = {
@@ -62,7 +59,9 @@ def summarise(
     )
     value = F.when(F.size(keys) == 1, keys[0]).otherwise(F.array_join(shown, ",", NULL_LABEL))
     named = summary.withColumns({"dimension": parts[0], "keys": keys, "value": value})
-    return named.join(to_join(_histograms(sliced, weights), rows), "slice", "left").coalesce(1)
+    return named.join(
+        to_join(_histograms(sliced, weights), weights.rows), "slice", "left"
+    ).coalesce(1)
 
 
 def _passes(measure: Measure, bound: float) -> Column:

@@ -21,27 +21,25 @@ _Z = 1.96
 _SUMS = ("clusters", "n", "s", "nn", "sn", "ss")
 
 
-def slice_views(
-    scores: DataFrame, dimensions: Dimensions, column: str, rows: int, is_sample: bool = False
-) -> list[SliceView]:
-    weights, x = Weights(rows, is_sample), F.col("x")
+def slice_views(scores: DataFrame, dimensions: Dimensions, weights: Weights) -> list[SliceView]:
+    x, rows = F.col("x"), weights.rows
     gap, cell = (
         (F.col("precision") - F.col("recall")).alias("gap"),
         F.to_json("slices").alias("cell"),
     )
-    sliced = by_slice(scores, dimensions).select("slice", gap, cell, *observed(column, is_sample))
+    sliced = by_slice(scores, dimensions).select("slice", gap, cell, *observed(weights.is_sample))
     shapes = sliced.groupBy("slice").agg(
         weights.count().alias("rows"),
         weights.mean(F.col("gap")).alias("gap"),
         weights.quantiles(x, _GRID).alias("grid"),
     )
-    if is_sample:
+    if weights.is_sample:
         shapes = shapes.join(_sampling_variance(sliced), "slice", "left")
     bounds = shapes.select("slice", F.col("grid")[_GRID.index(TAIL)].alias("p05"))
     clusters = (
         sliced.where(x.isNotNull())
         .join(to_join(bounds, rows), "slice")
-        .groupBy("slice", "cluster")
+        .groupBy("slice", "question")
         .agg(
             F.sum(weights.of_row).alias("n"),
             weights.total(x).alias("s"),
@@ -133,7 +131,7 @@ def _view(each: Slice, row: Row, dimension_sums: np.ndarray, most_clusters: int)
         leaning=leaning if abs(balance) >= _LEANS else "balanced",
         against_rest=gap.value if gap else None,
         against_rest_interval=gap.interval if gap else None,
-        sampling_interval=Estimate(mean.value, sampling, mean.freedom).interval
+        sampling_interval=Estimate(mean.value, sampling, mean.degrees_of_freedom).interval
         if mean and sampling
         else None,
     )

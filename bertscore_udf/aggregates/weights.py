@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
+from bertscore_udf.record import RunRecord
+
 _EXACT_UP_TO = 200_000  # rows
 _STEPS_A_ROW = 100  # Spark's percentile takes whole frequencies
 
@@ -14,6 +16,10 @@ _STEPS_A_ROW = 100  # Spark's percentile takes whole frequencies
 class Weights:
     rows: int  # that are stored
     is_sample: bool = False
+
+    @classmethod
+    def of(cls, runs: Sequence[RunRecord]) -> "Weights":
+        return cls(sum(run.stored_rows for run in runs), any(run.is_sample for run in runs))
 
     @property
     def of_row(self) -> Column:

@@ -7,10 +7,11 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from bertscore_udf.aggregates.measures import MEASURED
+from bertscore_udf.aggregates.only import value_of
+from bertscore_udf.aggregates.slicing import question_of_row
 from bertscore_udf.aggregates.weights import was_drawn
 from bertscore_udf.metric.statuses import OK, UNMATCHED
 from bertscore_udf.spark.caching import together
-from bertscore_udf.spark.texts import slice_value
 
 MOST_ROWS = 40_000  # a side, and as many again of the slice that failed
 HOUR = "hour"
@@ -34,7 +35,7 @@ def sample_rows(
     # A sampled run has all its failed rows. Here they must be as rare as they were in the night.
     both = together(numbered, sum(rows)).where(is_seen & was_drawn())
     both = both.withColumn("weight", F.coalesce(1 / F.col("sample_chance"), "weight"))
-    both = both.withColumn("cluster", F.coalesce("reference_hash", "id"))
+    both = both.withColumn("cluster", question_of_row())
     if (share := 2 * MOST_ROWS / sum(rows)) < 1:
         rate = F.lit(share)
         if focus:
@@ -49,22 +50,18 @@ def sample_rows(
             "drawn"
         )
 
-    def value(name: str) -> Column:
-        text = slice_value(F.coalesce(F.col("slices")[name], F.col("kept")[name]))
-        return text.substr(1, _VALUE_CHARACTERS)
-
     local_time = F.convert_timezone(None, F.lit(zone), F.col("time").cast("timestamp_ntz"))
     length = F.try_divide("candidate_tokens", "reference_tokens")
     chosen = {
         **{
             name: F.col(name)
-            for name in ("night", "id", "cluster", "weight", "status", "candidate_hash")
+            for name in ("night", "run_id", "id", "cluster", "weight", "status", "candidate_hash")
         },
         "x": F.col(MEASURED),
         "flags": F.array_join("flags", ","),
         "length": F.when(F.col("status") == OK, length),
         HOUR: F.hour(local_time).cast("double"),
-        **{f"column:{name}": value(name) for name in columns},
+        **{f"column:{name}": value_of(name).substr(1, _VALUE_CHARACTERS) for name in columns},
     }
     found: pd.DataFrame = both.select(
         *(column.alias(f"c{at}") for at, column in enumerate(chosen.values()))

@@ -27,7 +27,7 @@ def compare(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
     (show_json if as_json else decision_screens.show_comparison)(comparison)
 
 
-@options.command("bertscore gate night-2 --against accepted --output out/eval")
+@options.command("bertscore gate night-2 --output out/eval")
 @options.run_argument
 @options.output
 @options.settings([name for name in GateRules.model_fields if name != "floors"], GateRules)
@@ -51,22 +51,23 @@ def gate(
     urls, rules = notify or config.notify, config.gate.model_dump() if config.gate else {}
     with alerting_errors(urls, run_id):
         run = open_run(output, run_id)
-        decision = run.gate(**rules | options.given(flags))
+        verdict = run.gate(**rules | options.given(flags))
     run.notify(*urls)
-    (show_json if as_json else decision_screens.show_decision)(decision)
-    if decision.verdict == "fail":
+    (show_json if as_json else decision_screens.show_verdict)(verdict)
+    if verdict.verdict == "fail":
         raise GateFailed
 
 
 @options.command("bertscore accept night-2 --output out/eval")
 @options.run_argument
 @options.output
-def accept(run_id: str, output: str) -> None:
-    """Say that a run's drop was meant. It is the yardstick from now on."""
+@click.option("--only", metavar="COLUMN=VALUE", help="One failing slice. The others stay open.")
+def accept(run_id: str, output: str, only: str | None) -> None:
+    """Say that a run's change was meant. Later runs are compared with it."""
     from bertscore_udf.runs import open_run
 
-    open_run(output, run_id).accept()
-    show(f"Accepted {run_id}. With --against accepted, later runs are compared with it.")
+    open_run(output, run_id).accept(only)
+    show(f"Accepted {f'{only} in ' if only else ''}{run_id}. Later runs are compared with it.")
 
 
 @options.command("bertscore trend --series support --output out/eval")

@@ -13,7 +13,7 @@ from bertscore_udf.report.text import (
 
 if TYPE_CHECKING:
     from bertscore_udf.causes.result import Example, Why
-    from bertscore_udf.gate.judge import Decision
+    from bertscore_udf.gate.verdict import Verdict
     from bertscore_udf.labels.calibration import Calibration
     from bertscore_udf.stats.comparison import Comparison
     from bertscore_udf.stats.views import Trend
@@ -92,12 +92,13 @@ def show_comparison(comparison: "Comparison") -> None:
         show(one_line(comparison.note))
 
 
-def show_decision(decision: "Decision") -> None:
-    show(one_line(f"{decision.headline.upper()}: {decision.reason}"))
+def show_verdict(verdict: "Verdict") -> None:
+    show(one_line(f"{verdict.verdict.upper()}: {verdict.reason}"))
     for title, findings in (
-        ("Worse", decision.regressions),
-        ("Suspect", decision.suspects),
-        ("Inconclusive", decision.inconclusive),
+        ("Worse", verdict.regressions),
+        ("Still open", verdict.still_open),
+        ("Suspect", verdict.suspects),
+        ("Inconclusive", verdict.inconclusive),
     ):
         for finding in findings[:MOST_LINES]:
             show(f"  {title}: {one_line(finding)}")
@@ -105,11 +106,9 @@ def show_decision(decision: "Decision") -> None:
                 show(f"    That reference: {one_line(finding.reference)}")
         if len(findings) > MOST_LINES:
             show(f"  and {len(findings) - MOST_LINES:,} more: --json lists them all")
-    if decision.comparison.against is not None:
+    if verdict.comparison.against is not None:
         show(
-            one_line(
-                f"Compared with {decision.comparison.against}. {decision.comparison.note or ''}"
-            )
+            one_line(f"Compared with {verdict.comparison.against}. {verdict.comparison.note or ''}")
         )
 
 
@@ -130,7 +129,7 @@ def show_trend(trend: "Trend") -> None:
     )
     show_table(["slice", *dates, "fitted change", ""], rows)
     for night in trend.nights[-_MOST_NIGHTS:]:
-        if night.is_accepted or night.verdict in ("fail", "still failing"):
+        if night.is_accepted or night.verdict == "fail":
             show(one_line(f"{night.date}: {'accepted' if night.is_accepted else night.verdict}"))
     for night in trend.nights:
         if night.scorer_change:

@@ -17,7 +17,7 @@ _MEASURES = ["precision", "recall", "f1"]
 @options.command("bertscore run --input logs.jsonl --output out/eval --slice department")
 @options.config_file
 @options.settings(Config.model_fields)
-@options.settings(["watch"], GateRules)
+@options.settings(["against", "watch"], GateRules)
 def run(config_file: str | None, as_json: bool, **flags: Any) -> None:
     """Score an input and write the tables. Each flag is a config key too; flags win."""
     config = options.config(config_file, flags)
@@ -31,20 +31,20 @@ def run(config_file: str | None, as_json: bool, **flags: Any) -> None:
         run_screens.show_run(
             result, slices, config.report and with_date(config.report, result.record.date)
         )
-    decision = result.gate() if config.gate else None
+    verdict = result.gate() if config.gate else None
     if as_json:
         show_json(
             {
                 **result.record.model_dump(mode="json"),
                 "output": result.output,
                 "slices": slices,
-                "gate": decision,
+                "gate": verdict,
             }
         )
-    elif decision:
+    elif verdict:
         show()
-        decision_screens.show_decision(decision)
-    if decision and decision.verdict == "fail":
+        decision_screens.show_verdict(verdict)
+    if verdict and verdict.verdict == "fail":
         raise GateFailed
 
 

@@ -57,8 +57,11 @@ def show_(run_id: str, output: str, as_json: bool) -> None:
 @options.run_argument
 @options.output
 def delete(run_id: str, output: str) -> None:
-    """Delete a run's pairs, scores, slices, verdict and record."""
-    _runs(output).delete(run_id)
+    """Delete a run's pairs, scores, slices and record. An open failure stays open."""
+    from bertscore_udf.runs.run import open_tables
+    from bertscore_udf.runs.series import delete_run
+
+    delete_run(open_tables(output), run_id)
     show(f"Deleted {run_id}.")
 
 

@@ -72,5 +72,4 @@ def _tables(config: Config, spark: SparkSession | None) -> Tables:
     output = config.need("output")
     tables = Tables(session_for(config.section(InputSettings), output, spark), output)
     try_output(tables)
-    Runs(tables).all()  # refuses a newer format
     return tables

@@ -68,10 +68,10 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
     if over.get("gate") is True and base.get("gate"):
         del over["gate"]  # --gate keeps the file's rules
     settings = base | over
-    watch, rules = settings.pop("watch", None), settings.get("gate", True)
-    if watch and rules is not False:  # it may stand beside `gate`, which it implies
+    beside = {key: value for key in ("against", "watch") if (value := settings.pop(key, None))}
+    if beside and (rules := settings.get("gate", True)) is not False:  # they imply the gate
         rules = rules.given() if isinstance(rules, GateRules) else rules
-        settings["gate"] = {**(rules if isinstance(rules, Mapping) else {}), "watch": watch}
+        settings["gate"] = {**(rules if isinstance(rules, Mapping) else {}), **beside}
     if isinstance(date := settings.get("date"), str) and date in _DAYS_AGO:
         today = Config.checked(settings | {"date": None}).day
         settings["date"] = today - datetime.timedelta(days=_DAYS_AGO[date])

@@ -26,7 +26,7 @@ class Floor(Settings):
 
 
 class GateRules(Settings):
-    against: Text = setting(PREVIOUS, "The run to compare with: its id, `previous`, or `accepted`.")
+    against: Text = setting(ACCEPTED, "The other side: `accepted` nights, `previous`, or a run.")
     metric: Literal["f1", "precision", "recall"] = setting(
         "f1", "f1; precision for RAG; recall for summaries."
     )
@@ -36,6 +36,11 @@ class GateRules(Settings):
     min_volume: float = setting(
         0.1, "Fail under this share of the usual rows; 0 never does.", ge=0, lt=1
     )
-    min_rows: int = setting(30, "Distinct references that a slice needs for a verdict.", ge=2)
+    min_rows: int = setting(30, "Questions that a slice needs for a verdict.", ge=2)
     on_inconclusive: Literal["pass", "fail"] = setting("pass", "What too small a slice does.")
     floors: tuple[Floor, ...] = ()
+
+    @property
+    def is_of_the_series(self) -> bool:
+        """Against one named run, the gate neither reads nor changes the series' state."""
+        return self.against in (ACCEPTED, PREVIOUS)

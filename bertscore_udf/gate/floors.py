@@ -1,30 +1,34 @@
 """Floors: the least that a slice may score, whatever earlier runs did."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 
 from bertscore_udf.config import Floor
 from bertscore_udf.errors import InputError, listing
-from bertscore_udf.gate.findings import Finding, shown
-from bertscore_udf.stats.views import SliceView
+from bertscore_udf.gate.findings import Finding
+from bertscore_udf.gate.wording import shown
+from bertscore_udf.stats.slices import Slice
+from bertscore_udf.stats.sums import RunSums, Side
+
+FLOORS = {"floor": ("mean", "mean"), "floor_p05": ("p05", "5th percentile")}
 
 
-def below_floor(floor: Floor, views: Sequence[SliceView]) -> list[Finding]:
-    if floor.slice not in (known := dict.fromkeys(view.dimension for view in views)):
+def below_floor(floor: Floor, run: RunSums) -> Iterator[Finding]:
+    if floor.slice not in (known := dict.fromkeys(each.dimension for each in run.slices)):
         raise InputError(f'A floor names the slice "{floor.slice}". The run has: {listing(known)}.')
-    own = [v for v in views if v.dimension == floor.slice and floor.value in (None, v.value)]
-    if not own:  # a mistyped value, or traffic that has stopped: neither may pass quietly
-        return [Finding(floor.slice, floor.value, "floor", "there is a floor, but no rows")]
-    return [
-        Finding(
-            view.dimension,
-            view.value,
-            "floor",
-            f"the {name} is {shown(score)}, under its floor of {least:g}",
-        )
-        for view in own
-        for name, score, least in (
-            ("mean", view.mean, floor.mean),
-            ("5th percentile", view.p05, floor.p05),
-        )
-        if least is not None and (score is None or score < least)
-    ]
+    sides = {
+        key: sums.current
+        for key, sums in run.slices.items()
+        if key.dimension == floor.slice and floor.value in (None, key.value)
+    }
+    # A mistyped value, or traffic that has stopped: neither may pass quietly.
+    keys = floor.value.split(",") if floor.value and "," in floor.slice else [floor.value]
+    for where, side in (sides or {Slice(floor.slice, tuple(keys)): Side()}).items():
+        for test, (statistic, name) in FLOORS.items():
+            least, score = getattr(floor, statistic), getattr(side, statistic)
+            if least is not None and (score is None or score < least):
+                reason = f"the {name} is {shown(score)}, under its floor of {least:g}"
+                found = Finding.of(
+                    where, test, reason if side.rows else "there is a floor, but no rows"
+                )
+                yield replace(found, least=least, metric=run.measure.name, questions=side.scored)

@@ -1,282 +1,199 @@
-"""One verdict from every test of every slice, under one correction."""
+"""From sums to findings: every test on every slice, under one error budget."""
 
-import datetime
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from bertscore_udf.config import OVERALL, GateRules
-from bertscore_udf.display import Displayed
-from bertscore_udf.errors import RunError
-from bertscore_udf.gate.findings import Finding, counted, describe, describe_question
-from bertscore_udf.gate.floors import below_floor
-from bertscore_udf.gate.watch import Watched, watched_tests
-from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
-from bertscore_udf.stats.comparison import Change, Comparison, Worsening
-from bertscore_udf.stats.count_tests import matched
-from bertscore_udf.stats.significance import ALPHA, holm
-from bertscore_udf.stats.slices import label
-from bertscore_udf.stats.views import SliceView
+from bertscore_udf.config import GateRules
+from bertscore_udf.gate import wording
+from bertscore_udf.gate.findings import Finding
+from bertscore_udf.gate.tests import OF_THE_METRIC, Test, least_effect, scale_of, tests_of
+from bertscore_udf.stats.comparison import change_of
+from bertscore_udf.stats.count_tests import more_faults, with_lost_answers
+from bertscore_udf.stats.significance import ALPHA, Result
+from bertscore_udf.stats.slices import WHOLE_RUN, Slice
+from bertscore_udf.stats.sums import RunSums, SliceSums
+from bertscore_udf.stats.terms import NO_ANSWER, TAIL_SHARE
 
-PASS, SUSPECT, FAIL, INCONCLUSIVE = "pass", "suspect", "fail", "inconclusive"
-_RATES = ("empty", "unscored", "question_fails", *UNSCORED)
-_MAIN = ("mean", "rate")  # these get twice the others' share of the error budget
-_LARGE = 5  # times the least effect that counts
-_FEWEST_IN_A_PART = 5  # references
-_WHOLE_RUN_SHARE = 1 / 3
-_LOW_VOLUME = 3  # times min_volume
-# A large drop is suspect under this p-value, shared out over the slices. Less for the side tests.
-_DOUBT, _MOST_DOUBT = 0.3, 0.1
-_STILL_FAILING = 0.01  # an open failure is expected, so its p-value needs no correction
-# Of findings for one slice, the plainest comes first.
-_ORDER = (
-    "question",
-    "question_fails",
-    "volume",
-    "mean",
-    "rate",
-    "empty",
-    "unscored",
-    "new",
-    "traffic",
-    "slide",
-)
+RENAMED, FAULTS = "renamed", "faults"
+HARMLESS = (RENAMED, FAULTS)  # a night that is suspect only for these joins the accepted ones
+_LARGE = 5  # times the least effect
+_FEWEST = 5  # questions, for a test of scores
+# Of the error budget. The whole run's share is fixed, so that many slices cannot blunt its tests.
+_WHOLE_RUN, _SMALL_SLICES, _SCORE_TESTS = 1 / 3, 0.1, 0.6
+# Scores and faults together are suspect within a margin of the budget, and fail at a sixth of it.
+_MARGIN, _TOGETHER = 1.3, 6
+_SUSPECT_P = 0.15  # shared out over the slices, and at most _MOST_SUSPECT_P for one
+_MOST_SUSPECT_P, _LOW_VOLUME = 0.1, 3  # times min_volume
 
 
-@dataclass(frozen=True)
-class Decision(Displayed):
-    verdict: str
-    reason: str
+class Findings(NamedTuple):
     regressions: list[Finding]
-    inconclusive: list[Finding]
-    comparison: Comparison
-    suspects: list[Finding] = field(default_factory=list)
-    unrecovered: list[Finding] = field(default_factory=list)  # open failures, as first found
-    failing_since: datetime.date | None = None
-
-    @property
-    def headline(self) -> str:
-        """The verdict for a person: a pass with an open failure must not look green."""
-        return "still failing" if self.failing_since and self.verdict != FAIL else self.verdict
-
-    def raise_if_failed(self) -> None:
-        if self.verdict == FAIL:
-            raise RunError(f"The gate failed. {self.reason}")
+    suspects: list[Finding]
+    too_small: list[Finding]
 
 
-class _Test(NamedTuple):
-    finding: Finding
-    result: Worsening
-    least: float  # the smallest effect that counts
-    slice_clusters: int = 0
+class Tested(NamedTuple):
+    test: Test
+    run: RunSums
+    sums: SliceSums
+    result: Result
+    least: float
+    share: float  # of the slice's error budget
 
-    def has_evidence(self, min_rows: int) -> bool:
-        """In a slice that is large enough, a test may cover only a part, such as its new rows."""
-        own = self.result.clusters
-        return own >= min_rows or (own >= _FEWEST_IN_A_PART and self.slice_clusters >= min_rows)
+    def matters(self, result: Result, times: float = 1) -> bool:
+        is_large = self.test.of == "volume" or result.effect >= times * self.least
+        return is_large and result.effect > 0 and result.effect * result.share >= self.least
 
-    @property
-    def matters(self) -> bool:
-        return self.result.by > 0 and self.result.by * self.result.share >= self.least
-
-
-def decide(
-    comparison: Comparison,
-    rules: GateRules,
-    views: Sequence[SliceView] = (),
-    oldest: Comparison | None = None,
-    open_findings: Sequence[Finding] = (),
-    watched: Sequence[Watched] = (),
-) -> Decision:
-    """`oldest` is against the oldest accepted nights; `open_findings` are of an open failure."""
-    tests = list(_tests(comparison, oldest, rules))
-    tests += [_Test(*test) for each in watched for test in watched_tests(each, rules)]
-    regressions, suspects = _judge(
-        tests, rules, len(comparison.slices), {each.key for each in open_findings}
-    )
-    regressions += [found for floor in rules.floors for found in below_floor(floor, views)]
-    failed = {(each.dimension, each.value) for each in regressions}
-    suspects = [each for each in suspects if (each.dimension, each.value) not in failed]
-    too_small = [
-        Finding(change.dimension, change.value, "size", _why_too_small(change, rules))
-        for change in comparison.slices
-        if change.clusters < rules.min_rows
-        and (change.dimension, change.value) not in failed
-        and (matched(change.ours) or matched(change.theirs))
-    ]
-    too_small += _too_few_values(watched, rules, {each.key[:2] for each in too_small} | failed)
-    unrecovered = _unrecovered(
-        open_findings, tests, too_small, {each.measure.name for each in watched}
-    )
-    suspects += [
-        replace(each, reason=f"it has not clearly recovered since {each.reason}")
-        for each in unrecovered
-        if (each.dimension, each.value) not in failed
-    ]
-    verdict, reason = _verdict(comparison, rules, regressions, suspects, too_small)
-    return Decision(verdict, reason, regressions, too_small, comparison, suspects, unrecovered)
-
-
-def _too_few_values(
-    watched: Sequence[Watched], rules: GateRules, known: Collection[object]
-) -> list[Finding]:
-    return [
-        Finding(
-            change.dimension,
-            change.value,
-            "size",
-            f"{counted(change.clusters, 'distinct reference')} with a value of {name} in both "
-            f"runs, and {rules.min_rows} are needed",
-            signal=name,
-        )
-        for name, changes in ((each.measure.name, each.comparison.slices) for each in watched)
-        for change in changes
-        if change.clusters < rules.min_rows and (change.dimension, change.value) not in known
-    ]
-
-
-def _tests(comparison: Comparison, oldest: Comparison | None, rules: GateRules) -> Iterator[_Test]:
-    def least(name: str) -> float:
-        special = {"volume": 1 - rules.min_volume, UNMATCHED: _LARGE * rules.min_rate_effect}
-        return special.get(name, rules.min_rate_effect if name in _RATES else rules.min_effect)
-
-    def of_slice(change: Change, name: str, result: Worsening) -> _Test:
-        reason = describe(change, name, result, comparison.splits)
-        return _Test(
-            Finding(change.dimension, change.value, name, reason, by=result.by),
-            result,
-            least(name),
-            change.clusters,
+    def finding(self, p_value: float | None = None) -> Finding:
+        name, is_watched = self.run.measure.name.removeprefix("plain_"), self.run.is_watched
+        reason = self.test.words(self.run, self.sums, self.result)
+        return replace(
+            Finding.of(self.sums.slice, self.test.name, reason),
+            p_value=p_value,
+            effect=self.result.effect,
+            least=self.least,
+            questions=questions_for(self.test, self.sums),
+            metric=name if self.test.of == "score" and not is_watched else None,
+            signal=name if is_watched else None,
+            question=self.result.question,
         )
 
-    for change in comparison.slices:
-        yield from (of_slice(change, name, result) for name, result in change.worsening.items())
-    for change in oldest.slices if oldest else ():
-        if results := [change.worsening[n] for n in ("mean", "new") if n in change.worsening]:
-            yield of_slice(change, "slide", max(results, key=lambda each: each.clusters))
-    for question in comparison.questions:
-        for name, result in question.worsening.items():
-            reason = describe_question(question, name, result)
-            finding = Finding(
-                OVERALL, OVERALL, name, reason, None, result.by, question.reference_hash
-            )
-            yield _Test(finding, result, least(name))
+
+def judge(runs: Sequence[RunSums], rules: GateRules) -> Findings:
+    """Takes the sums of the gate's metric, and then those of each watched signal."""
+    if runs[0].against is None:
+        return Findings([], [], [])
+    regressions, together, suspects = (list[Finding]() for _ in range(3))
+    for run in runs:
+        shares = _slice_shares(run, rules)
+        for each in (each for sums in run.slices.values() for each in run_tests(run, sums, rules)):
+            share = shares[each.sums.slice] * each.share / len(runs)
+            if _fails(each, each.result, share, rules):
+                regressions.append(each.finding(each.result.p_value / share))
+            elif both := _with_faults(each, runs[0], share, rules):
+                (suspects if both.p_value is None else together).append(both)
+            elif _is_suspect(each, rules):
+                suspects.append(each.finding())
+    failed = {each.slice for each in regressions}
+    regressions += {
+        each.slice: each for each in together[::-1] if each.slice not in failed
+    }.values()
+    failed |= {each.slice for each in together}
+    order = [test.name for test in OF_THE_METRIC]
+
+    def plainest_first(found: Finding) -> tuple[bool, int, int, float]:
+        rank = [*order, found.test].index("mean" if found.test == "rate" else found.test)
+        names_no_part = found.slice == WHOLE_RUN and found.question is None
+        return names_no_part, len(found.keys), rank, -found.effect
+
+    suspects = [*sorted(dict.fromkeys(suspects), key=plainest_first), *_renamed(runs[0])]
+    too_small = {each.slice: each for run in reversed(runs) for each in _too_small(run, rules)}
+    return Findings(
+        sorted(regressions, key=plainest_first),
+        [each for each in suspects if each.slice not in failed],
+        [each for each in too_small.values() if each.slice not in failed],
+    )
 
 
-def _judge(
-    tests: Sequence[_Test], rules: GateRules, slices: int, open_keys: set[tuple[object, ...]]
-) -> tuple[list[Finding], list[Finding]]:
-    """The regressions and the suspects, each with the plainest first."""
-    family = [test for test in tests if test.has_evidence(rules.min_rows)]
-    corrected = holm([test.result.p_value for test in family], _weights(family))
-    p_values = {test.finding.key: p for test, p in zip(family, corrected, strict=True)}
-    regressions, suspects = [], []
-    for test in tests:
-        finding = replace(test.finding, p_value=p_values.get(test.finding.key))
-        is_open = finding.key in open_keys and test.result.p_value <= _STILL_FAILING
-        is_sure = finding.p_value is not None and (finding.p_value <= ALPHA or is_open)
-        # The headline is quality, which has tests of its own, plus the mix, which is no failure.
-        if test.matters and is_sure and finding.test != "headline":
-            regressions.append(finding)
-        elif (test.matters and is_sure) or _is_suspect(test, rules, slices):
-            suspects.append(finding)
-    return sorted(regressions, key=_plainest_first), sorted(suspects, key=_plainest_first)
+def run_tests(run: RunSums, sums: SliceSums, rules: GateRules) -> Iterator[Tested]:
+    """Only the tests of scores share out what others leave, so a fault takes from no test."""
+    found = ((test, test.run(sums) or ()) for test in tests_of(run))
+    results = [(test, [own] if isinstance(own, Result) else own) for test, own in found if own]
+    of_scores = sum(test.share for test, _ in results if test.of == "score")
+    for test, own in results:
+        share = test.share * (_SCORE_TESTS / of_scores if test.of == "score" and test.share else 1)
+        for result in own:
+            yield Tested(test, run, sums, result, least_effect(test, run, rules), share / len(own))
 
 
-def _weights(family: Sequence[_Test]) -> list[float]:
-    """The whole run keeps a fixed share of the error budget, so many slices cannot blunt it."""
-    kinds = [(t.finding.dimension == OVERALL, 2 if t.finding.test in _MAIN else 1) for t in family]
-    totals = {whole: sum(w for own, w in kinds if own == whole) for whole in (True, False)}
-    shares = {True: _WHOLE_RUN_SHARE, False: 1 - _WHOLE_RUN_SHARE}
-    return [shares[whole] * weight / totals[whole] for whole, weight in kinds]
+def questions_for(test: Test, sums: SliceSums) -> int:
+    return change_of(sums).clusters if test.of == "score" else sums.asked
 
 
-def _is_suspect(test: _Test, rules: GateRules, slices: int) -> bool:
-    name, result = test.finding.test, test.result
-    doubt = _DOUBT if name == "mean" and not test.finding.signal else _DOUBT / 3
-    if result.clusters < _FEWEST_IN_A_PART:
-        doubt /= 30
-    is_doubtful = result.p_value <= min(_MOST_DOUBT, doubt / slices)
-    if name == "volume":
-        is_low = result.by >= 1 - _LOW_VOLUME * rules.min_volume and rules.min_volume > 0
-        return result.clusters >= rules.min_rows and (test.matters or (is_low and is_doubtful))
-    if name == "tail" or not test.matters or result.by < _LARGE * test.least:
+def _slice_shares(run: RunSums, rules: GateRules) -> dict[Slice, float]:
+    slices = [each for each in run.slices.values() if each.whole]
+    large = sum(not _is_small(each, rules) for each in slices)
+    shares = {
+        each.slice: _SMALL_SLICES / (len(slices) - large)
+        if _is_small(each, rules)
+        else (1 - _WHOLE_RUN) / large
+        for each in slices
+    }
+    return shares | {WHOLE_RUN: _WHOLE_RUN if large else 1 - _SMALL_SLICES}
+
+
+def _is_small(sums: SliceSums, rules: GateRules) -> bool:
+    return sums["asked_earlier"] < rules.min_rows or 0 < sums["asked_current"] < rules.min_rows
+
+
+def _fails(each: Tested, result: Result, share: float, rules: GateRules) -> bool:
+    """Few questions are no excuse, but then the effect must be large and the evidence clear."""
+    if result.questions < {"score": _FEWEST, "volume": rules.min_rows}.get(each.test.of, 0):
         return False
-    if name.startswith("question"):
-        return result.by * result.share >= _LARGE * test.least and is_doubtful
-    return is_doubtful or name == "headline"
+    is_small = _is_small(each.sums, rules) and each.test.of != "volume"
+    budget = ALPHA * (min(share, _SMALL_SLICES * each.share) if is_small else share)
+    return each.matters(result, _LARGE if is_small else 1) and result.p_value < budget
 
 
-def _unrecovered(
-    open_findings: Sequence[Finding],
-    tests: Sequence[_Test],
-    too_small: Sequence[Finding],
-    watched: Collection[str],
-) -> list[Finding]:
-    """Those still nearer to their failure than to health, or with too few rows to tell."""
-    now = {test.finding.key: test for test in tests}
-    unknown = {(each.dimension, each.value, each.signal) for each in too_small}
-
-    def stays(finding: Finding) -> bool:
-        if (
-            (test := now.get(finding.key))
-            and test.matters
-            and test.result.by >= (finding.by or 0) / 2
-        ):
-            return True
-        is_unknown = any((*finding.key[:2], own) in unknown for own in (None, finding.signal))
-        is_unwatched = finding.signal is not None and finding.signal not in watched
-        return (is_unknown and finding.test != "volume") or is_unwatched
-
-    return [each for each in open_findings if each.test != "floor" and stays(each)]
-
-
-def _plainest_first(finding: Finding) -> tuple[bool, int, int, float]:
-    names_no_part = finding.dimension == OVERALL and finding.reference_hash is None
-    rank = _ORDER.index(finding.test) if finding.test in _ORDER else len(_ORDER)
-    return names_no_part, finding.dimension.count(","), rank, -(finding.by or 0)
-
-
-def _verdict(
-    comparison: Comparison,
-    rules: GateRules,
-    regressions: list[Finding],
-    suspects: list[Finding],
-    too_small: list[Finding],
-) -> tuple[str, str]:
-    whole = next((each for each in too_small if each.dimension == OVERALL), None)
-    is_strict = rules.on_inconclusive == "fail"
-    if regressions:
-        others = len(
-            {(each.dimension, each.value) for each in regressions[1:]}
-            - {(OVERALL, OVERALL), regressions[0].key[:2]}
-        )
-        more = f", and {counted(others, 'more slice')} got worse" if others else ""
-        return FAIL, f"{_sentence(regressions[0])}{more}."
-    if comparison.against is None:
-        return (
-            FAIL if is_strict else INCONCLUSIVE,
-            comparison.note or "There is nothing to compare with.",
-        )
-    doubt = (
-        f"{_sentence(suspects[0])}. That is not a failure yet, but someone should look."
-        if suspects
-        else ""
+def _with_faults(each: Tested, main: RunSums, share: float, rules: GateRules) -> Finding | None:
+    """Worse is never better: rows that turn into faults must not take their evidence with them."""
+    kind, sums = (
+        "rate" if each.run.measure.kind == "flag" else "score",
+        main.slices.get(each.sums.slice),
     )
-    if whole:
-        verdict = FAIL if is_strict else SUSPECT if suspects else INCONCLUSIVE
-        return verdict, f"The run is too small to tell: it has {whole.reason}. {doubt}".strip()
-    small = f"; {counted(len(too_small), 'slice')} had too few rows to tell" if too_small else ""
-    verdict = FAIL if too_small and is_strict else SUSPECT if suspects else PASS
-    return verdict, doubt or f"No slice is measurably worse than in {comparison.against}{small}."
+    if each.test.of != kind or sums is None or each.result.question:
+        return None
+    scale = scale_of(each.run) / (TAIL_SHARE if each.test.name == "tail" else 1)
+    both = with_lost_answers(each.result, sums, scale)
+    if both == each.result or not _fails(each, both, _MARGIN * share, rules):
+        return None
+    rise = more_faults(sums, NO_ANSWER) or both
+    found = Finding.of(sums.slice, FAULTS, wording.rate(NO_ANSWER, main, sums, rise))
+    if has_fallen := each.matters(each.result) and each.result.p_value <= ALPHA:
+        found = replace(each.finding(), reason=f"{each.finding().reason}, and {found.reason}")
+    # That p-value is a bound, which healthy nights reach too often to fail on.
+    is_sure = _fails(each, both, share / _TOGETHER, rules)
+    if is_sure and (has_fallen or rise.effect >= rules.min_rate_effect):
+        p_value = _TOGETHER * both.p_value / share
+        return replace(each.finding(p_value), effect=both.effect, reason=found.reason)
+    return found
 
 
-def _sentence(finding: Finding) -> str:
-    return f"For {label(finding.dimension, finding.value)}, {finding.reason}"
+def _is_suspect(each: Tested, rules: GateRules) -> bool:
+    name, result = each.test.name, each.result
+    is_main = name == "mean" and not each.run.is_watched and 2 * result.questions > each.sums.asked
+    bound = _SUSPECT_P / (1 if is_main else 10) / (10 if result.questions < _FEWEST else 1)
+    is_doubtful = result.p_value <= min(_MOST_SUSPECT_P, bound / len(each.run.slices))
+    if name == "volume":
+        is_low = rules.min_volume > 0 and result.effect >= 1 - _LOW_VOLUME * rules.min_volume
+        is_large = result.questions >= rules.min_rows
+        return is_large and (each.matters(result) or (is_low and is_doubtful))
+    if name == "tail" or not each.matters(result):
+        return False
+    effect = result.effect * (result.share if result.question else 1)
+    return effect >= _LARGE * each.least and (
+        is_doubtful or (name == "headline" and result.p_value <= ALPHA / 10)
+    )
 
 
-def _why_too_small(change: Change, rules: GateRules) -> str:
-    if not (change.ours.rows and change.theirs.rows):
-        return f"no rows in {'the earlier' if change.ours.rows else 'this'} run"
-    references = counted(change.clusters, "distinct reference")
-    return f"{references} with a score, and {rules.min_rows} are needed"
+def _renamed(run: RunSums) -> Iterator[Finding]:
+    """A slice that was a whole night, such as its day or its model, is no loss."""
+    for each in run.slices.values():
+        is_a_part = each.whole and each.earlier.matched < each.whole.earlier.matched
+        if each.is_renamed and is_a_part and each.earlier.smallest_night:
+            reason = f"it is gone, and no value of {each.slice.dimension} is as it was"
+            yield Finding.of(each.slice, RENAMED, reason)
+
+
+def _too_small(run: RunSums, rules: GateRules) -> Iterator[Finding]:
+    signal = run.measure.name if run.is_watched else None
+    for each in run.slices.values():
+        questions = change_of(each).clusters
+        if questions < rules.min_rows and (each.current.matched or each.earlier.matched or signal):
+            with_value = f"a value of {signal} in both runs" if signal else "a score"
+            reason = f"{wording.counted(questions, 'question')} with {with_value}"
+            reason += f", and {rules.min_rows} are needed"
+            if not (each.current.rows and each.earlier.rows):
+                reason = f"no rows in {'the earlier' if each.current.rows else 'this'} run"
+            yield replace(Finding.of(each.slice, "size", reason), signal=signal)

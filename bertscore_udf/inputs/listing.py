@@ -11,7 +11,7 @@ from pyspark.sql import DataFrameReader, SparkSession
 
 from bertscore_udf import locations
 from bertscore_udf.spark.deployment import has_jvm
-from bertscore_udf.spark.file_systems import RemoteFiles, explaining
+from bertscore_udf.spark.file_systems import RemoteFiles, translate_errors
 
 DELTA_LOG = "_delta_log"
 _WILDCARD = re.compile(r"[*?\[{]")
@@ -42,7 +42,7 @@ def file_system(spark: SparkSession, path: str) -> FileSystem | None:
         return FileSystem(lambda each: os.path.exists(_local(each)), _local_children)
     if not has_jvm(spark):
         return None
-    with explaining(f"The input {path} cannot be read"):
+    with translate_errors(f"The input {path} cannot be read"):
         remote = RemoteFiles(spark, _fixed_part(path))
         remote.exists(_fixed_part(path))
     return FileSystem(remote.exists, lambda folder: [File(*f) for f in remote.children(folder)])

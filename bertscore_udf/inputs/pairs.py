@@ -18,6 +18,7 @@ from bertscore_udf.metric.statuses import ERROR, MALFORMED, UNMATCHED
 from bertscore_udf.spark.texts import characters, map_of, reference_hash, slice_value
 
 COPIES = "copies"  # the input rows that a pair stands for: itself, and its duplicates
+DERIVED_ID = r"^row-[0-9a-f]{20}(-\d+)?$"
 _LENGTHS = {100: "under 100", 300: "100 to 299", 1_000: "300 to 999"}
 _LONGEST = "1,000 or more"
 

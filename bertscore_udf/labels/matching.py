@@ -4,21 +4,20 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.errors import InputError, listing, warn
+from bertscore_udf.labels.sheet_text import APOSTROPHE, CONTROLS, PICTURES
 from bertscore_udf.metric.statuses import SCORED
 
 _ACCEPT = ["accept", "yes", "true", "1", "y", "t", "1.0", "accepted", "acceptable", "ok"]
 _ACCEPT += ["good", "pass", "correct"]
 _REJECT = ["reject", "no", "false", "0", "n", "f", "0.0", "rejected", "unacceptable", "bad"]
 _REJECT += ["fail", "incorrect", "wrong"]
-# `review` puts an apostrophe before a cell that a spreadsheet would take for a formula.
-_ESCAPE = r"^'(?=\s*[=+\-@']|[\t\r])"
 
 
 def label_rows(scores: DataFrame, labels: DataFrame) -> DataFrame:
     """Takes the columns id and label. Gives the scored rows that have one, with `accept`."""
     word = F.lower(F.regexp_replace("label", r"^\s+|\s+$", ""))
     given = labels.where(word != "").select(
-        F.regexp_replace("id", _ESCAPE, "").alias("id"),
+        _as_in_a_sheet(F.regexp_replace("id", APOSTROPHE, "")).alias("id"),
         "label",
         F.when(word.isin(*_ACCEPT), True).when(word.isin(*_REJECT), False).alias("accept"),
     )
@@ -32,7 +31,8 @@ def label_rows(scores: DataFrame, labels: DataFrame) -> DataFrame:
         raise InputError(
             f"These ids are labelled both accept and reject: {both}. Keep one label each."
         )
-    unknown = by_id.join(scores, "id", "left_anti")
+    by_id, is_same = by_id.alias("labels"), _as_in_a_sheet(scores["id"]) == F.col("labels.id")
+    unknown = by_id.join(scores, is_same, "left_anti")
     if count := unknown.count():
         examples = _examples(unknown, F.col("id"))
         if count == by_id.count():
@@ -40,7 +40,12 @@ def label_rows(scores: DataFrame, labels: DataFrame) -> DataFrame:
                 f"No label's id is in the run: {examples}. Check the run and --id-column."
             )
         warn(f"{count:,} labels are left out, as the run has no such id: {examples}.")
-    return scores.where(F.col("status").isin(*SCORED)).join(by_id.select("id", "accept"), "id")
+    labelled = scores.where(F.col("status").isin(*SCORED)).join(by_id, is_same)
+    return labelled.select(*(scores[name] for name in scores.columns), "accept")
+
+
+def _as_in_a_sheet(text: Column) -> Column:
+    return F.translate(text, CONTROLS, PICTURES)
 
 
 def _examples(frame: DataFrame, column: Column) -> str:

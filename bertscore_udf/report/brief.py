@@ -3,29 +3,27 @@
 from bertscore_udf.causes.result import name_of
 from bertscore_udf.config import OVERALL
 from bertscore_udf.errors import listing
-from bertscore_udf.gate.judge import INCONCLUSIVE, PASS, SUSPECT
+from bertscore_udf.gate.verdict import INCONCLUSIVE, PASS, SUSPECT
 from bertscore_udf.report.content import Content
 from bertscore_udf.report.text import one_line
 from bertscore_udf.stats.slices import label
 
 _MOST_PLACES = 3
-_ACCEPT = (
-    "If the change is meant, run “bertscore accept” on this run, and it becomes the yardstick."
-)
+_ACCEPT = "If the change is meant, run “bertscore accept” on this run."
 
 
 def brief_of(content: Content) -> dict[str, str]:
-    decision, why = content.decision, content.why
-    findings = [*decision.regressions, *decision.suspects] or content.still_open
+    verdict, why = content.verdict, content.why
+    findings = [*verdict.regressions, *verdict.still_open, *verdict.suspects]
     places = [each for each in findings if each.dimension != OVERALL] or findings
     places = [each for each in places if "," not in each.dimension] or places
     names = dict.fromkeys(one_line(label(each.dimension, each.value), 80) for each in places)
     changes = why.causes[0].changes if why.causes else why.changes
-    since = str(decision.failing_since or "")
+    since = str(verdict.failing_since or "")
     new = [one_line(name_of({each.column: each.value}), 80) for each in why.new_values]
     lines = {
         "Where": listing(names, _MOST_PLACES),
-        "Since": f"{since}, this run" if decision.failing_since == content.record.date else since,
+        "Since": f"{since}, this run" if verdict.failing_since == content.record.date else since,
         "Likely cause" if findings else "Worth a look": why.summary
         if why.causes or (findings and why.against)
         else "",
@@ -44,7 +42,7 @@ def brief_of(content: Content) -> dict[str, str]:
 
 
 def _advice(content: Content) -> str:
-    headline, why = content.decision.headline, content.why
+    headline, why = content.verdict.verdict, content.why
     cause = why.causes[0] if why.causes else None
     has_examples = why.evidence or (cause and cause.examples)
     read = "Read the examples below" if has_examples else "Look at the findings and the rows below"

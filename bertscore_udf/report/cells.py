@@ -14,7 +14,7 @@ def render_cell(result: Any) -> str:
     kind = type(result).__name__.lower()
     if kind == "why":
         lines = 2 + 9 * bool(result.causes or result.evidence) + len(result.notes)
-    elif kind == "decision":
+    elif kind == "verdict":
         lines = 2 + min(6, len(result.regressions) + len(result.suspects)) // 2
     else:
         lines = 1 + len(result.slices)

@@ -13,7 +13,6 @@ from bertscore_udf.stats.views import BINS_PER_UNIT, SliceTrend, Trend
 
 _INK, _GREY = "#1d4f91", "#555555"
 _MOST_BARS = 80
-_MARKED = {"fail": "failed", "still failing": "failed"}
 _MARK_COLOURS = {"failed": "#b3261e", "accepted": "#17663a"}
 _LINES = (
     ("#1d4f91", "o", "-"),
@@ -73,7 +72,7 @@ def trend_lines(trend: Trend, lines: Sequence[tuple[str, SliceTrend]], name: str
             means = np.array(own.means, dtype=float)
             drawn += axes.plot(means, color=colour, marker=marker, linestyle=dashes, markersize=4)
         for at, night in enumerate(trend.nights):
-            if mark := "accepted" if night.is_accepted else _MARKED.get(night.verdict or ""):
+            if mark := "accepted" if night.is_accepted else "failed" * (night.verdict == "fail"):
                 axes.axvspan(at - 0.4, at + 0.4, color=_MARK_COLOURS[mark], alpha=0.12, linewidth=0)
                 place = {"transform": axes.get_xaxis_transform(), "ha": "center", "va": "top"}
                 axes.text(at, 0.98, mark, rotation=90, size=7, color=_MARK_COLOURS[mark], **place)

@@ -1,12 +1,10 @@
 """What a report is made from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from bertscore_udf.causes.result import Why
-from bertscore_udf.gate.findings import Finding
-from bertscore_udf.gate.judge import Decision
+from bertscore_udf.gate.verdict import Verdict
 from bertscore_udf.record import RunRecord
 from bertscore_udf.stats.slices import Slice
 from bertscore_udf.stats.views import SliceView, Trend
@@ -20,9 +18,7 @@ SCATTER_POINTS = 1_500
 class Content:
     record: RunRecord
     metric: str
-    decision: Decision
-    scorer_changes: Sequence[str]
-    still_open: Sequence[Finding]
+    verdict: Verdict
     why: Why
     only: str | None  # the team, on a page for one
     whole_verdict: str

@@ -10,12 +10,12 @@ import pandas as pd
 
 from bertscore_udf import locations
 from bertscore_udf.errors import InputError
+from bertscore_udf.labels.sheet_text import csv_cell
 from bertscore_udf.storage import write_file
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-_FORMULA = re.compile(r"\s*[=+\-@']|[\t\r]")
 # What XML cannot hold, and the start of any text that looks like the escape for it.
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _WIDE_COLUMNS = ("candidate", "reference", "evidence", "question")
@@ -45,7 +45,7 @@ def csv_text(table: pd.DataFrame) -> str:
 
 
 def _cell(value: Any) -> Any:
-    return "'" + value if isinstance(value, str) and _FORMULA.match(value) else value
+    return csv_cell(value) if isinstance(value, str) else value
 
 
 def _workbook(table: pd.DataFrame) -> Any:

@@ -49,9 +49,9 @@ def render_report(content: Content, markdown: bool) -> str:
     values = {
         "c": content,
         "run": content.record,
-        "decision": content.decision,
-        "headline": content.decision.headline,
-        "comparison": content.decision.comparison,
+        "verdict": content.verdict,
+        "headline": content.verdict.verdict,
+        "comparison": content.verdict.comparison,
         "metric": _METRIC_NAMES[content.metric],
         "whole": next(line for line in lines if line.view.dimension == OVERALL),
         "unscored": {s: overall[s] for s in UNSCORED if overall[s]},
@@ -71,15 +71,13 @@ def render_report(content: Content, markdown: bool) -> str:
 
 
 def _lines(content: Content) -> list[Line]:
-    decision = content.decision
-    changes = {
-        Slice(change.dimension, change.keys): change for change in decision.comparison.slices
-    }
-    states = {(f.dimension, f.value): SMALL for f in decision.inconclusive}
-    states |= {(f.dimension, f.value): SUSPECT for f in decision.suspects}
-    states |= {(f.dimension, f.value): WORSE for f in decision.regressions}
+    verdict = content.verdict
+    changes = {Slice(change.dimension, change.keys): change for change in verdict.comparison.slices}
+    states = {(f.dimension, f.value): SMALL for f in verdict.inconclusive}
+    states |= {(f.dimension, f.value): SUSPECT for f in verdict.suspects}
+    states |= {(f.dimension, f.value): WORSE for f in (*verdict.regressions, *verdict.still_open)}
     ranks: dict[tuple[str, str | None], int] = {}
-    for finding in (*decision.regressions, *decision.suspects):
+    for finding in (*verdict.regressions, *verdict.still_open, *verdict.suspects):
         ranks.setdefault((finding.dimension, finding.value), len(ranks))
 
     def line(view: SliceView) -> Line:
@@ -153,7 +151,7 @@ def _heat_maps(lines: list[Line]) -> list[dict[str, Any]]:
 
 
 def _charts(content: Content, lines: list[Line], metric: str) -> dict[str, str]:
-    plain = content.decision.comparison.metric.startswith("plain_")
+    plain = content.verdict.comparison.metric.startswith("plain_")
     histogram = "plain_f1_histogram" if plain else "f1_histogram"
     found = {}
     if ours := content.stored[WHOLE_RUN][histogram]:
@@ -172,7 +170,7 @@ def _charts(content: Content, lines: list[Line], metric: str) -> dict[str, str]:
         named = [(label(t.dimension, t.value), t) for t in chosen]
         alike = _WITHOUT_IDF if content.trend.metric.startswith("plain_") else ""
         *earlier, tonight = content.trend.nights
-        nights = [*earlier, replace(tonight, verdict=content.decision.headline)]
+        nights = [*earlier, replace(tonight, verdict=content.verdict.verdict)]
         found["trend"] = charts.trend_lines(
             replace(content.trend, nights=nights), named, f"mean {metric}{alike}"
         )

@@ -1,6 +1,6 @@
 """`slices --add`: slices a complete run by its kept columns, without scoring it again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from pyspark.sql import functions as F
 
@@ -10,7 +10,7 @@ from bertscore_udf.runs.stored_run import StoredRun
 from bertscore_udf.tables.schemas import SCORES, SLICES
 
 
-def add_slices(run: StoredRun, slices: Sequence[str]) -> None:
+def add_slices(run: StoredRun, slices: Iterable[str]) -> None:
     dimensions = [tuple(dict.fromkeys(name.strip() for name in each.split(","))) for each in slices]
     for name in (name for names in dimensions for name in names):
         if not run.record.can_slice_by([name]):
@@ -27,7 +27,7 @@ def add_slices(run: StoredRun, slices: Sequence[str]) -> None:
         if record.pending:
             raise InputError(f'"{record.run_id}" is being replaced. Finish that first.')
         record = record.changed(added_slices=[*record.added_slices, *map(",".join, new)])
-        wider = StoredRun(run.tables, record, run.rules)
+        wider = run.sibling(record)
         require_few_slices(wider.read(SCORES), new)
         rows = wider.summarise(record).withColumn("generation", F.lit(record.generation))
         run.tables.replace(SLICES, rows, run_id=record.run_id)

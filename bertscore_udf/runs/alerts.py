@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -10,6 +11,7 @@ from bertscore_udf.report.text import one_line
 
 VARIABLE = "BERTSCORE_NOTIFY"
 _FROM_VARIABLE = "env:"
+_MARKUP = re.compile(r"[<@]|&(?=#?\w+;)|\](?=\()")
 
 
 def has_urls(given: Sequence[str]) -> bool:
@@ -34,6 +36,11 @@ def url_faults(given: Sequence[str]) -> str | None:
     )
 
 
+def as_text(text: str) -> str:
+    """Starts no mention, link or entity in a chat, whatever the service or Apprise unescapes."""
+    return _MARKUP.sub("\\g<0>\u200b", text)
+
+
 def send(given: Sequence[str], title: str, lines: Sequence[str], is_bad: bool) -> bool:
     """Whether it reached every URL. What does not is a warning."""
     urls = list(_urls(given))
@@ -53,7 +60,7 @@ def send(given: Sequence[str], title: str, lines: Sequence[str], is_bad: bool) -
             try:
                 service = apprise.Apprise()
                 is_sent = service.add(url) and service.notify(
-                    body, one_line(title), kind, body_format="text"
+                    body, as_text(one_line(title)), kind, body_format="text"
                 )
             except Exception:  # its text may hold the URL
                 is_sent = False
@@ -76,7 +83,12 @@ def alert_error(given: Sequence[str], name: str, error: BaseException) -> None:
         else "ended in an error"
     )
     if has_urls(given):
-        send(given, f"BERTScore: no verdict for {name}", [f"The run {what}.", cause], is_bad=True)
+        send(
+            given,
+            f"BERTScore: no verdict for {name}",
+            [f"The run {what}.", as_text(cause)],
+            is_bad=True,
+        )
 
 
 @contextmanager

@@ -20,8 +20,8 @@ _READ_ROWS = 150  # of a side, to tell the answers' language and wording
 
 
 class Group(NamedTuple):
-    ours: pd.DataFrame
-    theirs: pd.DataFrame  # the earlier rows that are most like them
+    current: pd.DataFrame
+    earlier: pd.DataFrame  # the earlier rows that are most like them
     changes: list[AnswerChange]
     examples: list[Example]
 
@@ -37,7 +37,7 @@ def read_groups(
     """Reads all their texts at once. `sign` turns the column x back into the measure."""
     runs, earlier = [run.record, *others], rows[rows["night"] > 0]
     sides = [_sides(rows[mask], earlier) for mask in masks]
-    typical = [typical_rows(ours) for ours, _ in sides]
+    typical = [typical_rows(current) for current, _ in sides]
     before = [counterparts(own, earlier) for own in typical]
     samples = [[_some_answers(side) for side in both] for both in sides]
     ids = {
@@ -52,7 +52,7 @@ def read_groups(
         texts = texts_of(pairs, sorted(ids), TEXT_CHARACTERS)
 
     def text_of(row: Any) -> dict[str, Any]:
-        return {} if row is None else texts.get((runs[row["night"]].run_id, row["id"]), {})
+        return {} if row is None else texts.get((row["run_id"], row["id"]), {})
 
     def example(row: Any, earlier_row: Any) -> Example:
         own, was = text_of(row), np.nan if earlier_row is None else earlier_row["x"]
@@ -84,9 +84,9 @@ def read_groups(
 
 def _sides(group: pd.DataFrame, earlier: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A group that is new is held against the same references, or else against all rows."""
-    ours, same = group[group["night"] == 0], group[group["night"] > 0]
-    choices = same, earlier[earlier["cluster"].isin(ours["cluster"])]
-    return ours, next((own for own in choices if len(own) >= len(ours) / 4), earlier)
+    current, same = group[group["night"] == 0], group[group["night"] > 0]
+    choices = same, earlier[earlier["cluster"].isin(current["cluster"])]
+    return current, next((own for own in choices if len(own) >= len(current) / 4), earlier)
 
 
 def _some_answers(rows: pd.DataFrame) -> pd.DataFrame:

@@ -15,17 +15,19 @@ from bertscore_udf.tables.statistics import load_thresholds
 
 
 def meaning_of_drop(run: StoredRun, measure: Measure, group: Group) -> str | None:
-    ours, theirs = (side[side["x"].notna()] for side in (group.ours, group.theirs))
-    if ours.empty or theirs.empty or measure.kind == "flag":
+    current, earlier = (side[side["x"].notna()] for side in (group.current, group.earlier))
+    if current.empty or earlier.empty or measure.kind == "flag":
         return None
     if (bound := _calibrated_bound(run, measure)) is not None:
-        now, before = (_mean(s, (s["x"] >= bound) & (s["status"] == OK)) for s in (ours, theirs))
+        now, before = (
+            _mean(s, (s["x"] >= bound) & (s["status"] == OK)) for s in (current, earlier)
+        )
         return (
             f"Going by the labels that the score was calibrated on, about {now:.0%} of these "
             f"answers would be accepted, against {before:.0%} before."
         )
-    drop = -_mean(ours, ours["change"])
-    before = _mean(ours, ours["x"]) + drop
+    drop = -_mean(current, current["change"])
+    before = _mean(current, current["x"]) + drop
     if measure.kind != "score" or not run.record.scorer_settings.rescale or not 0 < drop <= before:
         return None
     return (

@@ -11,7 +11,7 @@ from bertscore_udf.aggregates.weights import was_drawn
 from bertscore_udf.config import OVERALL
 from bertscore_udf.record import RunRecord
 from bertscore_udf.report.content import ROWS_TO_READ, SCATTER_POINTS, TEXT_CHARACTERS, Content
-from bertscore_udf.runs.shown_verdict import runs_for_why, verdict_of_team, verdict_to_show
+from bertscore_udf.runs.shown_verdict import verdict_of_team, verdict_to_show
 from bertscore_udf.runs.stored_run import StoredRun
 from bertscore_udf.runs.why import find_why
 from bertscore_udf.stats.slices import Slice
@@ -34,11 +34,11 @@ def gather(run: StoredRun, against: str | None, text: bool, only: str | None = N
 
 def _gather(run: StoredRun, against: str | None, text: bool, only: str | None) -> Content:
     team, verdict = run.narrowed(only), verdict_to_show(run, against)
-    whole_verdict = verdict.decision.headline
+    whole_verdict = verdict.verdict
     if team.only:
         run, verdict = team, verdict_of_team(team, verdict)
-    record, rules, decision = run.record, run.rules, verdict.decision
-    other = next(reversed(verdict.others), None)
+    record, rules = run.record, run.rules
+    other = run.known[verdict.earlier[-1].night.run_id] if verdict.earlier else None
     sample = run.read(SCORES).where(F.col("f1").isNotNull() & was_drawn()).orderBy(F.xxhash64("id"))
     points = sample.limit(SCATTER_POINTS).select("precision", "recall").collect()
     stored = run.read(SLICES).withColumns(
@@ -51,10 +51,8 @@ def _gather(run: StoredRun, against: str | None, text: bool, only: str | None) -
     return Content(
         record=record,
         metric=rules.metric,
-        decision=decision,
-        scorer_changes=verdict.scorer_changes,
-        still_open=verdict.still_open,
-        why=find_why(run, decision, runs_for_why(run, verdict, against), None, text),
+        verdict=verdict,
+        why=find_why(run, verdict, None, text),
         only=run.only and str(run.only),
         whole_verdict=whole_verdict,
         views=run.views(rules.metric),
@@ -64,7 +62,7 @@ def _gather(run: StoredRun, against: str | None, text: bool, only: str | None) -
         before=before[0].asDict() if before else None,
         trend=run.trend(rules.metric, _TREND_RUNS, rules.min_effect),
         points=[(row[0], row[1]) for row in points],
-        rows=_rows_to_read(run, other, decision.comparison.metric, text and record.text_kept),
+        rows=_rows_to_read(run, other, verdict.comparison.metric, text and record.text_kept),
         earlier=other,
         has_text=text and record.text_kept,
     )

@@ -13,7 +13,7 @@ from bertscore_udf.errors import InputError
 from bertscore_udf.record import comparable_measure
 from bertscore_udf.report.claims import claim_findings
 from bertscore_udf.report.files import write_sheet
-from bertscore_udf.runs.judging import runs_to_compare
+from bertscore_udf.runs.series import Series
 from bertscore_udf.runs.stored_run import StoredRun
 from bertscore_udf.tables.schemas import PAIRS
 from bertscore_udf.tables.statistics import load_threshold
@@ -103,8 +103,10 @@ def review(
 def chosen_rows(run: StoredRun, form: Form) -> list[dict[str, Any]]:
     measure, earlier, line = run.record.measure(run.rules.metric), None, 0.0
     if form.kind == "regressed":
-        if (other := next(reversed(runs_to_compare(run, form.against)), None)) is None:
+        series = Series(run.tables, run.record.series)
+        if not (nights := series.other_side(run.sibling(run.record), form.against)):
             raise InputError("This run has no earlier one to have regressed from. Pass --against.")
+        other = run.known[nights[-1].night.run_id]
         measure = comparable_measure(run.record, other, measure.name)
         earlier = run.measured(measure, other)
     elif form.kind == "borderline" and run.config.threshold:

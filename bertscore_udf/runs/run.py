@@ -1,7 +1,6 @@
 """The handle on a complete run. Each command that reads a run is one of its methods."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,8 @@ from pyspark.sql import DataFrame, SparkSession
 from bertscore_udf.aggregates.selection import Kind
 from bertscore_udf.causes.result import Why
 from bertscore_udf.config import PREVIOUS, GateRules, ScorerOptions
-from bertscore_udf.gate.judge import Decision
+from bertscore_udf.errors import Conflict
+from bertscore_udf.gate.verdict import Verdict
 from bertscore_udf.labels.calibration import Calibration
 from bertscore_udf.locations import output_is_schema
 from bertscore_udf.metric.fit import FittedScorer
@@ -23,15 +23,16 @@ from bertscore_udf.runs import labelling, report_data, verdict_alerts
 from bertscore_udf.runs.added_slices import add_slices
 from bertscore_udf.runs.alerts import has_urls
 from bertscore_udf.runs.explaining import explain_row
-from bertscore_udf.runs.judging import Judgement, accept, judge, runs_to_compare, store
 from bertscore_udf.runs.review import review
-from bertscore_udf.runs.shown_verdict import runs_for_why, verdict_to_show
+from bertscore_udf.runs.series import Series, changing
+from bertscore_udf.runs.shown_verdict import verdict_to_show, with_references
 from bertscore_udf.runs.stored_run import StoredRun
 from bertscore_udf.runs.stored_scorer import stored_scorer
 from bertscore_udf.runs.why import find_why
 from bertscore_udf.spark.deployment import require_lasting
 from bertscore_udf.spark.session import get_session
-from bertscore_udf.stats.comparison import Comparison
+from bertscore_udf.stats.comparison import Comparison, compare
+from bertscore_udf.stats.slices import Only
 from bertscore_udf.stats.views import SliceView, Trend
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.runs import Runs
@@ -48,20 +49,15 @@ class Run:
 
     def __init__(self, tables: Tables, record: RunRecord, rules: GateRules | None = None) -> None:
         self._opened = StoredRun(tables, record, rules or record.config.gate or GateRules())
-        self._last: Judgement | None = None
+        self._last_rules = self._opened.rules
         self.run_id, self.output, self.record = record.run_id, tables.home, record
 
     @property
     def _stored(self) -> StoredRun:
         """Follows an overwrite or an update, which deletes the rows that were opened."""
         self.record = self._opened.runs.complete(self.run_id)
-        opened = self._opened.record
-        if (self.record.generation, self.record.dimensions) != (
-            opened.generation,
-            opened.dimensions,
-        ):
-            self._opened = StoredRun(self._opened.tables, self.record, self._opened.rules)
-        self._opened.record = self.record
+        if self.record != self._opened.record:
+            self._opened = self._opened.sibling(self.record)
         return self._opened
 
     @property
@@ -100,25 +96,27 @@ class Run:
         if by is not None:
             return self._stored.compare_values(by, against, metric)
         stored = self._stored
-        return stored.compare(runs_to_compare(stored, against or PREVIOUS), metric)
+        stored.record.measure(metric)
+        earlier = Series(stored.tables, stored.record.series).other_side(
+            stored, against or PREVIOUS
+        )
+        return compare(stored.sums(earlier, metric))
 
-    def gate(self, against: str | None = None, **rules: Any) -> Decision:
+    def gate(self, against: str | None = None, **rules: Any) -> Verdict:
         """Returns the verdict and its findings, and stores them in `verdicts`.
 
         Args:
-            against: A run, `previous`, or `accepted` for the last few accepted nights.
+            against: `accepted` (the default) for the last accepted nights, `previous`, or a run.
             rules: Keys of the config's `gate` section. Those left out are the run's own.
         """
         stored = self._stored
         given = {
             key: value for key, value in {"against": against, **rules}.items() if value is not None
         }
-        self._last = judgement = judge(stored, GateRules.checked(stored.rules.given() | given))
-        store(
-            stored,
-            [*judgement.unsaved, judgement.verdict] if judgement.is_new else judgement.unsaved,
+        self._last_rules = chosen = GateRules.checked(stored.rules.given() | given)
+        return with_references(
+            stored, changing(stored, lambda series: series.judge(stored, chosen))
         )
-        return judgement.decision
 
     def why(
         self, against: str | None = None, *, metric: str | None = None, text: bool = True
@@ -131,10 +129,7 @@ class Run:
             text: Include rows' texts.
         """
         stored = self._stored
-        verdict = verdict_to_show(stored, against)
-        return find_why(
-            stored, verdict.decision, runs_for_why(stored, verdict, against), metric, text
-        )
+        return find_why(stored, verdict_to_show(stored, against), metric, text)
 
     def add_slices(self, *slices: str) -> None:
         """Slices the run by kept columns too, and stores the result. Nothing is scored again.
@@ -145,9 +140,20 @@ class Run:
         add_slices(self._stored, slices)
         self.record = self._stored.record
 
-    def accept(self) -> None:
-        """Says that this run's scores are meant: it closes a failure, and is the yardstick now."""
-        accept(self._stored)
+    def accept(self, only: str | None = None) -> None:
+        """Says that this run's scores are meant. That closes its failures, and later runs are
+        compared with it.
+
+        Args:
+            only: `COLUMN=VALUE`, for one failing slice. The other failures stay open.
+        """
+        seen, stored = self.record.generation, self._stored
+        if seen != stored.record.generation:
+            raise Conflict(f'"{self.run_id}" has changed since it was read. Look at it again.')
+        series = Series(stored.tables, stored.record.series)
+        series.accept(stored, None if only is None else Only.parse(only))
+        verdict_alerts.forget_accepted(series, self.run_id)
+        series.save()
 
     def notify(self, *urls: str, report: PathLike | None = None) -> None:
         """Sends an alert if the last verdict from `gate` is a new failure or a recovery.
@@ -156,15 +162,8 @@ class Run:
             urls: Apprise URLs, or `env:NAME`. The default is the variable `BERTSCORE_NOTIFY`.
             report: The report's place, for the alert to name.
         """
-        if not has_urls(urls):
-            return
-        if self._last is None:
-            self.gate()
-        assert self._last is not None
-        verdict = verdict_alerts.notify(self._last, urls, report)
-        if verdict != self._last.verdict:
-            store(self._opened, [verdict])
-            self._last = replace(self._last, verdict=verdict)
+        if has_urls(urls):
+            verdict_alerts.notify(self._stored, self._last_rules, urls, report)
 
     def trend(self, *, metric: str = "f1", last: int = 30, min_effect: float = 0.01) -> Trend:
         """Returns each slice's mean over the run's series, up to this run.

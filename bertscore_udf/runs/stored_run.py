@@ -1,25 +1,30 @@
 """Feeds a stored run's tables to the analyses, and remembers their answers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from bertscore_udf.aggregates.common_scale import languages_that_differ, on_common_scale
 from bertscore_udf.aggregates.measures import MEASURED, as_scores, with_measured
-from bertscore_udf.aggregates.only import Only
-from bertscore_udf.aggregates.slicing import with_kept_as_slices
+from bertscore_udf.aggregates.only import is_of, own_slices, require_rows
+from bertscore_udf.aggregates.slicing import by_slice, with_kept_as_slices
 from bertscore_udf.aggregates.summary import summarise
-from bertscore_udf.aggregates.sums import compare_runs, compare_values
+from bertscore_udf.aggregates.sums import against_one_value, sum_nights
 from bertscore_udf.aggregates.trend import find_trend
 from bertscore_udf.aggregates.views import slice_views
+from bertscore_udf.aggregates.weights import Weights
 from bertscore_udf.config import PREVIOUS, GateRules
-from bertscore_udf.errors import InputError, listing
+from bertscore_udf.errors import InputError, NotComparable, listing
+from bertscore_udf.gate.series import AcceptedNight, Night
 from bertscore_udf.record import RunRecord, comparable_measure, plain_form
 from bertscore_udf.signals.base import Measure
-from bertscore_udf.stats.comparison import Change, Comparison, split_change
-from bertscore_udf.stats.slices import Slice
+from bertscore_udf.stats.comparison import Comparison, change_of
+from bertscore_udf.stats.slices import WHOLE_RUN, Only, Slice
+from bertscore_udf.stats.sums import RunSums
 from bertscore_udf.stats.views import SliceView, Trend
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.runs import Runs
@@ -28,8 +33,11 @@ from bertscore_udf.tables.statistics import load_threshold
 from bertscore_udf.tables.verdicts import load_verdicts
 
 
-class CannotWatch(InputError):
-    pass
+class OnOneScale(NamedTuple):
+    measure: Measure  # the form that can be compared
+    records: list[RunRecord]  # of all rows below, this run's first
+    nights: list[DataFrame]  # this run's scores, and each earlier night's
+    notes: list[str]
 
 
 class StoredRun:
@@ -41,15 +49,27 @@ class StoredRun:
         self.tables, self.runs, self.record, self.rules = tables, Runs(tables), record, rules
         self.config = record.config
         self._views: dict[str, list[SliceView]] = {}
-        self._comparisons: dict[tuple[str, ...], Comparison] = {}
+        self._sums: dict[object, RunSums] = {}
+        self.known: dict[str, RunRecord] = {}  # other runs, as they were last read
+
+    @property
+    def night(self) -> Night:
+        return Night(self.record.run_id, self.record.generation)
+
+    @property
+    def weights(self) -> Weights:
+        return Weights.of([self.record])
+
+    def sibling(self, record: RunRecord, only: Only | None = None) -> "StoredRun":
+        other = StoredRun(self.tables, record, self.rules, only)
+        other.runs, other.known = self.runs, self.known  # with the rows that it holds
+        return other
 
     def narrowed(self, only: str | None) -> "StoredRun":
         if only is None:
             return self
-        team = Only.checked(only, self.record, self.read(SCORES))
-        narrow = StoredRun(self.tables, self.record, self.rules, team)
-        narrow.runs = self.runs  # with the rows that it holds
-        return narrow
+        require_rows(team := Only.parse(only), self.record, self.read(SCORES))
+        return self.sibling(self.record, team)
 
     def read(self, table: Table, *records: RunRecord) -> DataFrame:
         records = records or (self.record,)
@@ -59,31 +79,21 @@ class StoredRun:
         if table is SCORES:
             own = records[0].config.slice_columns
             rows = with_kept_as_slices(rows, [n for n in self.record.slice_columns if n not in own])
-        return rows.where(self.only.condition) if self.only else rows
+        return rows.where(is_of(self.only)) if self.only else rows
 
     def summarise(self, record: RunRecord) -> DataFrame:
         """What `slices` would hold, by this run's dimensions."""
         threshold = record.config.threshold
         rule = load_threshold(self.tables, threshold).rule_for(record) if threshold else None
-        scores = self.read(SCORES, record)
-        return summarise(
-            scores,
-            self.record.dimensions,
-            record.stored_rows,
-            record.signals,
-            rule,
-            record.is_sample,
-        )
+        return summarise(self.read(SCORES, record), self.record.dimensions, record, rule)
 
     def earlier(self) -> list[RunRecord]:
         return self.runs.before(self.record.series, self.record.date, self.record.started_at)
 
-    def other(self, against: str) -> RunRecord | None:
-        return (
-            next(reversed(self.earlier()), None)
-            if against == PREVIOUS
-            else self.runs.complete(against)
-        )
+    def other(self, against: str) -> list[AcceptedNight]:
+        records = self.earlier()[-1:] if against == PREVIOUS else [self.runs.complete(against)]
+        self.known |= {each.run_id: each for each in records}
+        return [AcceptedNight(Night(each.run_id, each.generation)) for each in records]
 
     def measured(self, measure: Measure, record: RunRecord | None = None) -> DataFrame:
         return with_measured(self.read(SCORES, record or self.record), measure)
@@ -91,166 +101,158 @@ class StoredRun:
     def views(self, name: str) -> list[SliceView]:
         if name not in self._views:
             scores, dimensions = self.measured(self.record.measure(name)), self.record.dimensions
-            self._views[name] = slice_views(
-                scores, dimensions, MEASURED, self.record.stored_rows, self.record.is_sample
-            )
+            self._views[name] = slice_views(scores, dimensions, self.weights)
         return self._views[name]
 
-    def compare(self, others: Sequence[RunRecord], name: str) -> Comparison:
-        """With the other runs taken together."""
-        self.record.measure(name)  # refuses an unknown name, also on a first run
-        if not others:
-            note = (
-                f'This is the first run of the series "{self.record.series}": '
-                "there is nothing to compare it with."
-            )
-            return Comparison(self.record.run_id, None, name, note)
-        key = (name, *(other.generation for other in others))
-        if key not in self._comparisons:
-            self._comparisons[key] = self._compare(others, name)
-        return self._comparisons[key]
+    def sums(
+        self,
+        earlier: Sequence[AcceptedNight],
+        name: str,
+        is_watched: bool = False,
+        questions: Collection[str] = (),
+    ) -> RunSums:
+        """Against those of the earlier nights that measured it alike. There must be one."""
+        if (key := (*earlier, name, is_watched, *questions)) not in self._sums:
+            self._sums[key] = self._sum(earlier, name, is_watched, questions)
+        sums = self._sums[key]
+        whole = sums.slices.get(WHOLE_RUN)
+        if is_watched and earlier and not (whole and whole.current.scored and whole.earlier.scored):
+            run = sums.against if whole and whole.current.scored else sums.run_id
+            raise NotComparable(f'{name} cannot be watched: no row of "{run}" has a value.')
+        return sums
 
-    def watch(self, name: str, others: Sequence[RunRecord]) -> Comparison:
-        """Against those of the other runs that measured it alike. There must be one."""
-        if name not in self.record.measures:
-            has = listing(self.record.measures)
-            raise CannotWatch(
-                f'The run "{self.record.run_id}" has no signal or flag called "{name}" to watch. '
-                f"It has: {has}."
-            )
-        measure = self.record.measure(name)
-        alike = comparable(self.record, others, name)
-        if others and not alike:
-            try:
-                comparable_measure(self.record, others[-1], name)
-            except InputError as error:
-                raise CannotWatch(f"{name} cannot be watched. {error}") from None
-        if not alike:
-            return Comparison(self.record.run_id, None, name)
-        key = ("watch", name, *(other.generation for other in alike))
-        if key not in self._comparisons:
-            self._comparisons[key] = self._compare(alike, measure.name, is_watched=True)
-        whole = self._comparisons[key].slices[:1]
-        if not (whole and whole[0].ours.scored and whole[0].theirs.scored):
-            run = alike[-1] if whole and whole[0].ours.scored else self.record
-            raise CannotWatch(f'{name} cannot be watched: no row of "{run.run_id}" has a value.')
-        return self._comparisons[key]
+    def can_watch(self, earlier: Sequence[AcceptedNight], name: str) -> bool:
+        with suppress(NotComparable):
+            return bool(self.sums(earlier, name, is_watched=True))
+        return False
 
-    def compare_values(self, by: str, against: str | None, measure: str) -> Comparison:
-        names = [name.strip() for name in by.split(",")]
+    def compare_values(self, by: str, against: str | None, name: str) -> Comparison:
+        names = [each.strip() for each in by.split(",")]
         if not set(names) <= set(self.record.slice_columns):
             has = listing(self.record.slice_columns) or "no slices"
             raise InputError(
                 f'The run is not sliced by "{by}". It has: {has}. '
                 f"Score it with --slice {by}, or add a kept column with `bertscore slices --add`."
             )
-        wanted = self.record.measure(measure)
-        scores = self.measured(wanted)
-        views = slice_views(
-            scores, [names], MEASURED, self.record.stored_rows, self.record.is_sample
-        )[1:]
+        measure = self.record.measure(name)
+        scores = self.measured(measure)
+        views = slice_views(scores, [names], self.weights)[1:]
         chosen = [view for view in views if against in (None, view.value) and view.mean is not None]
         if not chosen or len(views) < 2:
             values = listing(view.value for view in views)
             raise InputError(
                 f'"{by}" needs two values with scores, and --against one of them. It has: {values}.'
             )
-        best = (min if wanted.lower_is_better else max)(chosen, key=lambda view: view.mean or 0)
-        changes = compare_values(
-            scores,
-            names,
-            Slice(best.dimension, best.keys),
-            MEASURED,
-            self.record.stored_rows,
-            self.record.is_sample,
-        )
-        changes = _oriented(changes, wanted)
-        note = None if against else f"Each is compared with the one whose mean {measure} is best."
-        return Comparison(self.record.run_id, str(best.value), measure, note, changes)
+        best = (min if measure.lower_is_better else max)(chosen, key=lambda view: view.mean or 0)
+        nights = against_one_value(scores, Slice(best.dimension, best.keys))
+        weights = replace(self.weights, rows=self.weights.rows + best.rows * len(views))
+        sums = sum_nights(nights, weights).values()
+        changes = [change_of(each, measure.lower_is_better) for each in sums]
+        note = None if against else f"Each is compared with the one whose mean {name} is best."
+        return Comparison(self.record.run_id, str(best.value), name, note, changes)
 
     def trend(self, measure: str, last: int, min_effect: float) -> Trend:
         if last < 1:
             raise InputError(f"--last is {last}. It must be 1 or more.")
         runs = [*self.earlier(), self.record][-last:]
         slices = self.runs.rows(SLICES, *runs)
-        slices = self.only.own_slices(slices) if self.only else slices
-        verdicts = {} if self.only else load_verdicts(self.tables, [each.run_id for each in runs])
+        slices = own_slices(self.only, slices) if self.only else slices
+        verdicts = {} if self.only else load_verdicts(self.tables, self.record.series)
         trend = find_trend(runs, slices, measure, min_effect)
         nights = [
-            replace(night, verdict=own.headline, is_accepted=own.accepted_at is not None)
+            replace(
+                night,
+                verdict="fail" if own.failing_since else own.verdict,
+                is_accepted=own.accepted_at is not None,
+            )
             if (own := verdicts.get(night.run_id)) and own.generation == run.generation
             else night
             for night, run in zip(trend.nights, runs, strict=True)
         ]
         return replace(trend, nights=nights)
 
-    def on_one_scale(
-        self, others: Sequence[RunRecord], name: str
-    ) -> tuple[Measure, list[RunRecord], list[DataFrame], list[str]]:
-        """The form that can be compared; the other runs; this run's scores and theirs; notes."""
-        if self.record.measure(name).signature:  # older nights may lack a signal
-            others = comparable(self.record, others, name) or others
-        forms = {comparable_measure(self.record, other, name).name for other in others}
+    def on_one_scale(self, earlier: Sequence[AcceptedNight], name: str) -> OnOneScale:
+        earlier = self._comparable(earlier, name)
+        nights = [night for each in earlier for night in each.nights]
+        records = [self.record, *{n.run_id: self.known[n.run_id] for n in nights}.values()]
+        forms = {comparable_measure(self.record, other, name).name for other in records}
         measure, notes = self.record.measure(name if forms == {name} else plain_form(name)), []
         if measure.name != name:
             notes.append(
                 f"The runs have different IDF tables, so {measure.name}, without IDF, is compared."
             )
-        runs = [self.record, *others]
-        frames = [self.measured(measure, run) for run in runs]
-        baselines = [run.scorer_baselines for run in runs]
+        baselines = [each.scorer_baselines for each in records]
         is_rescaled = measure.kind == "score" and not measure.name.startswith("raw_")
-        if is_rescaled and (languages := languages_that_differ(baselines)):
+        if languages := languages_that_differ(baselines) if is_rescaled and earlier else []:
             notes.append(
                 f"No one baseline holds for {listing(languages, 10)}, "
                 "so there raw scores are put on one scale."
             )
-            frames = [
-                frame.withColumn(MEASURED, on_common_scale(measure.name, own, baselines))
-                for frame, own in zip(frames, baselines, strict=True)
-            ]
-        return measure, list(others), frames, notes
 
-    def _compare(
-        self, others: Sequence[RunRecord], name: str, is_watched: bool = False
-    ) -> Comparison:
-        # A dimension that only the older runs lack is still compared, with the newer ones.
-        ours, latest = self.record.dimensions, others[-1]
-        shared = [names for names in ours if latest.can_slice_by(names)]
-        others = [each for each in others if all(map(each.can_slice_by, shared))]
-        measure, others, frames, notes = self.on_one_scale(others, name)
-        if lacking := [",".join(names) for names in ours if names not in shared]:
-            notes.append(f"{latest.run_id} is not sliced by {listing(lacking)}.")
+        def scores(night: Night) -> DataFrame:
+            record = self.record if night == self.night else self.known[night.run_id]
+            rows = self.measured(measure, record)
+            if night.generation != record.generation:  # the rows that it had before an update
+                seen = record.generations.index(night.generation) + 1
+                rows = rows.where(~F.col("origin").isin(record.generations[seen:]))
+            if languages:
+                value = on_common_scale(measure.name, record.scorer_baselines, baselines)
+                rows = rows.withColumn(MEASURED, value)
+            return rows
+
+        def with_teams(accepted: AcceptedNight) -> DataFrame:
+            rows = scores(accepted.night)
+            for team, night in accepted.teams:
+                rows = rows.where(~is_of(team)).unionByName(scores(night).where(is_of(team)))
+            return rows
+
+        return OnOneScale(measure, records, [scores(self.night), *map(with_teams, earlier)], notes)
+
+    def _comparable(self, earlier: Sequence[AcceptedNight], name: str) -> list[AcceptedNight]:
+        if earlier and name not in self.record.measures:
+            raise NotComparable(f'The run "{self.record.run_id}" has no values of {name}.')
+        found, refusal = [], None
+        for each in earlier:
+            try:
+                for night in each.nights:
+                    comparable_measure(self.record, self.known[night.run_id], name)
+                found.append(each)
+            except NotComparable as error:
+                refusal = error
+        if refusal and not found:
+            raise refusal
+        return found
+
+    def _sum(
+        self,
+        earlier: Sequence[AcceptedNight],
+        name: str,
+        is_watched: bool,
+        questions: Collection[str],
+    ) -> RunSums:
+        def shared(accepted: AcceptedNight) -> list[tuple[str, ...]]:
+            own = [self.known[night.run_id] for night in accepted.nights]
+            return [d for d in self.record.dimensions if all(r.can_slice_by(d) for r in own)]
+
+        # A dimension that only some earlier nights lack is still compared, with the others.
+        earlier = self._comparable(earlier, name)
+        dimensions = max(map(shared, reversed(earlier)), key=len, default=self.record.dimensions)
+        earlier = [each for each in earlier if {*dimensions} <= {*shared(each)}]
+        measure, records, nights, notes = self.on_one_scale(earlier, name)
+        against = ", ".join(each.night.run_id for each in earlier)
+        if lacking := [",".join(each) for each in self.record.dimensions if each not in dimensions]:
+            notes.append(f"{against} is not sliced by {listing(lacking)}.")
+        if not earlier:
+            notes.append(
+                f'No earlier run of the series "{self.record.series}" is accepted, so there is '
+                "nothing to compare this one with."
+                if self.earlier()
+                else f'This is the first run of the series "{self.record.series}": '
+                "there is nothing to compare it with."
+            )
         if is_watched and measure.kind != "score":
-            frames = [as_scores(frame, measure) for frame in frames]
-        rows = sum(run.stored_rows for run in (self.record, *others))
-        is_sample = any(run.is_sample for run in (self.record, *others))
-        changes, questions = compare_runs(frames[0], frames[1:], shared, MEASURED, rows, is_sample)
-        changes = changes if is_watched else _oriented(changes, measure)
-        against = ", ".join(each.run_id for each in others)
+            nights = [as_scores(each, measure) for each in nights]
+        sliced = [by_slice(each, dimensions) for each in nights]
+        slices = sum_nights(sliced, Weights.of(records), questions)
         note = " ".join(notes) or None
-        return Comparison(
-            self.record.run_id,
-            against,
-            measure.name,
-            note,
-            changes,
-            split_change(changes),
-            questions,
-        )
-
-
-def comparable(record: RunRecord, others: Sequence[RunRecord], name: str) -> list[RunRecord]:
-    found = []
-    for other in others:
-        with suppress(InputError):
-            comparable_measure(record, other, name)
-            found.append(other)
-    return found
-
-
-def _oriented(changes: list[Change], measure: Measure) -> list[Change]:
-    """Where lower is better, a lower value is the win, and the tests for a drop do not apply."""
-    if not measure.lower_is_better:
-        return changes
-    return [replace(c, wins=c.losses, losses=c.wins, worsening={}) for c in changes]
+        return RunSums(self.record.run_id, against or None, measure, slices, note, is_watched)

@@ -10,50 +10,49 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.aggregates.measures import MEASURED
+from bertscore_udf.aggregates.only import is_of
 from bertscore_udf.causes import wording
 from bertscore_udf.causes.diagnosis import Diagnosis, diagnose
 from bertscore_udf.causes.result import Cause, FindingEvidence, Where, Why
 from bertscore_udf.causes.sample import MOST_ROWS, sample_rows
-from bertscore_udf.config import OVERALL
 from bertscore_udf.gate.findings import Finding
-from bertscore_udf.gate.judge import Decision
+from bertscore_udf.gate.verdict import Verdict
 from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 from bertscore_udf.record import RunRecord
 from bertscore_udf.runs.evidence import Group, read_groups
 from bertscore_udf.runs.meaning import meaning_of_drop
 from bertscore_udf.runs.stored_run import StoredRun
 from bertscore_udf.signals.base import Measure
+from bertscore_udf.stats.slices import Slice
 
 _UNSCORED = Measure("unscored rows", "flag", lower_is_better=True)
 _MOST_FINDINGS = 3
+_OF_NO_ROWS = ("volume", "renamed", UNMATCHED, "missing")
 _COVERED = 0.5  # of a finding's rows, or of a cause's, that lie in the other
 
 
-def find_why(
-    run: StoredRun, decision: Decision, others: Sequence[RunRecord], metric: str | None, text: bool
-) -> Why:
+def find_why(run: StoredRun, verdict: Verdict, metric: str | None, text: bool) -> Why:
     """Without a metric, it explains what the verdict's first finding is about."""
-    record, findings = run.record, [*decision.regressions, *decision.suspects]
-    name = metric or (findings[0].signal if findings else None) or run.rules.metric
-    if not others:
-        record.measure(name)
-        return Why(
-            record.run_id, None, name, decision.comparison.note or "There is no earlier run."
-        )
-    measure, others, frames = _frames(
-        run, others, name, None if metric else next(iter(findings), None)
-    )
+    record = run.record
+    failures = [*verdict.regressions, *(f for f in verdict.still_open if not f.unchecked)]
+    findings = [*failures, *verdict.suspects]
+    name = metric or (findings and (findings[0].signal or findings[0].metric)) or run.rules.metric
+    record.measure(name)
+    if not verdict.earlier:
+        return Why(record.run_id, None, name, verdict.comparison.note or "There is no earlier run.")
+    measure, (_, *others), frames, _ = run.on_one_scale(verdict.earlier, name)
+    measure, frames = _oriented(measure, frames, None if metric else next(iter(findings), None))
     columns = list(dict.fromkeys([*record.slice_columns, *run.config.kept_columns]))
     sizes = [each.stored_rows for each in (record, *others)]
-    slices = [_slice_of(finding, decision) for finding in findings]
-    rows = sample_rows(frames, sizes, columns, run.config.timezone, _focus(slices, decision))
+    slices = [dict(finding.slice.parts) for finding in findings]
+    rows = sample_rows(frames, sizes, columns, run.config.timezone, _focus(findings, verdict))
     least = run.rules.min_rate_effect if measure.kind == "flag" else run.rules.min_effect
     if measure.kind == "number":
         least *= 5 * float(np.nan_to_num(rows["x"].std()))
     before = [name for each in others for name in (*each.slice_columns, *each.config.kept_columns)]
     failed = [
         where
-        for finding, where in zip(decision.regressions, slices, strict=False)
+        for finding, where in zip(failures, slices, strict=False)
         if finding.signal in (None, name)
     ]
     against = ", ".join(each.run_id for each in others)
@@ -101,11 +100,10 @@ def find_why(
     )
 
 
-def _frames(
-    run: StoredRun, others: Sequence[RunRecord], name: str, first: Finding | None
-) -> tuple[Measure, list[RunRecord], list[DataFrame]]:
-    """In them higher is better."""
-    measure, others, frames, _ = run.on_one_scale(others, name)
+def _oriented(
+    measure: Measure, frames: Sequence[DataFrame], first: Finding | None
+) -> tuple[Measure, list[DataFrame]]:
+    """So that higher is better."""
     value = F.col(MEASURED)
     if first and first.test in ("unscored", *UNSCORED):
         status = F.col("status")
@@ -114,23 +112,14 @@ def _frames(
             F.when(status != UNMATCHED, status.isin(*UNSCORED).cast("double")),
         )
     value = -value if measure.lower_is_better else value
-    return measure, others, [frame.withColumn(MEASURED, value) for frame in frames]
+    return measure, [frame.withColumn(MEASURED, value) for frame in frames]
 
 
-def _slice_of(finding: Finding, decision: Decision) -> Where:
-    same = (c for c in decision.comparison.slices if (c.dimension, c.value) == finding.key[:2])
-    if finding.dimension == OVERALL or (change := next(same, None)) is None:
-        return {}
-    return dict(zip(change.dimension.split(","), change.keys, strict=True))
-
-
-def _focus(slices: Sequence[Where], decision: Decision) -> tuple[Column, int] | None:
-    if not (where := next(filter(None, slices), None)):
+def _focus(findings: Sequence[Finding], verdict: Verdict) -> tuple[Column, int] | None:
+    rows = {Slice(c.dimension, c.keys): c.current.rows for c in verdict.comparison.slices}
+    if not (where := next((f.slice for f in findings if f.slice.parts), None)):
         return None
-    key = ",".join(where), tuple(where.values())
-    rows = next(c.ours.rows for c in decision.comparison.slices if (c.dimension, c.keys) == key)
-    matches = (F.col("slices")[name].eqNullSafe(F.lit(value)) for name, value in where.items())
-    return reduce(and_, matches), rows
+    return reduce(and_, map(is_of, where.parts)), rows.get(where, 0)
 
 
 def _uncovered(
@@ -142,11 +131,11 @@ def _uncovered(
     """The findings whose rows no cause, and no finding before them, has shown."""
     tonight, chosen = (found.rows["night"] == 0).to_numpy(), list[tuple[Finding, np.ndarray]]()
     for finding, where in zip(findings, slices, strict=True):
-        if len(chosen) == _MOST_FINDINGS or finding.test in ("volume", UNMATCHED, "missing"):
+        if len(chosen) == _MOST_FINDINGS or finding.test in _OF_NO_ROWS:
             continue
         mask = found.inside(where)
-        if finding.reference_hash:
-            mask &= (found.rows["cluster"] == finding.reference_hash).to_numpy()
+        if finding.question:
+            mask &= (found.rows["cluster"] == finding.question).to_numpy()
         own = mask & tonight
         if not any(
             (own & other).sum() >= _COVERED * min(own.sum(), (other & tonight).sum())

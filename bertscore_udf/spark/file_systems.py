@@ -41,7 +41,7 @@ _FIXES = {
 
 
 @contextmanager
-def explaining(what: str) -> Iterator[None]:
+def translate_errors(what: str) -> Iterator[None]:
     """Gives a file system's refusal its fix. `what` starts the sentence."""
     try:
         yield

@@ -63,10 +63,7 @@ def write_slices(writer: RunWriter, threshold: Threshold | None) -> None:
     with writer.stage("slices", f"{record.rows:,} rows"):
         added = [name for name in record.slice_columns if name not in record.config.slice_columns]
         scores = with_kept_as_slices(scores_of(writer), added)
-        slices = summarise(
-            scores, record.dimensions, record.stored_rows, record.signals, rule, record.is_sample
-        )
-        writer.write(SLICES, slices)
+        writer.write(SLICES, summarise(scores, record.dimensions, record, rule))
 
 
 def complete(writer: RunWriter) -> None:

@@ -3,7 +3,8 @@
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from bertscore_udf.inputs.pairs import content
+from bertscore_udf.errors import InputError
+from bertscore_udf.inputs.pairs import DERIVED_ID, content
 
 _SAME_ROW = ["id", "row_hash"]
 
@@ -27,3 +28,32 @@ def count_late_rows(stored: DataFrame, pairs: DataFrame) -> int:
     if not retries.where(~F.coalesce(F.col("time") > F.col("stored_time"), F.lit(False))).isEmpty():
         return 0
     return new_or_changed(pairs, stored).count()
+
+
+def rows_to_update(pairs: DataFrame, stored: DataFrame, duplicates: str) -> DataFrame:
+    """The new and changed rows, but for retries that lose against the stored row of their id."""
+    changed = new_or_changed(pairs, stored)
+    if duplicates == "error":
+        return changed
+    times = changed.join(stored.select("id", F.col("time").alias("stored_time")), "id", "left")
+    now, before = F.col("time"), F.col("stored_time")
+    loses = now < before if duplicates == "last" else now > before
+    return times.where(~F.coalesce(loses, F.lit(False))).drop("stored_time")
+
+
+def require_clear_update(pairs: DataFrame, stored: DataFrame, duplicates: str) -> None:
+    """Refuses late rows of which it cannot be known what a run over all rows would make."""
+    before = stored.select("id", F.col("time").alias("stored_time"))
+    same_id = pairs.join(before, "id")
+    if stored.join(pairs.select("id"), "id", "left_anti").isEmpty():
+        return  # the input is the whole day
+    is_unclear = F.col("id").rlike(DERIVED_ID)
+    if duplicates != "error":
+        is_unclear |= F.col("time").isNull() != F.col("stored_time").isNull()
+    if unclear := same_id.where(is_unclear).count():
+        raise InputError(
+            "The input lacks some of the run's rows, so it is taken for late ones. But "
+            f"{unclear:,} of them have no id and equal a stored row, or have a stored row's id and "
+            "no time: they may be new, or sent again. Pass the whole day's rows as --input, with "
+            "--overwrite if some have changed."
+        )

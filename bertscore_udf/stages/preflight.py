@@ -20,6 +20,7 @@ from bertscore_udf.spark import deployment, executors
 from bertscore_udf.spark.placement import is_local
 from bertscore_udf.storage import require_writable
 from bertscore_udf.tables.delta import Tables
+from bertscore_udf.tables.runs import Runs
 
 
 def try_destinations(tables: Tables, settings: RunSettings, date: datetime.date) -> None:
@@ -35,6 +36,7 @@ def try_destinations(tables: Tables, settings: RunSettings, date: datetime.date)
 def try_output(tables: Tables) -> None:
     """A catalog, or an output behind Spark Connect, is tried by the run's first commit."""
     spark = tables.spark
+    Runs(tables).require_known_format()
     if not tables.is_schema and deployment.has_jvm(spark):
         require_writable(tables.home, spark, is_folder=True)
     if tables.home.startswith("spark_catalog.") and deployment.forgets_table_names(spark):

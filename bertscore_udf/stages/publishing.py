@@ -17,7 +17,7 @@ from bertscore_udf.tables.verdicts import load_verdicts
 def publish(tables: Tables, run: Run, settings: RunSettings, is_gated: bool) -> None:
     is_judged, earlier = False, None
     if settings.update or settings.overwrite:  # its verdict is renewed, under the same rules
-        earlier = load_verdicts(tables, [run.run_id]).get(run.run_id)
+        earlier = load_verdicts(tables, run.record.series).get(run.run_id)
     rules = json.loads(earlier.rules) if earlier and not is_gated else {}
     # A report shows a verdict too, so the next night must know of it.
     if is_gated or earlier or settings.report or has_urls(settings.notify):

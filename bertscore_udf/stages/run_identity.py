@@ -98,7 +98,6 @@ def new_record(
         date=date,
         started_at=identity.started_at,
         generation=uuid.uuid4().hex[:16],
-        owner=uuid.uuid4().hex[:16],
         input=sql_without_credentials(with_date(config.source_name, date)),
         input_fingerprint=checked.profile.fingerprint,
         settings=json.dumps({key: _to_record(key, v) for key, v in config.given().items()}),

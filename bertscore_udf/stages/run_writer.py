@@ -15,12 +15,12 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.errors import InputError, cause_of, warn
 from bertscore_udf.record import COMPLETE, DELETING, FAILED, RunRecord
-from bertscore_udf.spark.file_systems import explaining
-from bertscore_udf.stages.late_rows import count_late_rows
+from bertscore_udf.spark.file_systems import translate_errors
+from bertscore_udf.stages.late_rows import count_late_rows, require_clear_update
 from bertscore_udf.stages.run_identity import changed_settings
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.runs import Runs
-from bertscore_udf.tables.schemas import PAIRS, Table
+from bertscore_udf.tables.schemas import PAIRS, SCORES, Table
 
 log = logging.getLogger(__name__)
 
@@ -36,22 +36,18 @@ class RunWriter:
     @property
     def writes_first(self) -> bool:
         """Without a lock, a process that has taken the run over may have written the same part."""
-        return self.is_first_try and self.tables.locks.keep_others_out
+        return self.is_first_try and self.tables.locks.is_effective()
 
     def note(self, **fields: Any) -> None:
         self.record = self.record.changed(**fields)
 
     def save(self, **fields: Any) -> None:
-        self.runs.require_owner(self.record)
         record = self.record.changed(**fields)
-        self.take_over(record)
-
-    def take_over(self, record: RunRecord, is_new: bool = False) -> None:
+        row = record
         if self.replaced and record.state != COMPLETE:
-            self.runs.save(self.replaced.changed(replacement=record.model_dump_json()))
-        else:
-            self.runs.save(record, is_new)
-        self.record = record
+            row = self.replaced.changed(replacement=record.model_dump_json())
+        saved = self.runs.save(row.changed(revision=record.revision))
+        self.record = record.changed(revision=saved.revision)
 
     def read(self, table: Table) -> DataFrame:
         return self.runs.rows(table, self.record)
@@ -60,7 +56,7 @@ class RunWriter:
         self.runs.require_owner(self.record)
         keys: dict[str, str | int] = {"run_id": self.record.run_id, **part}
         # Whole partitions are replaced faster, which is safe only if no other generation is there.
-        if self.replaced or not self.tables.locks.keep_others_out:
+        if self.replaced or not self.tables.locks.is_effective():
             keys["generation"] = self.record.generation
         own = frame.withColumn("generation", F.lit(self.record.generation))
         self.tables.replace(table, own, slow, self.writes_first, **keys)
@@ -80,7 +76,7 @@ def write_run(tables: Tables, record: RunRecord, pairs: DataFrame) -> Iterator[R
     """Starts or resumes the run. If there is nothing to do, the writer's record is complete."""
     runs = Runs(tables)
     unwritable = f"The output {tables.home} cannot be written"
-    with explaining(unwritable):
+    with translate_errors(unwritable):
         runs.prepare_to_write()
     with tables.locks.run(record.run_id):
         stored = runs.find(record.run_id)
@@ -88,8 +84,8 @@ def write_run(tables: Tables, record: RunRecord, pairs: DataFrame) -> Iterator[R
         if writer.record.state == COMPLETE:
             log.info('The run "%s" is complete already: nothing is scored', record.run_id)
         else:
-            with explaining(unwritable):
-                writer.take_over(writer.record, writer.writes_first)
+            with translate_errors(unwritable):
+                writer.save(revision=stored.revision if stored else 0)
         try:
             yield writer
         except Exception as error:
@@ -115,7 +111,9 @@ def _record_to_write(
                 f'"{stored.run_id}" is a sample, and late rows would change every weight. '
                 "Pass --overwrite in place of --update."
             )
-        if not update:
+        if update:
+            require_clear_update(pairs, runs.rows(SCORES, stored), record.config.duplicates)
+        else:
             more = (
                 f", of {record.rows - stored.rows:,} rows more" if record.rows > stored.rows else ""
             )

@@ -3,10 +3,10 @@
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from bertscore_udf.aggregates.slicing import slice_key, whole_run_key
+from bertscore_udf.aggregates.slicing import slice_key
 from bertscore_udf.metric.statuses import OK
 from bertscore_udf.spark.texts import expected_status
-from bertscore_udf.stats.slices import Dimensions
+from bertscore_udf.stats.slices import WHOLE_RUN, Dimensions
 
 _SAVES_NOTHING = 0.9  # of the rows are scored all the same
 
@@ -30,7 +30,7 @@ def with_sample_weights(pairs: DataFrame, dimensions: Dimensions, size: int) -> 
     cells = lots.groupBy("cell").agg(
         F.first("slices").alias("slices"), F.count(draw).alias("rows"), F.min(draw).alias("lowest")
     )
-    keys = (whole_run_key(), *map(slice_key, dimensions))
+    keys = (F.lit(WHOLE_RUN.key), *map(slice_key, dimensions))
     smallest = F.array_min(F.array(*(F.sum("rows").over(Window.partitionBy(key)) for key in keys)))
     chance = F.lit(size) / F.greatest(smallest, F.lit(size))
     cells = cells.withColumn("sample_chance", chance).drop("slices")

@@ -9,7 +9,7 @@ from bertscore_udf.inputs.pairs import COPIES
 from bertscore_udf.inputs.profile import profile_pairs
 from bertscore_udf.record import RunRecord
 from bertscore_udf.spark.balance import Balancer
-from bertscore_udf.stages.late_rows import new_or_changed, with_row_hash
+from bertscore_udf.stages.late_rows import rows_to_update, with_row_hash
 from bertscore_udf.stages.reading import CheckedInput
 from bertscore_udf.stages.run_writer import RunWriter
 from bertscore_udf.tables.schemas import PAIRS, SCORES
@@ -44,6 +44,8 @@ def store_pairs(
         parts=ceil(stored.rows / part_rows),
         counts=counts,
         text_kept=to_update.text_kept,
+        # Once most rows are others, what was said of the earlier ones no longer holds.
+        updated_from=to_update.generations if carried >= stored.rows else [],
     )
     fitted = {*to_update.scorer_baselines, *to_update.idf_digests}
     return [language for language in stored.languages if language not in fitted]
@@ -69,7 +71,8 @@ def _to_store(pairs: DataFrame, record: RunRecord) -> DataFrame:
 
 def _store_update(writer: RunWriter, pairs: DataFrame, part_rows: int, run: RunRecord) -> None:
     earlier = with_row_hash(writer.runs.rows(PAIRS, run))
-    changed = new_or_changed(pairs, earlier if run.text_kept else writer.runs.rows(SCORES, run))
+    stored = earlier if run.text_kept else writer.runs.rows(SCORES, run)
+    changed = rows_to_update(pairs, stored, writer.record.config.duplicates)
     carried = earlier.join(changed.select("id"), "id", "left_anti").withColumn(
         "part", F.lit(CARRIED)
     )

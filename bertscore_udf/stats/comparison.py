@@ -1,31 +1,14 @@
-"""What a comparison finds."""
+"""Two sides, slice by slice, as `compare` shows them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
-from bertscore_udf.config import OVERALL
 from bertscore_udf.display import Displayed
+from bertscore_udf.stats.significance import difference, mean_of
+from bertscore_udf.stats.sums import RunSums, Side, SliceSums
 
-
-@dataclass(frozen=True)
-class Side:
-    rows: int = 0
-    scored: int = 0
-    mean: float | None = None
-    p05: float | None = None
-    empty_rate: float | None = None
-    unscored_rate: float | None = None
-    statuses: dict[str, int] = field(default_factory=dict)
-    smallest_night: int = 0  # its matched rows; a side may be several nights
-
-
-@dataclass(frozen=True)
-class Worsening:
-    by: float
-    p_value: float  # one-sided
-    clusters: int
-    share: float = 1.0  # of the slice's rows, where `by` is of only some of them
+_PAIRED_SHARE = 0.9  # of each side's questions that the other must have too
 
 
 @dataclass(frozen=True)
@@ -33,10 +16,10 @@ class Change:
     dimension: str
     value: str | None
     keys: tuple[str | None, ...]
-    ours: Side
-    theirs: Side
+    current: Side
+    earlier: Side
     paired: bool
-    clusters: int
+    clusters: int  # questions
     difference: float | None = None
     interval: tuple[float, float] | None = None
     p_value: float | None = None  # two-sided
@@ -44,19 +27,6 @@ class Change:
     wins: int | None = None
     ties: int | None = None
     losses: int | None = None
-    worsening: dict[str, Worsening] = field(default_factory=dict)  # by test
-    spread: float | None = None  # the standard deviation of the other side's references
-
-
-@dataclass(frozen=True)
-class FrequentQuestion:
-    """A reference with so many rows that it can move the whole run alone."""
-
-    reference_hash: str
-    example_id: str
-    rows: int
-    mean: float | None
-    worsening: dict[str, Worsening]
 
 
 @dataclass(frozen=True)
@@ -77,22 +47,47 @@ class Comparison(Displayed):
     note: str | None = None
     slices: list[Change] = field(default_factory=list)
     splits: list[Split] = field(default_factory=list)
-    questions: list[FrequentQuestion] = field(default_factory=list)
 
 
-def split_change(changes: Sequence[Change]) -> list[Split]:
+def compare(sums: RunSums) -> Comparison:
+    slices = list(sums.slices.values()) if sums.against else []
+    changes = [change_of(each, sums.measure.lower_is_better) for each in slices]
+    splits = split_change(each for each in slices if each.whole)
+    return Comparison(sums.run_id, sums.against, sums.measure.name, sums.note, changes, splits)
+
+
+def change_of(sums: SliceSums, lower_is_better: bool = False) -> Change:
+    now, before, steps = (sums.of(f"scored_{name}") for name in ("current", "earlier", "step"))
+    paired = steps.n > 0 and steps.n >= _PAIRED_SHARE * max(now.n, before.n)
+    name = sums.slice.dimension, sums.slice.value, sums.slice.keys
+    questions = steps.n if paired else min(now.n, before.n)
+    change = Change(*name, sums.current, sums.earlier, paired, questions)
+    if estimate := (mean_of(steps) if paired else difference(mean_of(now), mean_of(before))):
+        change = replace(
+            change,
+            difference=estimate.value,
+            interval=estimate.interval,
+            p_value=estimate.p_two_sided,
+            detectable_drop=estimate.detectable,
+        )
+    if not paired:
+        return change
+    wins, losses = (round(sums["wins"]), round(sums["losses"]))[:: -1 if lower_is_better else 1]
+    return replace(change, wins=wins, ties=steps.n - wins - losses, losses=losses)
+
+
+def split_change(slices: Iterable[SliceSums]) -> list[Split]:
     dimensions = defaultdict(list)
-    for change in changes:
-        if change.dimension != OVERALL:
-            dimensions[change.dimension].append((change.ours, change.theirs))
+    for each in slices:
+        dimensions[each.slice.dimension].append((each.current, each.earlier))
     splits = []
-    for dimension, slices in dimensions.items():
-        ours, theirs = (sum(side.scored for side in sides) for sides in zip(*slices, strict=True))
-        if ours and theirs:
+    for dimension, own in dimensions.items():
+        now, before = (sum(side.scored for side in sides) for sides in zip(*own, strict=True))
+        if now and before:
             total = within = 0.0
-            for a, b in slices:
-                total += a.scored / ours * (a.mean or 0) - b.scored / theirs * (b.mean or 0)
+            for a, b in own:
+                total += a.scored / now * (a.mean or 0) - b.scored / before * (b.mean or 0)
                 if a.mean is not None and b.mean is not None:
-                    within += (a.scored / ours + b.scored / theirs) / 2 * (a.mean - b.mean)
+                    within += (a.scored / now + b.scored / before) / 2 * (a.mean - b.mean)
             splits.append(Split(dimension, total, total - within, within))
     return splits

@@ -1,126 +1,161 @@
 """Tests for more faults, and for fewer rows."""
 
-from collections.abc import Mapping
-from typing import Any
+from math import log2
 
 from scipy import special
 
-from bertscore_udf.metric.statuses import UNMATCHED
-from bertscore_udf.stats.comparison import Side, Worsening
-from bertscore_udf.stats.significance import p_more_events
-from bertscore_udf.stats.sums import EMPTY, UNSCORED_ROWS, WHOLE_NIGHT, SliceSums
+from bertscore_udf.stats.significance import Result, p_more_events
+from bertscore_udf.stats.sums import Question, SliceSums
+from bertscore_udf.stats.terms import FAULTS, NO_ANSWER, SIDES
+
+_FEW_PAIRS = 30
 
 
-def more_faults(sums: SliceSums, fault: str) -> Worsening | None:
-    """None where the fault never moves, so that it takes no share of the gate's error budget."""
-    ours, theirs, steps = (sums.of(f"{fault}_{side}") for side in "abd")
+def deeper_tail(sums: SliceSums) -> Result | None:
+    now, before, steps = (sums.of(f"tail_{name}") for name in (*SIDES, "step"))
+    if not (p_values := _by_question(sums, "tail")):
+        return None
+    effect = max(steps.mean if steps.n else -1, now.mean - before.mean if steps.n < now.n else -1)
+    return Result(effect, min(1.0, len(p_values) * min(p_values)), min(now.n, before.n))
+
+
+def more_faults(sums: SliceSums, fault: str, is_flag: bool = False) -> Result | None:
+    """The effect is a share of rows. Evidence comes from many questions, or from many rows."""
+    if not sums.asked:
+        return None
+    p_values = _by_question(sums, fault) or [1.0]
+    if sums["rows_current"] > sums["asked_current"] or sums.is_sample:
+        p_values += _by_row(sums, fault, is_flag)
+    shared, new = (worse - better for worse, better in _rows_that_changed(sums, fault))
+    rise = sums.current.rate(fault) - sums.earlier.rate(fault)
+    effect = max(rise, (shared + new) / sums["rows_current"])
+    if sums[f"{fault}_moved"] and p_values[0] == min(
+        p_values
+    ):  # the shared questions are the evidence
+        effect = max(effect, shared / (sums["rows_current"] - sums[f"{fault}_new_rows"]))
+    return Result(effect, min(1.0, len(p_values) * min(p_values)), sums.asked)
+
+
+def with_lost_answers(result: Result, sums: SliceSums, scale: float) -> Result:
+    """A fall, together with the rows that have no answer any more and may have been its worst.
+
+    Such a row takes about 1 from the square of a z-score at most, and `scale` from the total.
+    """
+    rises = [(w - b, w + b) for w, b in _rows_that_changed(sums, NO_ANSWER) if w > b]
+    if not (rises and (faults := more_faults(sums, NO_ANSWER))):
+        return result
+    # The test of faults knows how far rows fail together, so it bounds their evidence.
+    lost = sum(rise**2 / moved for rise, moved in rises)
+    lost = min(lost, 3 - log2(max(faults.p_value, 1e-99)))
+    now, before, steps = (sums.of(f"{NO_ANSWER}_{each}") for each in (*SIDES, "step"))
+    of_questions = max(steps.total, now.total - now.n * before.mean) / result.questions
+    of_rows = sum(rise for rise, _ in rises) / sums["rows_current"] / result.share
+    z = max(0.0, -float(special.ndtri(max(result.p_value, 1e-99))))
+    return result._replace(
+        effect=max(0.0, result.effect) + scale * max(of_questions, of_rows),
+        p_value=min(result.p_value, float(special.ndtr(-((z**2 + lost) ** 0.5)))),
+        questions=result.questions + round(lost),
+    )
+
+
+def _rows_that_changed(sums: SliceSums, fault: str) -> list[tuple[float, float]]:
+    """Of the shared questions, and of the new: rows with the fault, and rows that had it before."""
+    usual = sums[f"{fault}_new_rows"] * sums.earlier.rate(fault)
+    return [(sums[f"{fault}_worse"], sums[f"{fault}_better"]), (sums[f"{fault}_new"], usual)]
+
+
+def _by_question(sums: SliceSums, name: str) -> list[float]:
+    """Paired; and unpaired, if some questions are new."""
+    now, before, steps = (sums.of(f"{name}_{each}") for each in (*SIDES, "step"))
     found = []
-    if moved := sums[f"{fault}_moved"]:
+    if moved := sums[f"{name}_moved"]:
         worse, better = (moved + steps.total) / 2, (moved - steps.total) / 2
-        found.append(
-            Worsening(steps.mean, p_more_events(worse, better, steps.squares, 0.5), steps.n)
+        if steps.n >= min(_FEW_PAIRS, now.n):
+            found.append(p_more_events(worse, better, steps.squares, 0.5))
+        else:  # too few for McNemar's test, so they are held against how usual it was before
+            share = steps.n / (steps.n + before.n)
+            found.append(p_more_events(worse, before.total, steps.squares + before.squares, share))
+    if steps.n < now.n and before.n:
+        share = now.n / (now.n + before.n)
+        found.append(p_more_events(now.total, before.total, now.squares + before.squares, share))
+    return found
+
+
+def _by_row(sums: SliceSums, fault: str, is_flag: bool) -> list[float]:
+    """Paired and unpaired. Rows count as far as the earlier side shows them to fail one by one."""
+    size, usual = sums["rows2"] / sums["rows_current"], sums.earlier.rate(fault)
+
+    def p_value(now: float, before: float, share: float, among: str, size: float) -> float:
+        one, two = sums[f"{fault}_one{among}"], sums[f"{fault}_two{among}"]
+        correlation = max(0.0, two / one - usual) / (1 - usual) if one and usual < 1 else 0.0
+        design_effect = 1 + correlation * (size - 1)
+        return p_more_events(now, before, design_effect * (now + before), share)
+
+    counts = [sums[f"{fault}_rows_{side}"] for side in SIDES]
+    rows = [sums[f"rows_{side}"] for side in SIDES]
+    if not is_flag:  # a sample knows every row's status, but not its flags
+        counts = [side.count(fault) for side in (sums.current, sums.earlier)]
+        rows = [side.matched for side in (sums.current, sums.earlier)]
+    found = [
+        p_value(
+            counts[0], counts[1], rows[0] / sum(rows), "", size * rows[0] / sums["rows_current"]
         )
-    if steps.n < ours.n and theirs.n and ours.total + theirs.total:
-        share = ours.n / (ours.n + theirs.n)
-        p_value = p_more_events(ours.total, theirs.total, ours.squares + theirs.squares, share)
-        found.append(Worsening(ours.mean - theirs.mean, p_value, min(ours.n, theirs.n)))
-    if not found:
-        return None
-    best = min(found, key=lambda each: each.p_value)
-    clusters = max(each.clusters for each in found)
-    return Worsening(best.by, min(1.0, len(found) * best.p_value), clusters)
+    ]
+    if events := sums[f"{fault}_events"]:
+        observed, share = sums[f"{fault}_observed"], sums[f"{fault}_expected"] / events
+        found.append(p_value(observed, max(0.0, events - observed), share, "_mended", size))
+    return found
 
 
-def more_faults_in_all_rows(
-    sums: SliceSums, fault: str, ours: Side, theirs: Side
-) -> Worsening | None:
-    """For a sample: the surer of its own test, and one on the counts of all rows."""
-    in_sample = more_faults(sums, fault)
-    now, before = (sums.of(f"{WHOLE_NIGHT}{fault}_{side}") for side in "ab")
-    rows, earlier = matched(ours), matched(theirs)
-    if not (now.total and rows and earlier):
-        return in_sample
-    p_value = p_more_events(
-        now.total, before.total, now.squares + before.squares, rows / (rows + earlier)
-    )
-    p_value = min(1.0, 2 * min(p_value, in_sample.p_value if in_sample else 1.0))
-    clusters = min(sums.of(f"{EMPTY}_{side}").n for side in "ab")
-    return Worsening(now.total / rows - before.total / earlier, p_value, clusters)
-
-
-def one_reference_fails(
-    cluster: Mapping[str, Any], sums: SliceSums, ours: Side, theirs: Side
-) -> Worsening | None:
-    """Whether more of a reference's rows are empty or unscored than there were before."""
+def question_fails(sums: SliceSums, question: Question) -> Result | None:
+    """Whether more of a question's rows are empty or unscored than there were before."""
     failed, before = (
-        cluster[f"{EMPTY}_{side}"] + cluster[f"{UNSCORED_ROWS}_{side}"] for side in "ab"
+        sum(question.get(f"{status}_{side}", 0) for status in FAULTS[NO_ANSWER]) for side in SIDES
     )
-    if not (failed and (rows := matched(theirs))):
+    rows, earlier_rows = question["rows_current"], question["rows_earlier"]
+    if not (rows and sums["rows_earlier"]):
         return None
-    usual = (theirs.empty_rate or 0) + (theirs.unscored_rate or 0)
-    own = before / cluster["rows_b"] if cluster["rows_b"] else 0.0
-    chance = min(1.0, max(usual + 2 / rows, (before + 2) / cluster["rows_b"] if before else 0.0))
-    p_value = float(special.bdtrc(int(failed) - 1, int(cluster["rows_a"]), chance))
-    # Where other references have failed all at once, rows are not independent evidence.
-    together = sums["mended" if cluster["rows_b"] else "broken"] / max(1.0, sums["repeated"])
-    rise = failed / cluster["rows_a"] - (own if cluster["rows_b"] else usual)
-    return Worsening(
-        rise, max(p_value, together), sums.of(f"{EMPTY}_b").n, cluster["rows_a"] / matched(ours)
-    )
+    usual = sums.earlier.rate(NO_ANSWER)
+    chance = max(usual + 2 / sums["rows_earlier"], (before + 2) / earlier_rows if before else 0)
+    p_value = float(special.bdtrc(int(failed) - 1, int(rows), min(1.0, chance))) if failed else 1.0
+    # Where other questions have failed all at once, rows are not independent evidence.
+    at_once = sums[f"{NO_ANSWER}_{'mended' if earlier_rows else 'broken'}"]
+    p_value = max(p_value, at_once / max(1.0, sums[f"{NO_ANSWER}_repeated"]))
+    rise = failed / rows - (before / earlier_rows if earlier_rows else usual)
+    return Result(rise, p_value, sums.asked, rows / sums["rows_current"])
 
 
-def fewer_rows(ours: Side, theirs: Side) -> Worsening | None:
-    """Of the whole run, against the other side's smallest night. `by` is the share that is lost."""
-    rows, before = ours.smallest_night, theirs.smallest_night
-    if rows >= before:
+def fewer_rows(sums: SliceSums) -> Result | None:
+    """The share of the earlier side's smallest night that is lost, beyond the whole run's loss."""
+    rows, expected, run = sums.current.smallest_night, sums.earlier.smallest_night, sums.whole
+    if run and expected:
+        expected = round(expected * min(1.0, run.current.matched / run.earlier.smallest_night))
+    if not expected:
         return None
-    return Worsening(1 - rows / before, p_more_events(before, rows, before + rows, 0.5), before)
+    p_value = p_more_events(expected, rows, expected + rows, 0.5)
+    # By questions, as one's rows come and go together. A sample has as many at any volume.
+    if run and not (sums.is_sample and rows):
+        now, before, kept = (sums[f"asked_{name}"] for name in (*SIDES, "both"))
+        all_now, all_before, all_kept = (run[f"asked_{name}"] for name in (*SIDES, "both"))
+        p_value = p_more_events(before, now, before + now, all_before / (all_before + all_now))
+        if not now:  # where questions seldom vanish, a few that vanish together are telling
+            others = max(0, all_before - before)
+            vanishing = (max(0, others - all_kept + kept) + 1) / (others + 2)
+            p_value = min(1.0, 2 * min(p_value, vanishing**before))
+    return Result(1 - rows / expected, p_value, expected)
 
 
-def smaller_slice(
-    ours: Side, theirs: Side, sums: SliceSums, run: SliceSums, run_growth: float
-) -> Worsening | None:
-    """Rows that a slice has lost beyond what the whole run has."""
-    expected = theirs.smallest_night * min(1.0, run_growth)
-    if ours.smallest_night >= expected / 2:
-        return None
-    if sums.is_sample and ours.smallest_night:  # a sample has as many references at any volume
-        rows = ours.smallest_night
-        return Worsening(
-            1 - rows / expected,
-            p_more_events(expected, rows, expected + rows, 0.5),
-            round(expected),
-        )
-    now, before, kept = (sums.of(f"{EMPTY}_{side}").n for side in "abd")
-    all_now, all_before, all_kept = (run.of(f"{EMPTY}_{side}").n for side in "abd")
-    # By references, as one question's rows come and go together.
-    p_value = p_more_events(before, now, before + now, all_before / (all_before + all_now))
-    if not now:  # where questions seldom vanish, a few that vanish together are telling
-        others = max(0, all_before - before)
-        vanishing = (max(0, others - all_kept + kept) + 1) / (others + 2)
-        p_value = min(1.0, 2 * min(p_value, vanishing**before))
-    return Worsening(1 - ours.smallest_night / expected, p_value, round(expected))
-
-
-def more_unmatched(ours: Side, theirs: Side) -> Worsening | None:
+def more_unmatched(sums: SliceSums) -> Result | None:
     """More live traffic is no fault, so matched rows must fall both in number and in share."""
-    unmatched = ours.statuses.get(UNMATCHED, 0)
-    if not (unmatched and theirs.smallest_night):
+    now, before = sums.current, sums.earlier
+    unmatched, were = now.rows - now.matched, before.rows - before.matched
+    if not (unmatched and before.smallest_night):
         return None
-    share = matched(theirs) / theirs.rows
-    lost = 1 - max(matched(ours) / ours.rows / share, matched(ours) / theirs.smallest_night)
-    before = theirs.rows - matched(theirs)
-    p_value = p_more_events(
-        unmatched, before, unmatched + before, ours.rows / (ours.rows + theirs.rows)
+    kept = now.matched / now.rows / (before.matched / before.rows)
+    lost = 1 - max(kept, now.matched / before.smallest_night)
+    share = now.rows / (now.rows + before.rows)
+    p_value = min(
+        p_more_events(unmatched, were, unmatched + were, share),
+        p_more_events(before.matched, now.matched, before.matched + now.matched, 1 - share),
     )
-    p_matched = p_more_events(
-        matched(theirs),
-        matched(ours),
-        matched(theirs) + matched(ours),
-        theirs.rows / (ours.rows + theirs.rows),
-    )
-    return Worsening(lost, min(1.0, 2 * min(p_value, p_matched)), theirs.smallest_night)
-
-
-def matched(side: Side) -> int:
-    return side.rows - side.statuses.get(UNMATCHED, 0)
+    return Result(lost, min(1.0, 2 * p_value), before.smallest_night)

@@ -1,112 +1,101 @@
-"""Tests for a fall in scores. Together they see every scored row of both sides."""
+"""Tests for a fall in scores. Together they see every answer of both sides."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from math import sqrt
-from typing import Any
 
-from bertscore_udf.stats.comparison import Worsening
-from bertscore_udf.stats.significance import Estimate, difference, mean_of
-from bertscore_udf.stats.sums import TIE, SliceSums
+from bertscore_udf.stats.significance import Estimate, Result, difference, mean_of
+from bertscore_udf.stats.sums import Question, SliceSums
+from bertscore_udf.stats.terms import TIE
 
-OURS, THEIRS = ("shared_a", "new"), ("shared_b", "gone")
-_FEWEST = 10  # clusters or degrees of freedom to estimate a variance from
-# One reference's score has heavy tails, and its change from night to night heavier ones still.
-_SCORE_FREEDOM, _CHANGE_FREEDOM = 10, 5
-
-
-@dataclass(frozen=True)
-class ScoreTests:
-    sums: SliceSums
-
-    def all(self) -> dict[str, Worsening]:
-        steps, new = self.sums.of("step"), self.sums.of("new")
-        ours, theirs = self.sums.of(*OURS), self.sums.of(*THEIRS)
-        peers = self.sums.of(*self._peers)
-        found = {}
-        if paired := mean_of(steps):
-            found["mean"] = _fall(paired, steps.n)
-        if unpaired := difference(mean_of(new), mean_of(peers)):
-            name = "new" if paired else "mean"
-            found[name] = _fall(unpaired, min(new.n, peers.n), new.n / ours.n)
-        # Without repeats, and with all references or none shared, this would be a test above again.
-        adds_something = self.sums.total("rows", *OURS) > ours.n or (steps.n and new.n)
-        if adds_something and min(ours.n, theirs.n) > 1:
-            found["traffic"] = _fall(self._at_our_traffic(), min(ours.n, theirs.n))
-        return found
-
-    def headline(self) -> Worsening | None:
-        """The plain mean of rows, which a change in the mix of questions moves too."""
-        clusters = min(self.sums.of(*side).n for side in (OURS, THEIRS))
-        if clusters < 2:
-            return None
-        means, variance = [], 0.0
-        for side, (shared, alone) in (("a", OURS), ("b", THEIRS)):
-            rows = self.sums.total("rows", shared, alone)
-            means.append(self.sums.total("sum", shared, alone) / rows)
-            variance += max(0.0, self.sums[f"squares_{side}"] / rows - means[-1] ** 2) / rows
-            for name, common in ((shared, self._between_nights), (alone, self._between_references)):
-                variance += (
-                    common * (self.sums[f"{name}_rows2"] - self.sums[f"{name}_rows"]) / rows**2
-                )
-        return _fall(Estimate(means[0] - means[1], sqrt(variance), clusters - 1), clusters)
-
-    def one_reference(self, cluster: Mapping[str, Any]) -> Worsening | None:
-        n_a, n_b, peers = cluster["n_a"], cluster["n_b"], self.sums.of(*THEIRS)
-        if not n_a or peers.n < 2:
-            return None
-        if n_b:
-            before = cluster["sum_b"] / n_b
-            variance = self._between_nights + self._within * (1 / n_a + 1 / n_b)
-        else:
-            before, variance = peers.mean, self._between_references
-        freedom = _CHANGE_FREEDOM if n_b else _SCORE_FREEDOM
-        estimate = Estimate(cluster["sum_a"] / n_a - before, sqrt(variance), freedom)
-        return _fall(estimate, peers.n, n_a / self.sums.total("rows", *OURS))
-
-    def _at_our_traffic(self) -> Estimate:
-        """The mean of rows, less what the other side would have scored on the same traffic."""
-        sums, rows = self.sums, self.sums.total("rows", *OURS)
-        peer_rows, new_rows = sums.total("rows", *self._peers), sums["new_rows"]
-        expected = new_rows * sums.total("sum", *self._peers) / peer_rows
-        total = sums["weighted_step"] + sums["new_sum"] - expected
-        peer_weights = sums.total("rows2", *self._peers) * (new_rows / peer_rows) ** 2
-        variance = (
-            self._between_nights * sums["shared_a_rows2"]
-            + self._within * sums["weighted_inverse_rows"]
-            + (self._between_references + sums.of(*OURS).variance)
-            / 2
-            * (sums["new_rows2"] + peer_weights)
-        )
-        effective_clusters = rows**2 / sums.total("rows2", *OURS)
-        freedom = min(sums.of(*OURS).n - 1, max(_CHANGE_FREEDOM, effective_clusters))
-        return Estimate(total / rows, sqrt(variance) / rows, freedom)
-
-    @cached_property
-    def _peers(self) -> tuple[str, ...]:
-        """What new references are held against: those that have gone are the most like them."""
-        return ("gone",) if self.sums["gone_n"] >= max(_FEWEST, self.sums["new_n"] / 2) else THEIRS
-
-    @cached_property
-    def _within(self) -> float:
-        """The variance among one night's rows of one reference."""
-        freedom = self.sums["within_freedom"]
-        return max(0.0, self.sums["within"]) / freedom if freedom >= _FEWEST else 0.0
-
-    @cached_property
-    def _between_nights(self) -> float:
-        """The variance of a reference's change that more rows would not average away."""
-        steps = self.sums.of("step")
-        if steps.n < _FEWEST:
-            return 2 * self._between_references
-        return max(0.0, steps.variance - self._within * self.sums["inverse_rows"] / steps.n)
-
-    @cached_property
-    def _between_references(self) -> float:
-        return self.sums.of(*THEIRS).variance
+CURRENT, EARLIER = ("shared_current", "new"), ("shared_earlier", "gone")
+_FEWEST = 10  # questions or degrees of freedom to estimate a variance from
+# One question's score has heavy tails, and its change from night to night heavier ones still.
+_SCORE_DEGREES, _CHANGE_DEGREES = 10, 5
 
 
-def _fall(estimate: Estimate, clusters: int, share: float = 1.0) -> Worsening:
+def lower_mean(sums: SliceSums) -> Result | None:
+    """Paired, on the shared questions. If there are none, Welch's test."""
+    steps = sums.of("step")
+    return _fall(paired, steps.n) if (paired := mean_of(steps)) else _unpaired(sums)
+
+
+def lower_new_questions(sums: SliceSums) -> Result | None:
+    return _unpaired(sums) if sums["step_n"] > 1 else None
+
+
+def lower_at_this_traffic(sums: SliceSums) -> Result | None:
+    """The mean of rows, less what the earlier side would have scored on the same traffic."""
+    current, rows, peers = sums.of(*CURRENT), sums.total("rows", *CURRENT), _peers(sums)
+    questions = min(current.n, sums.of(*EARLIER).n)
+    # Without repeats, and with all questions or none shared, this would be a test above again.
+    if questions < 2 or not (rows > current.n or (sums["step_n"] and sums["new_n"])):
+        return None
+    new_share = sums["new_rows"] / sums.total("rows", *peers)
+    total = sums["weighted_step"] + sums["new_sum"] - new_share * sums.total("sum", *peers)
+    new_weights = sums["new_rows2"] + sums.total("rows2", *peers) * new_share**2
+    variance = (
+        _between_nights(sums) * sums["shared_current_rows2"]
+        + _within(sums) * sums["weighted_inverse_rows"]
+        + (_between_questions(sums) + current.variance) / 2 * new_weights
+    )
+    effective_questions = rows**2 / sums.total("rows2", *CURRENT)
+    degrees = min(current.n - 1, max(_CHANGE_DEGREES, effective_questions / 4))
+    return _fall(Estimate(total / rows, sqrt(variance) / rows, degrees), questions)
+
+
+def lower_headline(sums: SliceSums) -> Result | None:
+    """The plain mean of rows, which a change in the mix of questions moves too."""
+    if (questions := min(sums.of(*side).n for side in (CURRENT, EARLIER))) < 2:
+        return None
+    means, variance = [], 0.0
+    for side, names in (("current", CURRENT), ("earlier", EARLIER)):
+        rows = sums.total("rows", *names)
+        means.append(sums.total("sum", *names) / rows)
+        variance += max(0.0, sums[f"squares_{side}"] / rows - means[-1] ** 2) / rows
+        for name, common in zip(names, (_between_nights, _between_questions), strict=True):
+            variance += common(sums) * (sums[f"{name}_rows2"] - sums[f"{name}_rows"]) / rows**2
+    return _fall(Estimate(means[0] - means[1], sqrt(variance), questions - 1), questions)
+
+
+def lower_question(sums: SliceSums, question: Question) -> Result | None:
+    n, m, peers = question["answers_current"], question["answers_earlier"], sums.of(*EARLIER)
+    if not n or peers.n < 2:
+        return None
+    before, variance, degrees = peers.mean, _between_questions(sums), _SCORE_DEGREES
+    if m:
+        before, degrees = question["sum_earlier"] / m, _CHANGE_DEGREES
+        variance = _between_nights(sums) + _within(sums) * (1 / n + 1 / m)
+    estimate = Estimate(question["sum_current"] / n - before, sqrt(variance), degrees)
+    return _fall(estimate, peers.n, n / sums.total("rows", *CURRENT))
+
+
+def _unpaired(sums: SliceSums) -> Result | None:
+    new, peers = sums.of("new"), sums.of(*_peers(sums))
+    estimate = difference(mean_of(new), mean_of(peers))
+    return estimate and _fall(estimate, min(new.n, peers.n), new.n / sums.of(*CURRENT).n)
+
+
+def _peers(sums: SliceSums) -> tuple[str, ...]:
+    """What new questions are held against: those that have gone are the most like them."""
+    return ("gone",) if sums["gone_n"] >= max(_FEWEST, sums["new_n"] / 2) else EARLIER
+
+
+def _within(sums: SliceSums) -> float:
+    """The variance among one night's rows of one question."""
+    degrees = sums["within_freedom"]
+    return max(0.0, sums["within"]) / degrees if degrees >= _FEWEST else 0.0
+
+
+def _between_nights(sums: SliceSums) -> float:
+    """The variance of a question's change that more rows would not average away."""
+    if (steps := sums.of("step")).n < _FEWEST:
+        return 2 * _between_questions(sums)
+    return max(0.0, steps.variance - _within(sums) * sums["inverse_rows"] / steps.n)
+
+
+def _between_questions(sums: SliceSums) -> float:
+    return sums.of(*EARLIER).variance
+
+
+def _fall(estimate: Estimate, questions: int, share: float = 1.0) -> Result:
     estimate = estimate._replace(value=0.0) if abs(estimate.value) < TIE / 10 else estimate
-    return Worsening(-estimate.value, estimate.p_below_zero, clusters, share)
+    return Result(-estimate.value, estimate.p_below_zero, questions, share)

@@ -10,7 +10,7 @@ ALPHA = 0.05
 _POWER = 0.8
 
 
-class Sums(NamedTuple):
+class Moments(NamedTuple):
     n: int
     total: float
     squares: float
@@ -27,18 +27,18 @@ class Sums(NamedTuple):
 class Estimate(NamedTuple):
     value: float
     error: float  # the standard error
-    freedom: float
+    degrees_of_freedom: float
 
     @property
     def interval(self) -> tuple[float, float]:
-        reach = self.error * float(special.stdtrit(self.freedom, 1 - ALPHA / 2))
+        reach = self.error * float(special.stdtrit(self.degrees_of_freedom, 1 - ALPHA / 2))
         return self.value - reach, self.value + reach
 
     @property
     def p_below_zero(self) -> float:
         if self.error == 0:
             return float(self.value >= 0)
-        return float(special.stdtr(self.freedom, self.value / self.error))
+        return float(special.stdtr(self.degrees_of_freedom, self.value / self.error))
 
     @property
     def p_two_sided(self) -> float:
@@ -47,40 +47,58 @@ class Estimate(NamedTuple):
     @property
     def detectable(self) -> float:
         """The drop that one one-sided test would find four times in five."""
-        return self.error * float(special.stdtrit(self.freedom, [1 - ALPHA, _POWER]).sum())
+        return self.error * float(
+            special.stdtrit(self.degrees_of_freedom, [1 - ALPHA, _POWER]).sum()
+        )
 
 
-def mean_of(sums: Sums) -> Estimate | None:
-    return Estimate(sums.mean, sqrt(sums.variance / sums.n), sums.n - 1) if sums.n > 1 else None
+class Result(NamedTuple):
+    """What a test for a worsening finds."""
+
+    effect: float
+    p_value: float  # one-sided
+    questions: int
+    share: float = 1.0  # of the slice's rows, where the effect is on only some of them
+    question: str | None = None  # where it is on one
 
 
-def difference(ours: Estimate | None, theirs: Estimate | None) -> Estimate | None:
+def mean_of(moments: Moments) -> Estimate | None:
+    return (
+        Estimate(moments.mean, sqrt(moments.variance / moments.n), moments.n - 1)
+        if moments.n > 1
+        else None
+    )
+
+
+def difference(current: Estimate | None, earlier: Estimate | None) -> Estimate | None:
     """Welch's, for independent samples."""
-    if ours is None or theirs is None:
+    if current is None or earlier is None:
         return None
-    variance = ours.error**2 + theirs.error**2
-    spread = ours.error**4 / ours.freedom + theirs.error**4 / theirs.freedom
-    freedom = variance**2 / spread if spread else ours.freedom + theirs.freedom
-    return Estimate(ours.value - theirs.value, sqrt(variance), freedom)
+    variance = current.error**2 + earlier.error**2
+    spread = (
+        current.error**4 / current.degrees_of_freedom
+        + earlier.error**4 / earlier.degrees_of_freedom
+    )
+    freedom = (
+        variance**2 / spread if spread else current.degrees_of_freedom + earlier.degrees_of_freedom
+    )
+    return Estimate(current.value - earlier.value, sqrt(variance), freedom)
 
 
-def p_more_events(ours: float, theirs: float, squares: float, our_share: float) -> float:
-    """One-sided exact binomial test that our side has more rare faults; McNemar's for pairs.
+def p_more_events(current: float, earlier: float, squares: float, share: float) -> float:
+    """One-sided exact binomial test for more rare faults; McNemar's for pairs.
 
     A t-test gives too many false alarms on so skewed a measure. Faults that differ in size are
     counted in units of their typical size.
     """
-    if ours <= 0:
+    if current <= 0:
         return 1.0
-    unit = squares / (ours + theirs)
-    return float(special.betainc(ours / unit, theirs / unit + 1, our_share))
+    unit = squares / (current + earlier)
+    return float(special.betainc(current / unit, earlier / unit + 1, share))
 
 
-def holm(p_values: Sequence[float], weights: Sequence[float] | None = None) -> list[float]:
-    """Holm's correction. A test's weight is its share of the error budget."""
-    weights = weights or [1.0] * len(p_values)
-    adjusted, so_far, left = [1.0] * len(p_values), 0.0, sum(weights)
-    for at in sorted(range(len(p_values)), key=lambda at: p_values[at] / weights[at]):
-        adjusted[at] = so_far = max(so_far, min(1.0, left * p_values[at] / weights[at]))
-        left -= weights[at]
+def holm(p_values: Sequence[float]) -> list[float]:
+    adjusted, so_far = [1.0] * len(p_values), 0.0
+    for rank, at in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        adjusted[at] = so_far = max(so_far, min(1.0, (len(p_values) - rank) * p_values[at]))
     return adjusted

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bertscore_udf.config import OVERALL
+from bertscore_udf.errors import InputError
 
 NULL_LABEL = "(null)"
 Dimensions = Sequence[Sequence[str]]
@@ -25,10 +26,19 @@ class Slice(NamedTuple):
         return cls(dimension, tuple(keys))
 
     @property
+    def key(self) -> str:
+        return json.dumps([self.dimension, *self.keys], separators=(",", ":"), ensure_ascii=False)
+
+    @property
     def value(self) -> str | None:
         if len(self.keys) == 1:
             return self.keys[0]
         return ",".join(map(shown_key, self.keys))
+
+    @property
+    def parts(self) -> list["Only"]:
+        names = [] if self.dimension == OVERALL else self.dimension.split(",")
+        return [Only(*each) for each in zip(names, self.keys, strict=False)]
 
     @property
     def order(self) -> tuple[bool, str, str]:
@@ -36,6 +46,23 @@ class Slice(NamedTuple):
 
 
 WHOLE_RUN = Slice(OVERALL, (OVERALL,))
+
+
+class Only(NamedTuple):
+    """`--only COLUMN=VALUE`: the rows of one team."""
+
+    column: str
+    value: str | None
+
+    @classmethod
+    def parse(cls, text: str) -> "Only":
+        column, has_value, value = (part.strip() for part in text.partition("="))
+        if not has_value:
+            raise InputError(f'--only takes COLUMN=VALUE, and not "{text}".')
+        return cls(column, None if value in ("", NULL_LABEL) else value)
+
+    def __str__(self) -> str:
+        return label(self.column, self.value)
 
 
 def label(dimension: str, value: str | None) -> str:

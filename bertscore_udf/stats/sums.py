@@ -1,112 +1,124 @@
-"""From a row for each slice and reference to the sums that the tests need. Plain pandas.
+"""Sums by question: all that an interval or a test knows of two sides."""
 
-Side a is the run being judged, and side b what it is compared with. A reference is `shared` if both
-have it, `new` if only a has, and `gone` if only b has. Every result adds up over batches.
-"""
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from bertscore_udf.metric.statuses import UNMATCHED
+from bertscore_udf.signals.base import Measure
+from bertscore_udf.stats.significance import Moments
+from bertscore_udf.stats.slices import WHOLE_RUN, Slice
+from bertscore_udf.stats.terms import FAULTS
 
-import numpy as np
-import pandas as pd
-
-from bertscore_udf.stats.significance import Sums
-
-TIE = 1e-5  # scores are exact to this
-TAIL, EMPTY, UNSCORED_ROWS = "tail", "empty", "unscored"
-WHOLE_NIGHT = "whole_"  # leads the name of a fault's count on all rows of a sampled run
-REPEATED = 3  # rows
+BUSIEST_QUESTIONS = 10
+# A row of what `sum_questions` takes, with its `question`, an `example` id and `is_named`.
+Question = Mapping[str, Any]
 
 
-def sum_clusters(clusters: pd.DataFrame, faults: Sequence[str]) -> pd.DataFrame:
-    """A row for each slice.
+@dataclass(frozen=True)
+class Side:
+    rows: int = 0
+    scored: int = 0
+    mean: float | None = None
+    p05: float | None = None
+    statuses: dict[str, int] = field(default_factory=dict)
+    smallest_night: int = 0  # its matched rows; a side may be several nights
 
-    For each side a cluster has `rows`, `n` with a score, their `sum`, `squares` and `tail`, and a
-    count for each fault, as the columns rows_a, rows_b and so on.
-    """
-    column = {
-        name: clusters[name].to_numpy(float) for name in clusters if name[-2:] in ("_a", "_b")
-    }
-    terms = _score_terms(column) | _failure_terms(column)
-    for fault, over in [(TAIL, "n"), *((fault, "rows") for fault in faults)]:
-        ours, theirs = (_mean(column[f"{fault}_{side}"], column[f"{over}_{side}"]) for side in "ab")
-        step = _step(ours, theirs)
-        terms |= _sums(f"{fault}_a", ours) | _sums(f"{fault}_b", theirs) | _sums(f"{fault}_d", step)
-        terms[f"{fault}_moved"] = np.abs(step)
-    for name in (name for name in column if name.startswith(WHOLE_NIGHT)):
-        terms |= _sums(name, column[name])
-    table = pd.DataFrame(np.nan_to_num(np.column_stack(list(terms.values()))), columns=list(terms))
-    return table.groupby(clusters["slice"].to_numpy()).sum()
+    @property
+    def matched(self) -> int:
+        return self.rows - self.statuses.get(UNMATCHED, 0)
 
+    def count(self, fault: str) -> int:
+        return sum(self.statuses.get(status, 0) for status in FAULTS[fault])
 
-def _score_terms(column: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    n_a, n_b = column["n_a"], column["n_b"]
-    ours, theirs = _mean(column["sum_a"], n_a), _mean(column["sum_b"], n_b)
-    step = _step(ours, theirs)
-    shared, new, gone = (n_a > 0) & (n_b > 0), (n_a > 0) & (n_b == 0), (n_a == 0) & (n_b > 0)
-    terms = _sums("step", step) | {"wins": step > 0, "losses": step < 0}
-    for name, chosen, means, side in (
-        ("shared_a", shared, ours, "a"),
-        ("new", new, ours, "a"),
-        ("shared_b", shared, theirs, "b"),
-        ("gone", gone, theirs, "b"),
-    ):
-        rows = column[f"n_{side}"] * chosen
-        terms |= _sums(name, np.where(chosen, means, np.nan))
-        terms |= {f"{name}_rows": rows, f"{name}_rows2": rows**2, f"{name}_sum": rows * means}
-    inverse = np.where(shared, 1 / np.maximum(n_a, 1) + 1 / np.maximum(n_b, 1), 0)
-    return terms | {
-        "weighted_step": n_a * step,
-        "inverse_rows": inverse,
-        "weighted_inverse_rows": n_a**2 * inverse,
-        "within": column["squares_a"] - n_a * ours**2,
-        "within_freedom": np.maximum(n_a - 1, 0),
-        "squares_a": column["squares_a"],
-        "squares_b": column["squares_b"],
-    }
-
-
-def _failure_terms(column: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """How usual it is that most rows of one reference fail together."""
-    failed = {
-        side: _mean(
-            column[f"{EMPTY}_{side}"] + column[f"{UNSCORED_ROWS}_{side}"], column[f"rows_{side}"]
-        )
-        for side in "ab"
-    }
-    repeated = column["rows_b"] >= REPEATED
-    broken = repeated & (failed["b"] > 0.5)
-    return {"repeated": repeated, "broken": broken, "mended": broken & (failed["a"] <= 0.5)}
-
-
-def _mean(total: np.ndarray, count: np.ndarray) -> np.ndarray:
-    return np.divide(total, count, out=np.full(len(count), np.nan), where=count > 0)
-
-
-def _step(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    return np.where(np.abs(ours - theirs) < TIE, 0.0, ours - theirs)
-
-
-def _sums(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
-    return {f"{name}_n": ~np.isnan(values), f"{name}_total": values, f"{name}_squares": values**2}
+    def rate(self, fault: str) -> float:
+        return self.count(fault) / max(1, self.matched)
 
 
 @dataclass(frozen=True)
 class SliceSums:
-    """One slice's row of `sum_clusters`."""
-
-    values: Mapping[str, float]
+    slice: Slice
+    current: Side
+    earlier: Side
+    terms: Mapping[str, float]
+    is_sample: bool = False  # the terms are then of an even sample, and the sides of all rows
+    whole: "SliceSums | None" = None  # None for the whole run itself
+    busiest: Sequence[Question] = ()  # of the whole run
+    is_renamed: bool = False  # the two sides share no value of its dimension
+    oldest: "SliceSums | None" = None  # the same rows, against the oldest accepted nights
 
     def __getitem__(self, name: str) -> float:
-        return self.values.get(name, 0.0)
+        return self.terms.get(name, 0.0)
 
-    @property
-    def is_sample(self) -> bool:
-        return f"{WHOLE_NIGHT}{EMPTY}_a_n" in self.values
-
-    def of(self, *names: str) -> Sums:
-        n, total, squares = (sum(self[f"{name}_{k}"] for name in names) for k in Sums._fields)
-        return Sums(round(n), total, squares)
+    def of(self, *names: str) -> Moments:
+        n, total, squares = (self.total(suffix, *names) for suffix in Moments._fields)
+        return Moments(round(n), total, squares)
 
     def total(self, suffix: str, *names: str) -> float:
         return sum(self[f"{name}_{suffix}"] for name in names)
+
+    @property
+    def asked(self) -> int:
+        """Questions on the side that has fewer, whether or not they were answered."""
+        return round(min(self["asked_current"], self["asked_earlier"]))
+
+
+@dataclass(frozen=True)
+class RunSums:
+    run_id: str
+    against: str | None  # one or more runs, or a slice's value
+    measure: Measure
+    slices: Mapping[Slice, SliceSums] = field(default_factory=dict)
+    note: str | None = None
+    is_watched: bool = False  # then higher is better, and a flagged row counts as an empty one
+
+    def with_oldest(self, oldest: "RunSums") -> "RunSums":
+        own = {key: replace(s, oldest=oldest.slices.get(key)) for key, s in self.slices.items()}
+        return replace(self, slices=own)
+
+
+def slice_sums(
+    counts: Iterable[Sequence[Any]],
+    p05: Mapping[str, Sequence[float | None]],
+    terms: Mapping[str, Mapping[str, float]],
+    busiest: Sequence[Question],
+    nights: int,
+    is_sample: bool = False,
+) -> dict[Slice, SliceSums]:
+    """A count is a slice's key, a night, a status, its rows, those with a score, and their total.
+
+    Night 0 is the current side, and the others together are the earlier one.
+    """
+    groups: dict[str, list[list[Any]]] = defaultdict(lambda: [[] for _ in range(nights)])
+    for key, night, *count in counts:
+        groups[key][night].append(count)
+    found = {
+        Slice.parse(key): SliceSums(
+            Slice.parse(key),
+            _side(own[:1], p05[key][0]),
+            _side(own[1:], p05[key][1]),
+            terms.get(key, {}),
+            is_sample,
+        )
+        for key, own in groups.items()
+    }
+    lasting = {key.dimension for key, s in found.items() if s.current.rows and s.earlier.rows}
+    whole = found.get(WHOLE_RUN)
+    return {
+        key: replace(found[key], busiest=busiest)
+        if key == WHOLE_RUN
+        else replace(found[key], whole=whole, is_renamed=key.dimension not in lasting)
+        for key in sorted(found, key=lambda each: each.order)
+    }
+
+
+def _side(nights: Sequence[Sequence[Any]], p05: float | None) -> Side:
+    statuses: Counter[str] = Counter()
+    scored = total = 0
+    for status, rows, with_score, own_total in (count for night in nights for count in night):
+        statuses[status] += rows
+        scored, total = scored + with_score, total + (own_total or 0)
+    matched = (sum(count[1] for count in night if count[0] != UNMATCHED) for night in nights)
+    mean = total / scored if scored else None
+    return Side(statuses.total(), scored, mean, p05, dict(statuses), min(matched, default=0))

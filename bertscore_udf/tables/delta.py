@@ -4,6 +4,7 @@ import json
 import logging
 import random
 import re
+import secrets
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,10 +16,10 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from bertscore_udf import locations
-from bertscore_udf.errors import InputError, cause_of
+from bertscore_udf.errors import Conflict, InputError, cause_of
 from bertscore_udf.spark.caching import cached
 from bertscore_udf.spark.deployment import require_lasting
-from bertscore_udf.spark.file_systems import explaining, spark_path
+from bertscore_udf.spark.file_systems import spark_path, translate_errors
 from bertscore_udf.tables.expressions import (
     column_definitions,
     matching_keys,
@@ -41,6 +42,8 @@ _FOLDER_IS_TAKEN = re.compile(r"NON_EMPTY_LOCATION|LOCATION_ALREADY_EXISTS")
 _SECONDS_TO_REGISTER = 10
 _TELLING_COLUMNS = {"run_id", "state", "format_version"}
 _ATTEMPTS = 12
+_CHANGED = "The rows are not as they were read"
+UNREVISED = 1  # the revision of a row from before format 3
 MOST_SMALL_FILES = 16
 _ROOM_TO_COMMIT = 16 * 2**20  # bytes
 _PROPERTIES = {
@@ -71,7 +74,7 @@ class Tables:
             if (frame := self.find(table)) is None:
                 self._file_counts[table.name] = 0
                 return []
-            frame = frame if needed is None else frame.where(needed)
+            frame = frame if needed is None else with_current_columns(frame, table).where(needed)
             return [row[0] for row in frame.select(as_json).collect()]
         if self._remembered.get(table.name, [None])[0] != version:
             frame = self.find(table)
@@ -88,7 +91,7 @@ class Tables:
 
     def find(self, table: Table) -> DataFrame | None:
         try:
-            with explaining(f"The output {self.home} cannot be read"):
+            with translate_errors(f"The output {self.home} cannot be read"):
                 if self.is_schema:
                     frame = self.spark.table(self._name(table.name))
                 else:
@@ -126,6 +129,46 @@ class Tables:
         """A few rows as a frame, without the Python worker that createDataFrame would start."""
         parsed = F.from_json(F.lit(json.dumps(rows)), f"array<struct<{table.ddl}>>")
         return self.spark.range(0, 1, 1, 1).select(F.inline(parsed))
+
+    def replace_rows(
+        self, table: Table, rows: Sequence[Mapping[str, Any]], read: int, **scope: str
+    ) -> int:
+        """Replaces those runs' rows in a small table, and returns their new revision.
+
+        `read` is the sum of the scope's revisions as the caller read them. If that has changed,
+        another writer came first, and nothing is written.
+        """
+        revision = secrets.randbits(40) + 2
+        frame = self.frame(table, [{**row, "revision": revision} for row in rows])
+        frame = frame.select(*typed_columns(table, {}))
+        runs = " OR ".join(matching_keys({"run_id": row["run_id"]}) for row in rows)
+        replaced = f"{matching_keys(scope)} AND ({runs})"
+        conflict = Conflict(
+            f'Another process changed "{", ".join(scope.values())}" in {self.home} first, so '
+            "this one stops. See what it did, and run the command again if need be."
+        )
+
+        def write() -> None:
+            locks = self.locks
+            if locks.is_effective() or (locks.are_held_locally and self.find(table) is None):
+                stored = map(json.loads, self.rows_as_json(table))
+                own = (row for row in stored if scope.items() <= row.items())
+                if sum(row.get("revision", UNREVISED) for row in own) != read:
+                    raise conflict
+                return self._write(table, frame, replaced if read else None)
+            # With no lock the check is part of the write's own transaction, which Delta guards.
+            if self.find(table) is None:
+                self._write(table, frame.limit(0), None)
+            revisions = F.sum(F.coalesce("revision", F.lit(UNREVISED)))
+            found = self.read(table, **scope).agg(F.coalesce(revisions, F.lit(0)).alias("found"))
+            is_same = F.when(F.col("found") == read, True).otherwise(F.raise_error(_CHANGED))
+            try:
+                self._write(table, frame.crossJoin(found).where(is_same).drop("found"), replaced)
+            except Exception as error:
+                raise conflict if _CHANGED in str(error) else error from None
+
+        self.commit(table, write)
+        return revision
 
     def replace(
         self,
@@ -184,7 +227,7 @@ class Tables:
 
     def erase_unused_files(self, table: Table) -> None:
         """Also those of writes that never committed. The lock keeps other writers' files out."""
-        if self.locks.keep_others_out and self.find(table) is not None:
+        if self.locks.is_effective() and self.find(table) is not None:
             with self.locks.commit(table.name):
                 in_use = self._file_names(table)
                 self._remove_files(table, lambda name: name not in in_use)
@@ -194,7 +237,7 @@ class Tables:
         folder = locations.on_this_machine(self.home)
         if (
             folder
-            and self.locks.keep_others_out
+            and self.locks.is_effective()
             and shutil.disk_usage(folder).free < _ROOM_TO_COMMIT
         ):
             with suppress(Exception):  # an earlier try may have removed them

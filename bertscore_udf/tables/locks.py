@@ -26,8 +26,7 @@ class Locks:
     def are_held_locally(self) -> bool:
         return self._folder is not None
 
-    @property
-    def keep_others_out(self) -> bool:
+    def is_effective(self) -> bool:
         """Not so if Spark has put the tables at the same path of another file system."""
         return self._folder is not None and (self._folder.parent / "runs").is_dir()
 

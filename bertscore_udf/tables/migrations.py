@@ -1,14 +1,32 @@
-"""Adds format 2's columns to the tables of format 1. Reading needs no migration."""
+"""Adds the present format's columns to older tables. Reading needs no migration."""
 
+import json
 from dataclasses import replace
 from functools import partial
+from typing import Any
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
 
 from bertscore_udf.config import SignalSettings
-from bertscore_udf.record import RunRecord
+from bertscore_udf.errors import InputError
+from bertscore_udf.record import FORMAT_VERSION, RunRecord
 from bertscore_udf.signals.facts import FactChecks
 from bertscore_udf.signals.lexical import Lexical
-from bertscore_udf.tables.delta import Tables
+from bertscore_udf.tables.delta import UNREVISED, Tables
 from bertscore_udf.tables.schemas import RUNS, SCORES, SLICES, TABLES, Table
+
+
+def rows_of_known_format(tables: Tables, table: Table, needed: Column) -> list[dict[str, Any]]:
+    """Refuses an output that a newer release has written to."""
+    is_newer = F.col("format_version") > FORMAT_VERSION
+    rows = [json.loads(row) for row in tables.rows_as_json(table, needed | is_newer)]
+    if (newest := max((row.get("format_version", 0) for row in rows), default=0)) > FORMAT_VERSION:
+        raise InputError(
+            f"{tables.home} has format version {newest}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade bertscore-udf."
+        )
+    return rows
 
 
 def migrate(tables: Tables) -> None:
@@ -22,6 +40,7 @@ def migrate(tables: Tables) -> None:
 
 def upgraded(record: RunRecord) -> RunRecord:
     """Format 1 did not list a run's signals. They follow from its settings."""
+    record = record.changed(revision=record.revision or UNREVISED)
     if record.format_version > 1:
         return record
     settings = record.config.section(SignalSettings)

@@ -1,7 +1,6 @@
 """The `runs` table: each run's state and settings."""
 
 import datetime
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
@@ -11,13 +10,13 @@ from typing import Any
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from bertscore_udf.errors import InputError, RunError, listing, warn
-from bertscore_udf.record import COMPLETE, DELETING, FORMAT_VERSION, RUNNING, RunRecord
+from bertscore_udf.errors import Conflict, InputError, listing, warn
+from bertscore_udf.record import COMPLETE, DELETING, RUNNING, RunRecord
 from bertscore_udf.spark.caching import SMALL_ROWS, cached
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.locks import RunIsBusy
-from bertscore_udf.tables.migrations import migrate, upgraded
-from bertscore_udf.tables.schemas import PAIRS, RUNS, SCORES, SLICES, VERDICTS, Table
+from bertscore_udf.tables.migrations import migrate, rows_of_known_format, upgraded
+from bertscore_udf.tables.schemas import PAIRS, RUNS, SCORES, SLICES, Table
 
 
 class Runs:
@@ -30,8 +29,11 @@ class Runs:
         records = map(_record, self._rows(F.lit(True)))
         return sorted(records, key=lambda record: (record.date, record.started_at, record.run_id))
 
+    def require_known_format(self) -> None:
+        self._rows(F.lit(False))
+
     def prepare_to_write(self) -> None:
-        self._rows(F.lit(False))  # refuses a newer format before anything is touched
+        self.require_known_format()
         self._tables.prepare()
         migrate(self._tables)
 
@@ -40,14 +42,7 @@ class Runs:
         return next((_record(row) for row in rows if row["run_id"] == run_id), None)
 
     def _rows(self, needed: Column) -> list[dict[str, Any]]:
-        is_newer = F.col("format_version") > FORMAT_VERSION
-        rows = [json.loads(row) for row in self._tables.rows_as_json(RUNS, needed | is_newer)]
-        if (newest := max((row["format_version"] for row in rows), default=0)) > FORMAT_VERSION:
-            raise InputError(
-                f"{self._tables.home} has format version {newest}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade bertscore-udf."
-            )
-        return rows
+        return rows_of_known_format(self._tables, RUNS, needed)
 
     def get(self, run_id: str) -> RunRecord:
         if (record := self.find(run_id)) is None:
@@ -94,27 +89,28 @@ class Runs:
             finally:
                 del self._held[table.name]
 
-    def save(self, record: RunRecord, is_new: bool = False) -> None:
-        frame = self._tables.frame(RUNS, [record.model_dump(mode="json")])
-        self._tables.replace(RUNS, frame, is_new=is_new, run_id=record.run_id)
+    def save(self, record: RunRecord) -> RunRecord:
+        """Only if its row is still as it was read."""
+        row = record.model_dump(mode="json")
+        revision = self._tables.replace_rows(RUNS, [row], record.revision, run_id=record.run_id)
+        return record.changed(revision=revision)
 
     def require_owner(self, record: RunRecord) -> None:
         """Where there are no locks, the process that took the run up last is its one writer."""
-        if self._tables.locks.keep_others_out:
+        if self._tables.locks.is_effective():
             return
-        current = self.find(record.run_id)
-        if current is None or (current.pending or current).owner != record.owner:
-            raise RunError(
+        if (current := self.find(record.run_id)) is None or current.revision != record.revision:
+            raise Conflict(
                 f'Another process has taken over the run "{record.run_id}", so this one stops. '
                 "To keep both, give each its own --run-id."
             )
 
     def delete(self, run_id: str) -> None:
-        self.get(run_id)
+        """Its verdict stays, as the series' memory."""
         self.prepare_to_write()
         with self._tables.locks.run(run_id):
-            self.save(self.get(run_id).changed(state=DELETING, owner=DELETING))
-            for table in (VERDICTS, SLICES, SCORES, PAIRS, RUNS):
+            self.save(self.get(run_id).changed(state=DELETING))
+            for table in (SLICES, SCORES, PAIRS, RUNS):
                 self._tables.delete(table, run_id)
 
     def delete_other_generations(self, record: RunRecord) -> None:
@@ -128,7 +124,7 @@ class Runs:
         self._tables.prepare()
         pruned = []
         for record in records:
-            may_be_live = record.state == RUNNING and not self._tables.locks.keep_others_out
+            may_be_live = record.state == RUNNING and not self._tables.locks.is_effective()
             is_due = record.date < before or not (record.config.keep_text or may_be_live)
             if is_due and self._has_texts(record):
                 with suppress(RunIsBusy), self._tables.locks.run(record.run_id):
@@ -147,13 +143,13 @@ class Runs:
             cleared = scores.withColumn("checks", F.create_map())
             self._tables.replace(SCORES, cleared, run_id=record.run_id)
         self._tables.erase_unused_files(SCORES)
-        if record.text_kept and not self._tables.locks.keep_others_out:
+        if record.text_kept and not self._tables.locks.is_effective():
             warn(
                 f'The texts of "{record.run_id}" have left the tables, but time travel reads them '
                 "until VACUUM removes the old files of pairs and scores: see docs/operations.md."
             )
         if record.text_kept:
-            self.save(record := record.changed(text_kept=False))
+            return self.save(record.changed(text_kept=False))
         return record
 
     def _has_texts(self, record: RunRecord) -> bool:

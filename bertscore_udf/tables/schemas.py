@@ -13,7 +13,7 @@ class Table:
     # rows: a year of nights must not be a year of files.
     partitions: tuple[str, ...]
     columns: dict[str, tuple[str, str]]  # name: type and comment
-    # SQL for the value of a column in rows that format 1 wrote without it. The default is null.
+    # SQL for the value of a column in rows of an older format. The default is null.
     fallbacks: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -53,6 +53,7 @@ _SCORER = {
     "signature_parts": (_TEXTS, "The signature, a part a key"),
     "idf_digests": (_TEXTS, "Content hash of each language's IDF"),
 }
+_REVISION = {"revision": ("bigint", "Changes with each write, so that a writer can check its read")}
 _CREATED = {"created_at": ("timestamp", "When it was stored")}
 
 
@@ -117,8 +118,9 @@ SCORES = Table(
         **_IDF_ID,
         **_FROM_INPUT,
         "notices": ("array<string>", "Warnings from the worker that scored the row"),
+        "origin": ("string", "The generation that scored the row. An update keeps it"),
     },
-    {"signals": "coalesce(lexical, map())", "weight": "1"},
+    {"signals": "coalesce(lexical, map())", "weight": "1", "origin": "generation"},
 )
 SLICES = Table(
     "slices",
@@ -204,7 +206,8 @@ RUNS = Table(
         "started_at": ("timestamp", "When the run was first started"),
         "finished_at": ("timestamp", "When it became complete"),
         **_GENERATION,
-        "owner": ("string", "The process that last took the run up"),
+        "updated_from": ("array<string>", "The generations that updates built this one from"),
+        **_REVISION,
         "input": ("string", "The path or table that was read"),
         "input_fingerprint": ("string", "Content hash of the rows that were read"),
         "settings": ("string", "The settings that were given, as JSON"),
@@ -256,6 +259,12 @@ VERDICTS = Table(
         "accepted_at": ("timestamp", "When a person accepted the run"),
         "notified": ("string", "The alert that was last sent: failure or recovery"),
         **_CREATED,
+        "format_version": RUNS.columns["format_version"],
+        "started_at": RUNS.columns["started_at"],
+        "events": ("string", "What the run adds to its series' state, as JSON"),
+        "notified_of": ("array<string>", "The failures that were open at that alert"),
+        "notified_at": ("timestamp", "When it was sent"),
+        **_REVISION,
     },
 )
 TABLES = (PAIRS, SCORES, SLICES, IDF, BASELINES, THRESHOLDS, VERDICTS, RUNS)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from bertscore_udf import locations
 from bertscore_udf.errors import InputError, cause_of
 from bertscore_udf.spark.deployment import has_jvm
-from bertscore_udf.spark.file_systems import RemoteFiles, explaining
+from bertscore_udf.spark.file_systems import RemoteFiles, translate_errors
 from bertscore_udf.tables.delta import Tables
 
 _ROWS = 8  # a task each, so that several executors write
@@ -23,7 +23,7 @@ def try_a_table(tables: Tables) -> None:
     )
     writer = spark.range(0, _ROWS, 1, _ROWS).write.format("delta")
     try:
-        with explaining(f"The output {tables.home} cannot be written"):
+        with translate_errors(f"The output {tables.home} cannot be written"):
             if tables.is_schema:
                 tables.prepare()
                 writer.saveAsTable(name)

@@ -1,17 +1,17 @@
-"""The `verdicts` table: each gated run's verdict, and what it leaves to later nights."""
+"""The `verdicts` table: each gated run's verdict, and what it leaves to its series."""
 
 import datetime
-from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 from pyspark.sql import functions as F
 
-from bertscore_udf.tables.delta import Tables
+from bertscore_udf.tables.delta import UNREVISED, Tables
+from bertscore_udf.tables.migrations import rows_of_known_format
 from bertscore_udf.tables.schemas import VERDICTS
 
 
-class Verdict(BaseModel):
+class VerdictRow(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     run_id: str
@@ -24,26 +24,21 @@ class Verdict(BaseModel):
     findings: list[dict[str, Any]] = []
     failing_since: datetime.date | None = None
     rules: str = "{}"
-    is_yardstick: bool
+    is_yardstick: bool = False
     accepted_at: datetime.datetime | None = None
-    notified: str | None = None
     created_at: datetime.datetime
+    format_version: int = 2  # which did not say so
+    started_at: datetime.datetime | None = None
+    events: str = "[]"
+    notified: str | None = None
+    notified_of: list[str] = []
+    notified_at: datetime.datetime | None = None
+    revision: int = UNREVISED
 
-    @property
-    def headline(self) -> str:
-        return "still failing" if self.failing_since and self.verdict != "fail" else self.verdict
-
-    def changed(self, **fields: Any) -> "Verdict":
+    def changed(self, **fields: Any) -> "VerdictRow":
         return self.model_copy(update=fields)
 
 
-def load_verdicts(tables: Tables, run_ids: Sequence[str]) -> dict[str, Verdict]:
-    rows = tables.rows_as_json(VERDICTS, F.col("run_id").isin(list(run_ids)))
-    stored = map(Verdict.model_validate_json, rows)
-    return {each.run_id: each for each in stored if each.run_id in run_ids}
-
-
-def save_verdict(tables: Tables, verdict: Verdict) -> None:
-    tables.prepare()
-    frame = tables.frame(VERDICTS, [verdict.model_dump(mode="json")])
-    tables.replace(VERDICTS, frame, run_id=verdict.run_id)
+def load_verdicts(tables: Tables, series: str) -> dict[str, VerdictRow]:
+    rows = rows_of_known_format(tables, VERDICTS, F.col("series") == series)
+    return {r["run_id"]: VerdictRow.model_validate(r) for r in rows if r["series"] == series}

@@ -195,7 +195,7 @@ def test_other_idf_compares_plain_scores_and_another_scorer_is_refused(cli, job)
     done = cli("gate", "two", "--output", job.output)
     assert done.code == 2
     assert "layer (1 against 2)" in done.err
-    assert "The scorer has changed" in changed._repr_html_()
+    assert "have different scorers" in changed._repr_html_()
 
 
 def test_an_explained_row_adds_up_to_its_stored_scores(cli, nights, tmp_path):

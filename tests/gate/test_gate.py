@@ -1,46 +1,15 @@
 """The gate on uneven traffic and partial overlap, without Spark. The last test ties the two."""
 
-import datetime
-from dataclasses import asdict
-
 import numpy as np
-import pandas as pd
 import pytest
-from gate_simulation import Scores, series_verdicts, spoil
+from gate_simulation import series_verdicts
 from pyspark.sql import functions as F
-from simulated_nights import Traffic, compare
+from simulated_nights import Traffic, sums_of
 
-from bertscore_udf.aggregates.sums import compare_runs
-from bertscore_udf.config import GateRules
-from bertscore_udf.gate.findings import Finding
-from bertscore_udf.gate.judge import decide
-from bertscore_udf.gate.series import Standing, standing_after, yardsticks
-from bertscore_udf.stats.significance import holm
-
-DRAW = np.random.default_rng(0)
-SCORES = Scores(
-    DRAW.beta(6, 3, (500, 1)) + DRAW.normal(0, 0.08, (500, 10)),
-    np.full(500, 10),
-    DRAW.normal(0, 0.1, 99),
-)
-FIRST = datetime.date(2031, 1, 1)
-
-
-def night(references, f1=None, status="ok", department=None):
-    references = np.array(references)
-    rows = pd.DataFrame({"reference_hash": references.astype(str).astype(object), "status": status})
-    rows["f1"] = SCORES.values[references % 500, 0] if f1 is None else f1
-    rows["department"] = (references % 4).astype(str) if department is None else department
-    return rows.assign(id=[f"{reference}-{at}" for at, reference in enumerate(references)])
-
-
-def gate(ours, *theirs, open_findings=(), **rules):
-    return decide(compare(ours, theirs), GateRules.checked(rules), open_findings=open_findings)
-
-
-def spoilt(rows, fault, chosen):
-    return spoil(np.random.default_rng(1), SCORES, rows, fault, rows.index[chosen])
-
+from bertscore_udf.aggregates.slicing import by_slice
+from bertscore_udf.aggregates.sums import sum_nights
+from bertscore_udf.aggregates.weights import Weights
+from tests.gate.nights import SCORES, failing, gate, lower, night, spoilt
 
 USUAL = night(range(1_000))
 
@@ -66,10 +35,10 @@ def test_new_questions_that_go_wrong_fail_beside_unchanged_old_ones(fault, test)
 def test_one_busy_reference_that_breaks_is_named(status, f1):
     before = night([*range(500), *[7] * 500])
     after = before.copy()
-    after.loc[after["reference_hash"] == "7", ["status", "f1"]] = status, f1
+    after.loc[after["question"] == "7", ["status", "f1"]] = status, f1
     found = gate(after, before)
-    assert (found.verdict, found.regressions[0].reference_hash) == ("fail", "7")
-    assert "the reference 7, which has 50% of the rows" in found.reason
+    assert (found.verdict, found.regressions[0].question) == ("fail", "7")
+    assert "the question 7, which has 50% of the rows" in found.reason
 
 
 def test_one_failure_status_that_takes_anothers_place_fails():
@@ -94,7 +63,10 @@ def test_a_loss_of_volume_is_named_but_a_weekend_passes(rows, verdict):
 def test_a_department_that_stops_fails_but_a_slice_for_each_day_does_not():
     found = gate(USUAL[USUAL["department"] != "2"], USUAL)
     assert found.reason == "For department = 2, the volume fell from 250 rows to 0."
-    assert gate(USUAL.assign(department="today"), USUAL).verdict == "pass"
+    assert gate(USUAL.assign(department="2"), USUAL.assign(department="1")).verdict == "pass"
+    renamed = gate(USUAL.assign(department="d" + USUAL["department"]), USUAL)
+    assert (renamed.verdict, len(renamed.suspects)) == ("suspect", 4)
+    assert "gone, perhaps renamed: department = 0, department = 1," in renamed.reason
     few = night([*range(900), *[900, 901, 902] * 30], department=["a"] * 900 + ["b"] * 90)
     assert gate(few[:900], few).verdict == "fail"
 
@@ -108,65 +80,68 @@ def test_a_change_of_mix_is_told_from_a_change_of_quality():
     assert "mix" not in gate(before.assign(f1=before["f1"] - 0.1), before).reason
 
 
-def test_a_large_drop_that_chance_could_explain_is_suspect_and_no_yardstick():
+def test_a_large_drop_that_chance_could_explain_is_suspect():
     steps = np.where(USUAL["department"] == "1", np.resize([0.4] * 4 + [-0.52] * 4, 1_000), 0)
     found = gate(USUAL.assign(f1=USUAL["f1"] + steps / 2), USUAL.assign(f1=USUAL["f1"] - steps / 2))
     assert (found.verdict, found.suspects[0].value) == ("suspect", "1")
-    assert not standing_after(found, FIRST, None, 30).is_yardstick
-
-
-def test_an_open_failure_needs_less_evidence_than_a_new_one():
-    steps = np.where(USUAL["department"] == "1", np.resize([0.3] * 4 + [-0.408] * 4, 1_000), 0)
-    both = USUAL.assign(f1=USUAL["f1"] + steps / 2), USUAL.assign(f1=USUAL["f1"] - steps / 2)
-    still = gate(*both, open_findings=[Finding("department", "1", "mean", "it fell", by=0.07)])
-    assert (gate(*both).verdict, still.verdict) == ("suspect", "fail")
 
 
 def test_busy_questions_that_get_worse_fail_though_rare_ones_get_better():
     before = night([*range(900), *np.repeat(range(900, 1_000), 9)])
-    is_busy = before["reference_hash"].astype(int) >= 900
+    is_busy = before["question"].astype(int) >= 900
     found = gate(before.assign(f1=before["f1"] + np.where(is_busy, -0.09, 0.01)), before)
     assert found.comparison.slices[0].difference == pytest.approx(0)
     assert "traffic" in {each.test for each in found.regressions}
 
 
-def test_a_night_too_small_to_judge_is_a_yardstick_only_after_a_smaller_one():
-    for ours, theirs, is_yardstick in ((25, 40, False), (40, 25, True)):
-        found = gate(night(range(ours)), night(range(theirs)))
-        assert (found.verdict, standing_after(found, FIRST, None, 30).is_yardstick) == (
-            "inconclusive",
-            is_yardstick,
-        )
+@pytest.mark.parametrize(("drop", "verdict"), [(0.3, "fail"), (0.02, "pass")])
+def test_a_small_slice_fails_only_on_a_large_and_clear_drop(drop, verdict):
+    before = night(range(315), department=["a"] * 300 + ["b"] * 15)
+    found = gate(lower(before, "b", drop), before)
+    assert found.verdict == verdict
+    assert (found.regressions or found.inconclusive)[0].value == "b"
 
 
-def test_a_small_slice_that_collapses_is_suspect():
-    before = night(range(320), department=["a"] * 300 + ["b"] * 20)
-    after = before.assign(f1=before["f1"].where(before.index < 300, before["f1"] - 0.1))
-    found = gate(after, before)
-    assert (found.verdict, found.suspects[0].value, found.inconclusive[0].value) == (
-        "suspect",
-        "b",
-        "b",
+def test_a_small_run_fails_where_the_evidence_is_clear():
+    before = night(range(15), f1=0.99)
+    assert gate(before.assign(f1=np.linspace(0.2, 0.36, 15)), before).verdict == "fail"
+    few = night([0, 1, 2] * 100)
+    assert "unscored rows rose from 0.0% to 100.0%" in gate(failing(few, few.index), few).reason
+
+
+def test_a_rate_is_a_share_of_rows_however_few_questions_have_them():
+    before = night([*range(10_000), *np.repeat(range(10_000, 10_050), 100)])
+    found = gate(failing(before, before.index >= 10_000), before)
+    assert "all rows: unscored rows rose from 0.0% to 33.3%, most of all error" in map(
+        str, found.regressions
     )
 
 
-def test_a_failure_stays_open_while_its_slice_is_too_small_to_tell():
-    open_findings = [Finding("department", "3", "mean", "the mean score fell by 0.200", by=0.2)]
-    before = Standing(False, False, FIRST, open_findings)
-    few = USUAL.assign(department=["3"] * 10 + ["0"] * 990)
-    for rows, since in ((few, FIRST), (USUAL, None)):
-        found = gate(rows, rows, open_findings=open_findings)
-        assert (
-            standing_after(found, FIRST + datetime.timedelta(1), before, 30).failing_since == since
-        )
-        assert found.verdict == ("suspect" if since else "pass")
+@pytest.mark.parametrize("ranks", [(0, 1), (1, 4), (10, 30)])
+def test_a_tenth_of_zipf_traffic_that_is_refused_fails(ranks):
+    odds, draw = 1 / np.arange(1, 5_001), np.random.default_rng(0)
+    before, after = (night(draw.choice(5_000, 10_000, p=odds / odds.sum())) for _ in "ab")
+    before, after = (failing(each, draw.random(10_000) < 0.01) for each in (before, after))
+    refused = failing(after, after["question"].astype(int).isin(range(*ranks)), "refused")
+    assert (gate(after, before).verdict, gate(refused, before).verdict) == ("pass", "fail")
 
 
-def test_the_yardstick_is_the_last_accepted_nights_since_a_person_last_accepted_one():
-    history = [Standing(at % 2 == 0) for at in range(14)]
-    assert yardsticks(history) == ([4, 6, 8, 10, 12], [0, 2, 4])
-    history[9] = Standing(True, is_fresh_start=True)
-    assert yardsticks(history) == ([9, 10, 12], [])
+def test_questions_that_always_fail_hide_no_others():
+    before = failing(night(range(5_000)), slice(499))
+    after = failing(failing(night(range(5_200)), slice(499)), slice(5_000, None))
+    assert gate(after, before).verdict == "fail"
+    assert gate(failing(after, slice(500, 539)), before).verdict == "fail"
+
+
+def test_a_few_lower_scores_and_a_few_errors_add_up():
+    before = night(range(200), department="a")
+    after = before.assign(f1=before["f1"] - 0.3 * (before.index < 3))
+    assert (
+        gate(after, before).verdict == gate(failing(before, slice(5, 7)), before).verdict == "pass"
+    )
+    assert gate(failing(after, slice(5, 7)), before).verdict == "suspect"
+    both = failing(before.assign(f1=before["f1"] - 0.6 * (before.index < 4)), slice(5, 9))
+    assert "and empty or unscored rows rose from 0.0% to 2.5%" in gate(both, before).reason
 
 
 def test_a_regression_fails_until_it_is_accepted_and_a_slide_is_caught():
@@ -186,28 +161,27 @@ def test_healthy_nights_of_uneven_traffic_seldom_fail(shared):
     assert sum(gate(*pair).verdict == "fail" for pair in pairs) <= 2
 
 
-def test_a_tests_weight_is_its_share_of_the_error_budget():
-    assert holm([0.02, 0.004, 0.03], [2, 1, 1]) == pytest.approx([0.03, 0.016, 0.03])
-
-
 @pytest.mark.ci
-def test_spark_finds_what_the_simulation_finds(spark):
+def test_spark_and_pandas_give_the_same_sums(spark):
     traffic = Traffic(np.random.default_rng(0), SCORES, 0.5, True)
     nights = [traffic.night(0.4) for _ in range(3)]
     nights[0] = spoilt(nights[0], "no reference", slice(20))
+    nights[1].loc[:9, ["status", "f1"]] = "unmatched", np.nan
     columns = {
         "slices": F.create_map(F.lit("department"), "department"),
-        "f1": F.nanvl("f1", F.lit(None)),
+        "measured": F.nanvl("f1", F.lit(None)),
+        "reference_hash": F.col("question"),
     }
-    ours, *theirs = (spark.createDataFrame(each).withColumns(columns) for each in nights)
-    changes, questions = compare_runs(ours, theirs, [("department",)], "f1", 0)
-    expected = compare(nights[0], nights[1:])
-
-    def flat(found):
-        return pd.json_normalize(list(map(asdict, found))).drop(
-            columns=["example_id", "interval"], errors="ignore"
-        )
-
-    for found, own in ((changes, expected.slices), (questions, expected.questions)):
-        assert len(own) > 2
-        pd.testing.assert_frame_equal(flat(found), flat(own), check_like=True, rtol=1e-6)
+    frames = (spark.createDataFrame(each).withColumns(columns) for each in nights)
+    rare = [nights[2]["question"].value_counts().index[-1]]
+    found = sum_nights([by_slice(each, [("department",)]) for each in frames], Weights(10**5), rare)
+    expected = sums_of(nights, questions=rare).slices
+    assert list(found) == list(expected)
+    for own, other in zip(found.values(), expected.values(), strict=True):
+        assert own.terms == pytest.approx(other.terms, abs=1e-9)
+        for a, b in ((own.current, other.current), (own.earlier, other.earlier)):
+            assert a.statuses == b.statuses
+            assert vars(a) | {"statuses": 0} == pytest.approx(vars(b) | {"statuses": 0})
+        assert len(own.busiest) == (0 if own.whole else 11)
+        for a, b in zip(own.busiest, other.busiest, strict=True):
+            assert a | {"example": a["example"] or np.nan} == pytest.approx(b, nan_ok=True)

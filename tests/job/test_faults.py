@@ -129,11 +129,11 @@ def test_without_locks_the_last_to_claim_a_run_wins(job, spark, monkeypatch):
 
     def take_over(done, total):
         if done == total:
-            runs.save(runs.get("one").changed(owner="another"))
+            runs.save(runs.get("one").changed(input="another"))
 
     with pytest.raises(RunError, match="has taken over"):
         job(ROWS, idf=False, progress=take_over)
-    assert (runs.get("one").state, runs.get("one").owner) == ("running", "another")
+    assert (runs.get("one").state, runs.get("one").input) == ("running", "another")
 
 
 @pytest.mark.ci

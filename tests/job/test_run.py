@@ -56,7 +56,7 @@ def test_the_record_and_the_idf_table(nights):
     record = read_table(nights.output, "runs", "night-2").iloc[0]
     assert (record["state"], record["format_version"], str(record["date"])) == (
         "complete",
-        2,
+        3,
         "2031-01-02",
     )
     assert {"read", "pairs", "idf", "scores", "slices"} <= dict(record["timings"]).keys()
@@ -117,7 +117,7 @@ def test_a_run_id_is_written_once_unless_overwritten(job):
     rows = make_rows(30)
     first = job(rows, part_rows=15, idf=False)
     assert job(rows[::-1], idf=False).record == open_run(job.output, "one").record
-    assert open_run(job.output, "one").record.owner == first.record.owner
+    assert open_run(job.output, "one").record.revision == first.record.revision
     for other, cause in (
         ({"rows": rows[1:]}, "other input"),
         ({"rows": rows, "layer": 1}, r"layer \(1 against 2\)"),

@@ -164,3 +164,20 @@ def test_a_file_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No space left"):
         write_text(tmp_path / "report.html", "new page")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.ci
+def test_late_rows_give_what_a_fresh_run_would_or_a_message(job):
+    def at(row, hour, **more):
+        return row | {"time": f"2031-01-01T{hour:02}:00:00Z"} | more
+
+    options = {"idf": False, "time_column": "time", "duplicates": "last", "date": "2031-01-01"}
+    day = [at(row, 9) for row in ROWS[:5]] + [at(ROWS[5], 9, id=None)]
+    job(day, **options)
+    with pytest.raises(InputError, match="have no id and equal a stored row"):
+        job(day[5:], update=True)
+    late = [at(ROWS[0], 8, candidate="older"), at(ROWS[1], 10, candidate="newer")]
+    job(late, update=True)
+    texts = read_table(job.output, "pairs")["candidate"]
+    assert (texts["r0"], texts["r1"]) == (ROWS[0]["candidate"], "newer")
+    assert job([*day, *late, day[5]], update=True).record.rows == 7

@@ -3,11 +3,16 @@ import json
 import logging
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from bertscore_udf import open_run
+from bertscore_udf import RunError, open_run
+from bertscore_udf.runs import alerts
+from bertscore_udf.runs.series import Series
+from bertscore_udf.tables.locks import Locks
 from tests.support import LAYER, make_rows, read_table, write_jsonl
 
 SECRET = "s3cr3t-t0ken"
@@ -58,9 +63,12 @@ def series(nights, tmp_path):
 
 def test_a_failure_stays_open_until_a_person_accepts_it(series, nights, cli):
     done, where = series(cli, 3, nights.rows, "--gate"), ["--output", series.output]
-    assert done.code == 0
-    assert "STILL FAILING: No slice is measurably worse than in night-2" in done.out
-    found = cli("gate", "night-3", "--against", "accepted", "--json", *where)
+    assert (done.code, "FAIL: For department = billing" in done.out) == (3, True)
+    assert cli("gate", "night-3", "--against", "previous", *where).out.startswith(
+        "FAIL: Still open"
+    )
+    assert cli("gate", "night-3", "--against", "night-2", *where).code == 0
+    found = cli("gate", "night-3", "--json", *where)
     assert (found.code, found.json["failing_since"], found.json["comparison"]["against"]) == (
         3,
         "2031-01-02",
@@ -101,7 +109,7 @@ def test_alerts_come_once_for_a_failure_a_recovery_and_an_error(
         tmp_path / "r.html",
     ]
     said.append(series(cli, 3, nights.rows, *flags[:2], *flags[4:]))
-    assert "Still failing" in (tmp_path / "r.html").read_text()
+    assert "Failing since 2031-01-02" in (tmp_path / "r.html").read_text()
     said.append(series(cli, 4, make_rows(240), *flags))
     said.append(series(cli, 5, make_rows(2) * 2, "--notify", url))
     assert [each.code for each in said[1:]] == [3, 3, 0, 0, 2]
@@ -198,3 +206,117 @@ def test_a_secret_is_in_no_message_about_a_bad_config(cli, tmp_path):
         (tmp_path / "a.yaml").write_text(text)
         done = cli("run", tmp_path / "a.yaml")
         assert (done.code, SECRET in done.err) == (2, False)
+
+
+def test_one_team_accepts_and_an_update_is_judged_again(series, nights, cli):
+    others, where = make_rows(240, seed=1), ["--output", series.output]
+    rows = [
+        row | {"candidate": other["reference"]} if row["department"] == "returns" else row
+        for row, other in zip(nights.rows, others, strict=True)
+    ]
+    assert series(cli, 3, rows, "--gate").code == 3
+    before = read_table(series.output, "verdicts").to_csv()
+    for only in ("department=shipping", "team=billing"):
+        refused = cli("accept", "night-3", "--only", only, *where)
+        assert (refused.code, "department=returns, department=billing" in refused.err) == (2, True)
+    assert read_table(series.output, "verdicts").to_csv() == before
+
+    assert cli("accept", "night-3", "--only", "department=billing", *where).code == 0
+    found = cli("gate", "night-3", "--json", *where).json
+    failing = {each["keys"][0] for each in (*found["regressions"], *found["still_open"])}
+    assert failing == {"returns", "all"}
+    assert cli("accept", "night-3", "--only", "department=returns", *where).code == 0
+    assert cli("gate", "night-3", *where).code == 0
+
+
+@pytest.mark.ci
+def test_a_person_accepts_only_the_rows_that_they_saw(series, nights, cli):
+    seen = open_run(series.output, "night-2")
+    seen.accept()
+    late = [row | {"id": f"late-{row['id']}"} for row in make_rows(60, seed=2)]
+    assert series(cli, 2, late[:5], "--update", "--gate").code == 0
+    done = series(cli, 2, [row | {"candidate": ""} for row in late[5:]], "--update", "--gate")
+    assert (done.code, "empty answers rose from 0.0%" in done.out) == (3, True)
+    with pytest.raises(RunError, match="has changed since it was read"):
+        seen.accept()
+
+
+@pytest.mark.ci
+def test_a_changed_scorer_has_no_verdict_until_it_is_accepted(series, nights, cli):
+    for day in (3, 4):
+        done = series(cli, day, nights.rows, "--clean", "markdown", "--gate")
+        assert (done.code, "clean (markdown against no)" in done.err) == (2, True)
+    assert "Still open since 2031-01-02" in done.err
+    open_run(series.output, "night-3").accept()
+    assert open_run(series.output, "night-4").gate().verdict == "pass"
+
+
+@pytest.mark.ci
+def test_deleting_runs_closes_no_failure(series, nights, cli):
+    assert open_run(series.output, "night-2").gate().verdict == "fail"
+    assert series(cli, 3, nights.rows).code == 0
+    for run_id in ("night-1", "night-2"):
+        assert cli("runs", "delete", run_id, "--output", series.output).code == 0
+    done = cli("gate", "night-3", "--output", series.output)
+    assert (done.code, "no accepted run is left" in done.out) == (3, True)
+
+
+@pytest.mark.ci
+def test_an_alert_keeps_an_acceptance_and_a_backfill_is_no_recovery(series, nights, cli, server):
+    url, received = server
+    assert series(cli, 4, nights.rows, "--notify", url).code == 0
+    assert series(cli, 3, make_rows(240), "--notify", url).code == 0
+    night = open_run(series.output, "night-4")
+    night.gate(), night.accept(), night.notify(url)
+    assert [each["title"] for each in received] == ["BERTScore: fail for night-4"]
+    assert night.gate().reason == "A person accepted this run."
+
+
+@pytest.mark.parametrize("has_locks", [True, pytest.param(False, marks=pytest.mark.ci)])
+def test_of_two_writers_one_wins_and_the_other_is_told(series, monkeypatch, has_locks):
+    if not has_locks:  # as on an object store
+        monkeypatch.setattr(Locks, "prepare", lambda self: None)
+    first, second = (open_run(series.output, "night-2")._stored for _ in "ab")
+    both = [Series(each.tables, "support") for each in (first, second)]
+    for own, run in zip(both, (first, second), strict=True):
+        own.accept(run, None)
+    both[0].save()
+    first.runs.save(first.record.changed(error="first"))
+    for write in (both[1].save, lambda: second.runs.save(second.record.changed(error="second"))):
+        with pytest.raises(RunError, match="Another process changed"):
+            write()
+    assert second.runs.get("night-2").error == "first"
+
+
+@pytest.mark.release
+def test_writers_that_start_at_once_without_locks_have_one_winner(job):
+    stored = job(make_rows(3), idf=False, output="spark_catalog.raced")._stored
+
+    def write(name):
+        with suppress(RunError):
+            return bool(stored.runs.save(record.changed(error=name)))
+        return False
+
+    for _ in range(3):
+        record = stored.runs.get("one")
+        with ThreadPoolExecutor(2) as pool:
+            won = list(pool.map(write, "ab"))
+        assert (sum(won), stored.runs.get("one").error) == (1, "ab"[won.index(True)])
+
+
+@pytest.mark.ci
+def test_rows_without_a_rescaled_score_are_judged_by_their_raw_one(job):
+    rows, options = make_rows(15), {"language": "ru", "rescale": True}
+    job([row | {"candidate": row["reference"]} for row in rows], date="2031-01-01", **options)
+    worse = job(
+        [row | {"candidate": "x y z"} for row in rows],
+        run_id="two",
+        **options | {"date": "2031-01-02"},
+    )
+    assert (worse.scores.where("f1 is not null").count(), worse.gate().verdict) == (0, "fail")
+
+
+def test_a_slices_name_starts_no_mention_or_link_in_an_alert():
+    for name in ("<!channel>", "&lt;!here&gt;", "@everyone", "[a](b)", "<@U1>"):
+        text = alerts.as_text(name)
+        assert (name in text, text.replace("\u200b", "")) == (False, name)

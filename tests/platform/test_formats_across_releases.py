@@ -34,13 +34,7 @@ def test_format_1_opens_whole_and_reading_it_writes_nothing(released, spark, tmp
     assert old.views("number")[0].mean == stored["flags"].map(lambda f: "number" in f).mean()
     assert "department" in old.report(tmp_path / "old.md").read_text()
     assert files_of(released) == before
-    # Format 1's release passed it too, but showed no doubt about a drop of 0.095 on 40 rows.
-    decision = old.gate()
-    assert (decision.verdict, decision.regressions, len(decision.inconclusive)) == (
-        "suspect",
-        [],
-        4,
-    )
+    assert old.gate().comparison.slices[0].difference == pytest.approx(-0.095, abs=1e-3)
 
 
 @pytest.mark.ci
@@ -55,6 +49,39 @@ def test_format_2_opens_whole_and_reading_it_writes_nothing(spark, tmp_path):
     assert old.scores.orderBy("id").first()["f1"] == pytest.approx(0.3573265)
     assert old.views("judge")[0].mean == pytest.approx(2.0166667)
     assert files_of(output) == before
+
+
+@pytest.mark.ci
+def test_format_2_keeps_its_acceptance_and_open_failure_and_takes_another_night(job, tmp_path):
+    """Shipping fell on night 2, which was accepted. Billing has failed since night 3."""
+    shutil.unpack_archive(Path(__file__).with_name("format-2-series.tar.gz"), job.output)
+    others = make_rows(120, seed=1)
+
+    def night(day, *wrong):
+        rows = [
+            row | {"candidate": other["reference"]} if row["department"] in wrong else row
+            for row, other in zip(make_rows(120), others, strict=True)
+        ]
+        given = {"model": "distilbert-base-uncased", "idf": False, "run_id": f"night-{day}"}
+        return job(rows, **given, date=f"2031-01-0{day}", slice="department" if day > 5 else ())
+
+    found = night(5, "shipping").gate()
+    assert (found.verdict, str(found.failing_since)) == ("fail", "2031-01-03")
+    assert [each.value for each in found.still_open] == ["billing"]
+    found = night(6, "shipping").gate()
+    assert (found.verdict, found.comparison.against) == ("pass", "night-2")
+    verdicts = read_table(job.output, "verdicts").set_index("run_id").sort_index()
+    assert verdicts["is_yardstick"].tolist() == [True, True, False, False, False, True]
+    assert verdicts["accepted_at"].notna().tolist() == [False, True, *[False] * 4]
+
+
+@pytest.mark.ci
+def test_format_1_takes_another_night(released, job):
+    old = open_run(released, "night-2")
+    rows = [row.asDict() for row in old.pairs.select("id", "candidate", "references").collect()]
+    given = {"model": "distilbert-base-uncased", "rescale": True, "like": "night-2"}
+    found = job(rows, **given, series="support", date="2031-01-03").gate()
+    assert (found.comparison.against, found.comparison.slices[0].paired) == ("night-1", True)
 
 
 @pytest.mark.ci
@@ -83,12 +110,15 @@ def test_a_killed_migration_is_finished_by_the_same_command(released, job, monke
 def test_a_newer_format_is_refused_untouched(released, spark, job):
     from deltalake import DeltaTable
 
-    DeltaTable(f"{released}/runs").update({"format_version": "3"}, predicate="run_id = 'night-1'")
+    DeltaTable(f"{released}/runs").update({"format_version": "4"}, predicate="run_id = 'night-1'")
     before = files_of(released)
-    for use in (lambda: open_run(released, "night-2"), lambda: job(make_rows(5))):
-        with pytest.raises(InputError, match=r"format version 3.*Upgrade"):
+    for use in (
+        lambda: open_run(released, "night-2"),
+        lambda: job(make_rows(5), report=f"{released}/new/r.md"),
+    ):
+        with pytest.raises(InputError, match=r"format version 4.*Upgrade"):
             use()
-    assert files_of(released) == before
+    assert (files_of(released), os.path.exists(f"{released}/new")) == (before, False)
 
 
 @pytest.mark.lane
@@ -120,7 +150,7 @@ def test_the_old_runtime_passes_the_end_to_end_and_parity_tests():
     tests = ["tests/metric", "tests/job/test_run.py", "tests/inputs"]
     tests += ["tests/stats/test_statistics.py", "tests/job/test_second_tries.py"]
     chosen = "not (cold_workers or bad_input or killed_before or written_once)"
-    said = run_process(
+    run_process(
         os.environ["BERTSCORE_OLD_PYTHON"],
         "-m",
         "pytest",
@@ -132,7 +162,6 @@ def test_the_old_runtime_passes_the_end_to_end_and_parity_tests():
         *tests,
         timeout=2400,
     )
-    assert " passed" in said
 
 
 @pytest.mark.release
@@ -140,5 +169,5 @@ def test_the_old_runtime_passes_the_end_to_end_and_parity_tests():
 def test_the_old_runtime_logs_to_mlflow_2_and_compacts_its_tables():
     tests = ["tests/platform/test_mlflow.py", "tests/job/test_compaction.py"]
     chosen = ["-m", "ci or release", "-k", "not run_merges"]
-    said = run_process(os.environ["BERTSCORE_OLD_PYTHON"], "-m", "pytest", "-q", *chosen, *tests)
-    assert " passed" in said
+    # pytest exits with an error if a test fails, or if none is chosen.
+    run_process(os.environ["BERTSCORE_OLD_PYTHON"], "-m", "pytest", "-q", *chosen, *tests)

@@ -12,7 +12,7 @@ from tests.support import LAYER, write_jsonl
 HOSTILE = [
     "<script>window.hacked=1</script><img src=x onerror='window.hacked=1'>",
     '=HYPERLINK("x") | [a](b) **c** `d` $e$ @f\n# g',
-    "\x1b[2J\x1b]0;title\x07[bold red]x[/] \u202egnp",
+    "\x1b[2J\x00\x1b]0;title\x07[bold red]x[/] \u202egnp",
     '+1 {{ 7 * 7 }}" onmouseover="window.hacked=1',
 ]
 
@@ -31,7 +31,7 @@ def hostile(spark, tiny, tmp_path_factory):
     }
     return run(
         config,
-        run_id="".join(HOSTILE[:3]),
+        run_id="".join(HOSTILE[:3]).replace("\x00", ""),
         model=tiny,
         layer=LAYER,
         rescale=False,
@@ -160,6 +160,7 @@ def test_hostile_text_is_no_formula_and_its_id_comes_back(hostile, tmp_path, nam
         with path.open(encoding="utf-8-sig", newline="") as file:
             header, *rows = csv.reader(file)
         assert not any(cell.startswith(("=", "+", "@")) for row in rows for cell in row)
+        assert not {"\x00", "\x1b", "\x07"} & set(path.read_text(encoding="utf-8"))
         with path.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows(
                 [header, *([row[0], at % 2, *row[2:]] for at, row in enumerate(rows))]

@@ -8,16 +8,21 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.stats.multitest import multipletests
 
 from bertscore_udf import InputError
-from bertscore_udf.aggregates.sums import compare_runs
+from bertscore_udf.aggregates.slicing import by_slice
+from bertscore_udf.aggregates.sums import sum_nights
 from bertscore_udf.aggregates.views import slice_views
-from bertscore_udf.config import GateRules
-from bertscore_udf.gate.judge import decide
+from bertscore_udf.aggregates.weights import Weights
+from bertscore_udf.gate.night import OtherSide
 from bertscore_udf.labels import calibration
 from bertscore_udf.labels.matching import label_rows
 from bertscore_udf.labels.ranking import rank_by_auc
 from bertscore_udf.signals.base import Measure
-from bertscore_udf.stats.comparison import Comparison, split_change
+from bertscore_udf.stats.comparison import compare
+from bertscore_udf.stats.count_tests import more_faults
 from bertscore_udf.stats.significance import holm
+from bertscore_udf.stats.slices import WHOLE_RUN
+from bertscore_udf.stats.sums import RunSums
+from tests.gate.nights import rules
 
 TEAM = [("team",)]
 
@@ -39,23 +44,28 @@ def scores(spark):
             "slices": F.create_map(F.lit("team"), "team"),
             "lexical": F.lit(None).cast("map<string,double>"),
         }
-        return spark.createDataFrame(rows).withColumns(extra | {"f1": F.nanvl("f1", F.lit(None))})
+        return spark.createDataFrame(rows).withColumns(
+            extra | dict.fromkeys(["f1", "measured"], F.nanvl("f1", F.lit(None)))
+        )
 
     return frame
 
 
-def gate(ours, theirs, views=(), **rules):
-    changes, _ = compare_runs(ours, [theirs], TEAM, "f1", 0)
-    return decide(Comparison("new", "old", "f1", slices=changes), GateRules.checked(rules), views)
+def sums(*nights, dimensions=TEAM):
+    slices = sum_nights([by_slice(each, dimensions) for each in nights], Weights(0))
+    return RunSums("new", "old" if nights[1:] else None, Measure("f1", "score"), slices)
+
+
+def gate(found, **given):
+    side = OtherSide(lambda *_: found, [])
+    return side.verdict(rules(**given), side.findings(rules(**given)))
 
 
 def test_a_paired_comparison_is_scipys_on_cluster_means(scores, draw):
     references = draw.integers(0, 60, 300)
     old = draw.normal(0.7, 0.1, 300)
     new = np.where(references < 10, old, old + draw.normal(-0.01, 0.05, 300))
-    found = compare_runs(
-        scores(new, reference=references), [scores(old, reference=references)], [], "f1", 0
-    )[0][0]
+    found = compare(sums(*(scores(f1, reference=references) for f1 in (new, old)))).slices[0]
     means = pd.DataFrame({"new": new, "old": old}).groupby(references).mean()
     expected, steps = stats.ttest_rel(means["new"], means["old"]), means["new"] - means["old"]
     assert (found.paired, found.clusters) == (True, len(means))
@@ -75,7 +85,7 @@ def test_a_paired_comparison_is_scipys_on_cluster_means(scores, draw):
 
 def test_an_unpaired_comparison_is_welchs(scores, draw):
     new, old = draw.normal(0.68, 0.15, 80), draw.normal(0.7, 0.05, 200)
-    found = compare_runs(scores(new, reference=range(1000, 1080)), [scores(old)], [], "f1", 0)[0][0]
+    found = compare(sums(scores(new, reference=range(1000, 1080)), scores(old))).slices[0]
     expected = stats.ttest_ind(new, old, equal_var=False)
     assert (found.paired, found.wins) == (False, None)
     assert [found.p_value, *found.interval] == pytest.approx(
@@ -93,7 +103,7 @@ def test_the_views_of_a_slice(scores, draw):
     frame = scores(
         f1, ["a"] * 200 + ["b"] * 200, references, precision=f1 - np.repeat([0.1, -0.1], 200)
     )
-    _, a, b = slice_views(frame, TEAM, "f1", 400)
+    _, a, b = slice_views(frame, TEAM, Weights(400))
     fit = sm.OLS(f1[:200], np.ones(200)).fit(
         cov_type="cluster", cov_kwds={"groups": references[:200]}, use_t=True
     )
@@ -111,7 +121,7 @@ def test_the_views_of_a_slice(scores, draw):
 def test_a_change_of_traffic_is_told_from_a_change_of_scores(scores):
     old = scores([0.9] * 50 + [0.5] * 50, ["a"] * 50 + ["b"] * 50)
     new = scores([0.91] * 25 + [0.51] * 75, ["a"] * 25 + ["b"] * 75)
-    (split,) = split_change(compare_runs(new, [old], TEAM, "f1", 0)[0])
+    (split,) = compare(sums(new, old)).splits
     assert (split.total, split.within, split.mix) == pytest.approx((-0.09, 0.01, -0.1))
 
 
@@ -122,7 +132,7 @@ def test_a_better_mean_does_not_hide_a_worse_tail(scores, draw):
     new[np.argsort(old[:300])[:20]] = 0.61
     assert new.mean() - old.mean() > 0.02
     assert new[:300].mean() > old[:300].mean()
-    found = gate(scores(new, teams), scores(old, teams))
+    found = gate(sums(scores(new, teams), scores(old, teams)))
     assert found.verdict == "fail"
     assert (found.regressions[0].value, found.regressions[0].test) == ("compliance", "tail")
     assert "compliance" in found.reason
@@ -135,26 +145,25 @@ def test_a_better_mean_does_not_hide_a_worse_tail(scores, draw):
 )
 def test_a_rise_in_a_rate_fails_by_mcnemars_test(scores, draw, status, score, test):
     old, hit = draw.normal(0.5, 0.2, 300), np.arange(300) < 12
-    found = gate(scores(np.where(hit, score, old), status=np.where(hit, status, "ok")), scores(old))
-    assert test in {each.test for each in found.regressions}
+    found = sums(scores(np.where(hit, score, old), status=np.where(hit, status, "ok")), scores(old))
+    assert test in {each.test for each in gate(found).regressions}
     expected = stats.binomtest(12, 12, alternative="greater").pvalue
-    assert found.comparison.slices[0].worsening[test].p_value == pytest.approx(expected)
+    assert more_faults(found.slices[WHOLE_RUN], test).p_value == pytest.approx(expected)
 
 
 def test_a_small_slice_is_inconclusive_and_a_tiny_drop_passes(scores, draw):
     teams, old = ["a"] * 200 + ["b"] * 29, draw.normal(0.8, 0.05, 229)
     new = old - np.repeat([0.004, 0.02], [200, 29])
-    found = gate(scores(new, teams), scores(old, teams))
+    found = gate(both := sums(scores(new, teams), scores(old, teams)))
     assert (found.verdict, [each.value for each in found.inconclusive]) == ("pass", ["b"])
-    for rules in ({"on_inconclusive": "fail"}, {"min_effect": 0.003}, {"min_rows": 20}):
-        assert decide(found.comparison, GateRules.checked(rules)).verdict == "fail"
+    for given in ({"on_inconclusive": "fail"}, {"min_effect": 0.003}, {"min_rows": 20}):
+        assert gate(both, **given).verdict == "fail"
 
 
 def test_a_floor_fails_even_a_first_run(scores):
-    views = slice_views(scores([0.9, 0.4], ["a", "b"]), TEAM, "f1", 2)
-    first = Comparison("new", None, "f1", "First run.")
-    assert decide(first, GateRules(), views).verdict == "inconclusive"
-    found = decide(first, GateRules.checked({"floors": [{"slice": "team", "mean": 0.5}]}), views)
+    first = sums(scores([0.9, 0.4], ["a", "b"]))
+    assert gate(first).verdict == "inconclusive"
+    found = gate(first, floors=[{"slice": "team", "mean": 0.5}])
     assert [str(each) for each in found.regressions] == [
         "team = b: the mean is 0.400, under its floor of 0.5"
     ]

@@ -1,0 +1,122 @@
+"""One night at the gate: its other side, its findings, and what it leaves to the series."""
+
+import datetime
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from bertscore_udf.config import PREVIOUS, GateRules
+from bertscore_udf.errors import NotComparable
+from bertscore_udf.gate.findings import Finding
+from bertscore_udf.gate.floors import FLOORS, below_floor
+from bertscore_udf.gate.judge import HARMLESS, Findings, judge
+from bertscore_udf.gate.recovery import still_open
+from bertscore_udf.gate.series import Acceptance, AcceptedNight, History, Judged, Night
+from bertscore_udf.gate.verdict import PASS, Verdict, verdict_of
+from bertscore_udf.stats.comparison import Comparison, compare
+from bertscore_udf.stats.slices import WHOLE_RUN
+from bertscore_udf.stats.sums import RunSums
+
+
+class Summing(Protocol):
+    def __call__(
+        self,
+        earlier: Sequence[AcceptedNight],
+        name: str,
+        is_watched: bool = False,
+        questions: Collection[str] = (),
+    ) -> RunSums:
+        """The night's sums of one measure against those nights. May raise NotComparable."""
+
+
+@dataclass(frozen=True)
+class OtherSide:
+    sum_against: Summing
+    recent: Sequence[AcceptedNight]
+    oldest: Sequence[AcceptedNight] = ()
+    questions: Collection[str] = ()  # that have an open failure
+
+    def sums(self, name: str, is_watched: bool = False) -> RunSums:
+        sums = self.sum_against(self.recent, name, is_watched, self.questions)
+        with suppress(NotComparable):  # the oldest nights may be from before a signal
+            if self.oldest:
+                sums = sums.with_oldest(self.sum_against(self.oldest, name, is_watched))
+        return sums
+
+    def findings(self, rules: GateRules) -> Findings:
+        watched = (self.sums(name, is_watched=True) for name in dict.fromkeys(rules.watch))
+        found = judge([self.sums(rules.metric), *watched], rules)
+        for floor in rules.floors:
+            found.regressions.extend(below_floor(floor, self.sum_against((), rules.metric)))
+        return found
+
+    def verdict(self, rules: GateRules, found: Findings, open_: Sequence[Finding] = ()) -> Verdict:
+        return verdict_of(compare(self.sums(rules.metric)), self.recent, found, open_, rules)
+
+    def recheck(self, failure: Finding, rules: GateRules) -> Finding | None:
+        """By its own measure, whatever tonight's rules watch."""
+        name = failure.signal or failure.metric or rules.metric
+        side = replace(self, recent=(), oldest=()) if failure.test in FLOORS else self
+        try:
+            return still_open(failure, side.sums(name, failure.signal is not None), rules)
+        except NotComparable:
+            return replace(failure, unchecked=f"not both sides have comparable values of {name}")
+
+
+def gate_night(
+    history: History, night: Night, date: datetime.date, rules: GateRules, sum_against: Summing
+) -> tuple[Verdict, Judged | None]:
+    """There is no event for a night that a person has accepted."""
+    acceptances = [
+        each.only
+        for each in history.events[night.run_id]
+        if isinstance(each, Acceptance) and each.night == night
+    ]
+    state = history.state(night.run_id, inclusive=None not in acceptances)
+    questions = sorted({each.question for each in state.failures if each.question})
+    other = accepted = OtherSide(sum_against, *history.baseline(state, night), questions)
+    if rules.against == PREVIOUS:
+        other = OtherSide(sum_against, history.previous(night.run_id), (), questions)
+    if None in acceptances:
+        return _accepted_by_a_person(other, night, rules), None
+
+    found = other.findings(rules)
+    since = {each.slice: each.since for each in state.failures}
+    regressions = [
+        replace(each, since=since.get(each.slice) or date)
+        for each in found.regressions
+        if not set(acceptances) & set(each.slice.parts)
+    ]
+    found, again = found._replace(regressions=regressions), {each.key for each in regressions}
+    rechecked = {f.key: accepted.recheck(f, rules) for f in state.failures if f.key not in again}
+    open_ = [each for each in rechecked.values() if each]
+
+    is_accepted = not open_ and _may_be_a_baseline(other, found, rules)
+    if not accepted.recent:  # nothing vouches for it, and a later failure would be held against it
+        was_accepted = any(each.night == night for each in state.accepted)
+        later = {each.key for each in history.state().failures} - rechecked.keys()
+        is_accepted = is_accepted and (was_accepted or not later)
+    elif is_accepted and other.recent and other.recent[0] not in accepted.recent:
+        is_accepted = _may_be_a_baseline(accepted, accepted.findings(rules), rules)
+    failing = (*regressions, *(each for each in open_ if not each.unchecked))
+    recovered = tuple(key for key, each in rechecked.items() if each is None)
+    return other.verdict(rules, found, open_), Judged(night, is_accepted, failing, recovered)
+
+
+def _may_be_a_baseline(other: OtherSide, found: Findings, rules: GateRules) -> bool:
+    """Not if it is too small to judge, unless it is the other side that is too small."""
+    if found.regressions or any(each.test not in HARMLESS for each in found.suspects):
+        return False
+    if not any(each.slice == WHOLE_RUN and not each.signal for each in found.too_small):
+        return True
+    whole = other.sums(rules.metric).slices[WHOLE_RUN]
+    return whole.current.scored >= min(whole.earlier.smallest_night, whole.earlier.scored)
+
+
+def _accepted_by_a_person(other: OtherSide, night: Night, rules: GateRules) -> Verdict:
+    reason = "A person accepted this run."
+    try:
+        return Verdict(PASS, reason, compare(other.sums(rules.metric)), other.recent)
+    except NotComparable as error:
+        return Verdict(PASS, reason, Comparison(night.run_id, None, rules.metric, str(error)))

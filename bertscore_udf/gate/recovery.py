@@ -1,0 +1,59 @@
+"""Whether a night shows that an open failure is over. Only evidence does."""
+
+from dataclasses import replace
+
+from bertscore_udf.config import GateRules
+from bertscore_udf.gate.findings import Finding
+from bertscore_udf.gate.floors import FLOORS
+from bertscore_udf.gate.judge import questions_for, run_tests
+from bertscore_udf.gate.tests import tests_of
+from bertscore_udf.stats.sums import RunSums, Side, SliceSums
+from bertscore_udf.stats.terms import NO_ANSWER
+
+_ENOUGH = 30  # questions, or half of those that the failure had. Looser rules must not lower it.
+_STILL_FAILING_P = 0.01  # an open failure is expected, so its p-value needs no correction
+
+
+def still_open(failure: Finding, run: RunSums, rules: GateRules) -> Finding | None:
+    """None if it has recovered: by half, or to under the least effect that it was found with."""
+
+    def unchecked(why: str) -> Finding:
+        return replace(failure, unchecked=why)
+
+    if run.against is None and failure.test not in FLOORS:
+        return unchecked("no accepted run is left to compare with")
+    if failure.dimension not in {each.dimension for each in run.slices}:
+        return unchecked(f"not both sides are sliced by {failure.dimension}")
+    sums = run.slices.get(failure.slice) or SliceSums(failure.slice, Side(), Side(), {})
+    if failure.test == "volume" and not (sums.earlier.smallest_night and sums.current.matched):
+        return failure if sums.earlier.smallest_night else None
+    needed = min(_ENOUGH, (failure.questions + 1) // 2 or rules.min_rows)
+    if failure.test in FLOORS:
+        score = getattr(sums.current, FLOORS[failure.test][0])
+        if score is None or sums.current.scored < min(needed, failure.questions):
+            return unchecked("it has too few rows with a score")
+        return failure if score < failure.least else None
+
+    test = next(each for each in tests_of(run) if each.name == failure.test)
+    if failure.test != "volume" and questions_for(test, sums) < needed:
+        return unchecked(
+            "it has too few questions on both sides" if sums.asked else "it has no rows"
+        )
+    if failure.test == "slide" and sums.oldest is None:
+        return unchecked("the oldest accepted nights are gone")
+    results = [
+        each.result
+        for each in run_tests(run, sums, rules)
+        if (each.test.name, each.result.question) == (failure.test, failure.question)
+    ]
+    was_asked = any(q["question"] == failure.question and q["rows_earlier"] for q in sums.busiest)
+    if was_asked and not results:
+        return unchecked("that question has no answer in this run")
+    for result in results:
+        # The rows that fell may be among those that have no answer now.
+        lost = sums.current.rate(NO_ANSWER) - sums.earlier.rate(NO_ANSWER)
+        effect = result.effect + (max(0.0, lost) if test.of == "score" else 0)
+        is_near = effect >= failure.effect / 2 or result.p_value <= _STILL_FAILING_P
+        if is_near and effect > 0 and effect * result.share >= failure.least:
+            return failure
+    return None

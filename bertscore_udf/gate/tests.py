@@ -1,0 +1,131 @@
+"""The table of tests. Each runs on every slice; of a slice's findings the plainest comes first."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import sqrt
+from typing import Literal, NamedTuple
+
+from bertscore_udf.config import GateRules
+from bertscore_udf.gate import wording
+from bertscore_udf.metric.statuses import UNSCORED
+from bertscore_udf.stats import count_tests, score_tests
+from bertscore_udf.stats.significance import Result
+from bertscore_udf.stats.slices import WHOLE_RUN
+from bertscore_udf.stats.sums import Question, RunSums, SliceSums
+from bertscore_udf.stats.terms import EMPTY, UNSCORED_ROWS
+
+_BUSY_ROWS, _BUSY_SHARE, _BUSY_TIMES_USUAL = 10, 0.01, 3
+_SCORE_SPREAD = 0.2  # min_effect is scaled from a score's usual spread to a watched number's own
+_LEAST_MISSING = 0.1  # of the rows that had a value
+
+
+class Test(NamedTuple):
+    name: str
+    of: Literal["score", "rate", "volume"]
+    share: float  # of a slice's error budget
+    run: Callable[[SliceSums], Result | Sequence[Result] | None]
+    words: Callable[[RunSums, SliceSums, Result], str]
+
+
+def _busy(test: Callable[[SliceSums, Question], Result | None], sums: SliceSums) -> list[Result]:
+    """For each question that can move the whole run alone, and each with an open failure."""
+    rows = sums["rows_current"]
+    usual = rows / max(1, sums["asked_current"])
+    least = max(_BUSY_ROWS, _BUSY_SHARE * rows, _BUSY_TIMES_USUAL * usual)
+    return [
+        result._replace(question=each["question"])
+        for each in sums.busiest
+        if (each["rows_current"] >= least or each["is_named"]) and (result := test(sums, each))
+    ]
+
+
+def _rate(fault: str, share: float, name: str | None = None, is_flag: bool = False) -> Test:
+    run = partial(count_tests.more_faults, fault=fault, is_flag=is_flag)
+    return Test(name or fault, "rate", share, run, partial(wording.rate, fault))
+
+
+def _status_rate(status: str, sums: SliceSums) -> Result | None:
+    """Where it is the only kind of unscored row, that test says the same."""
+    others = any(s.count(UNSCORED_ROWS) > s.count(status) for s in (sums.current, sums.earlier))
+    return count_tests.more_faults(sums, status) if others and sums.current.count(status) else None
+
+
+def _slide(sums: SliceSums) -> Result | None:
+    tests = score_tests.lower_mean, score_tests.lower_new_questions
+    results = [result for test in tests if sums.oldest and (result := test(sums.oldest))]
+    return max(results, key=lambda each: each.questions, default=None)
+
+
+def _flag_slide(sums: SliceSums) -> Result | None:
+    return count_tests.more_faults(sums.oldest, EMPTY, is_flag=True) if sums.oldest else None
+
+
+def _volume(sums: SliceSums) -> Result | None:
+    return None if sums.is_renamed else count_tests.fewer_rows(sums)
+
+
+def _headline(sums: SliceSums) -> Result | None:
+    return None if sums.whole else score_tests.lower_headline(sums)
+
+
+_QUESTION = Test(
+    "question", "score", 0.1, partial(_busy, score_tests.lower_question), wording.question
+)
+_QUESTION_FAILS = Test(
+    "question_fails",
+    "rate",
+    0.1,
+    partial(_busy, count_tests.question_fails),
+    wording.question_fails,
+)
+_MEAN = Test("mean", "score", 0.3, score_tests.lower_mean, wording.mean)
+_BESIDE_THE_MEAN = (
+    Test("new", "score", 0.12, score_tests.lower_new_questions, wording.new),
+    Test("traffic", "score", 0.08, score_tests.lower_at_this_traffic, wording.traffic),
+    Test("slide", "score", 0.1, _slide, wording.slide),
+)
+_MISSING = Test("missing", "volume", 0.05, count_tests.more_unmatched, wording.unmatched)
+
+OF_THE_METRIC = (
+    _QUESTION,
+    _QUESTION_FAILS,
+    Test("volume", "volume", 0.05, _volume, wording.volume),
+    _MEAN,
+    _rate(EMPTY, 0.25),
+    _rate(UNSCORED_ROWS, 0.35),
+    *_BESIDE_THE_MEAN,
+    Test("tail", "score", 0.15, count_tests.deeper_tail, wording.tail),
+    *(Test(s, "rate", 0.05, partial(_status_rate, s), partial(wording.rate, s)) for s in UNSCORED),
+    _MISSING._replace(name="unmatched"),
+    # Quality has tests of its own, and a change of mix is no failure. So this is at most suspect.
+    Test("headline", "score", 0, _headline, wording.headline),
+)
+OF_A_NUMBER = (_QUESTION, _MEAN, *_BESIDE_THE_MEAN, _MISSING)
+OF_A_FLAG = (
+    _QUESTION_FAILS._replace(name="question"),
+    _rate(EMPTY, 0.7, "rate", is_flag=True),
+    Test("slide", "rate", 0.15, _flag_slide, wording.slide),
+    _MISSING,
+)
+
+
+def tests_of(run: RunSums) -> Sequence[Test]:
+    if not run.is_watched:
+        return OF_THE_METRIC
+    return OF_A_FLAG if run.measure.kind == "flag" else OF_A_NUMBER
+
+
+def least_effect(test: Test, run: RunSums, rules: GateRules) -> float:
+    if test.of == "volume":
+        least = {"volume": 1 - rules.min_volume, "unmatched": 5 * rules.min_rate_effect}
+        return least.get(test.name, _LEAST_MISSING)
+    if test.of == "rate":
+        return rules.min_rate_effect
+    return rules.min_effect * scale_of(run)
+
+
+def scale_of(run: RunSums) -> float:
+    """How many times a score's usual spread the measure has."""
+    if not run.is_watched or run.measure.kind == "flag":
+        return 1.0
+    return sqrt(run.slices[WHOLE_RUN].of(*score_tests.EARLIER).variance) / _SCORE_SPREAD

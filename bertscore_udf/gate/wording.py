@@ -1,0 +1,110 @@
+"""Each test's result, in words."""
+
+from bertscore_udf.metric.statuses import UNSCORED
+from bertscore_udf.signals.base import Measure
+from bertscore_udf.stats.comparison import change_of, split_change
+from bertscore_udf.stats.score_tests import lower_at_this_traffic, lower_mean
+from bertscore_udf.stats.significance import Result
+from bertscore_udf.stats.sums import RunSums, SliceSums
+from bertscore_udf.stats.terms import EMPTY, NO_ANSWER, UNSCORED_ROWS
+
+
+def mean(run: RunSums, sums: SliceSums, result: Result) -> str:
+    change, fell = change_of(sums), _fell(run.measure, result)
+    if not change.paired and sums["step_n"] > 1:
+        return f"{fell} on the questions that both runs have"
+    if abs(result.effect + (change.difference or 0)) >= 0.0005:
+        fell += " on the rows that have an answer"
+    return fell + ("" if change.paired else _by_mix(run, sums))
+
+
+def new(run: RunSums, sums: SliceSums, result: Result) -> str:
+    return f"{_fell(run.measure, result)} on the questions that are new, against earlier ones"
+
+
+def traffic(run: RunSums, sums: SliceSums, result: Result) -> str:
+    return f"{_fell(run.measure, result)}, weighted by traffic{_by_mix(run, sums)}"
+
+
+def slide(run: RunSums, sums: SliceSums, result: Result) -> str:
+    return f"{_fell(run.measure, result)} since the oldest accepted nights"
+
+
+def question(run: RunSums, sums: SliceSums, result: Result) -> str:
+    return f"{_fell(run.measure, result)} for {_the_question(sums, result)}"
+
+
+def question_fails(run: RunSums, sums: SliceSums, result: Result) -> str:
+    what = f"flagged {run.measure.name}" if run.is_watched else "empty or unscored"
+    return f"{result.effect:.0%} more rows are {what} for {_the_question(sums, result)}"
+
+
+def tail(run: RunSums, sums: SliceSums, result: Result) -> str:
+    low_end = f"{shown(sums.earlier.p05)} to {shown(sums.current.p05)}"
+    return f"the worst tenth fell by {result.effect:.3f} (5th percentile {low_end})"
+
+
+def headline(run: RunSums, sums: SliceSums, result: Result) -> str:
+    fell = (
+        f"the mean of all rows fell from {shown(sums.earlier.mean)} to {shown(sums.current.mean)}"
+    )
+    quality = (lower_at_this_traffic(sums) or lower_mean(sums) or result).effect
+    if quality >= result.effect / 2:
+        return f"{fell}, through lower scores and not the mix of questions"
+    moved = f"{round(-quality, 3) + 0.0:+.3f}"
+    return f"{fell}, through a change in the mix of questions: like for like, it moved by {moved}"
+
+
+def rate(fault: str, run: RunSums, sums: SliceSums, result: Result) -> str:
+    names = {EMPTY: "empty answers", UNSCORED_ROWS: "unscored rows"}
+    names[NO_ANSWER] = "empty or unscored rows"
+    name = names.get(fault, f"rows with the status {fault}")
+    name = f"rows flagged {run.measure.name}" if run.is_watched else name
+    was, now = sums.earlier.rate(fault), sums.current.rate(fault)
+    if now - was < result.effect / 2:
+        return f"{name} rose by {result.effect:.1%} on the questions that both runs have"
+    rose = f"{name} rose from {was:.1%} to {now:.1%}"
+    if fault != UNSCORED_ROWS:
+        return rose
+    most = max(UNSCORED, key=lambda status: sums.current.rate(status) - sums.earlier.rate(status))
+    return f"{rose}, most of all {most}"
+
+
+def unmatched(run: RunSums, sums: SliceSums, result: Result) -> str:
+    was, now = (side.matched / side.rows for side in (sums.earlier, sums.current))
+    if run.is_watched:
+        return f"the rows with a value of {run.measure.name} fell from {was:.1%} to {now:.1%}"
+    return f"rows without a golden answer rose from {1 - was:.1%} to {1 - now:.1%}"
+
+
+def volume(run: RunSums, sums: SliceSums, result: Result) -> str:
+    return f"the volume fell from {sums.earlier.smallest_night:,} rows to {sums.current.matched:,}"
+
+
+def _fell(measure: Measure, result: Result) -> str:
+    name = {"score": "the mean score", "flag": f"the rate of {measure.name}"}
+    moved = "rose" if measure.lower_is_better == (result.effect >= 0) else "fell"
+    return f"{name.get(measure.kind, measure.name)} {moved} by {abs(result.effect):.3f}"
+
+
+def _the_question(sums: SliceSums, result: Result) -> str:
+    example = next(each["example"] for each in sums.busiest if each["question"] == result.question)
+    return (
+        f"the question {result.question}, which has {result.share:.0%} of the rows "
+        f"(such as {example[:80]})"
+    )
+
+
+def _by_mix(run: RunSums, sums: SliceSums) -> str:
+    """Where other questions were asked, says if a shift between slices explains the fall."""
+    splits = [] if sums.whole else split_change(s for s in run.slices.values() if s.whole)
+    shifted = [each.dimension for each in splits if each.total < 0 and each.mix < each.total / 2]
+    return f", mostly through a change in the mix of {shifted[0]}" if shifted else ""
+
+
+def shown(score: float | None) -> str:
+    return "missing" if score is None else f"{score:.3f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
