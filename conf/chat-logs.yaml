@@ -17,4 +17,4 @@ series: support
 language_column: language
 model: bert-base-multilingual-cased  # an encoder that a laptop gets through quickly
 slice: [department, language, "department,language"]
-gate: {against: accepted}
+gate: true

@@ -6,4 +6,4 @@ series: support
 slice: [department]
 model: ./encoder
 layer: 17  # roberta-large's
-gate: {against: accepted}
+gate: true

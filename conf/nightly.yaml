@@ -8,7 +8,6 @@ dtype: float16
 part_rows: 1000000
 report: /Volumes/main/bertscore/reports/{date}.html  # or hdfs:///…, s3a://…
 gate:
-  against: accepted
   min_effect: 0.01
   floors:
     - {slice: department, mean: 0.3}

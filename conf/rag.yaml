@@ -2,4 +2,4 @@
 candidate_column: answer
 reference_column: passages
 references: pooled
-gate: {against: accepted, metric: precision}
+gate: {metric: precision}

@@ -27,7 +27,7 @@ night = run(
     date=date,
     language_column="language",
     slice=["department", "department,language"],
-    gate={"against": "accepted"},
+    gate=True,
     **scorer,
 )
 show(night)

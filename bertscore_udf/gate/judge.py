@@ -7,13 +7,13 @@ from typing import NamedTuple
 from bertscore_udf.config import GateRules
 from bertscore_udf.gate import wording
 from bertscore_udf.gate.findings import Finding
-from bertscore_udf.gate.tests import OF_THE_METRIC, Test, least_effect, scale_of, tests_of
+from bertscore_udf.gate.tests import ANSWERS, OF_THE_METRIC, Test, least_effect, scale_of, tests_of
 from bertscore_udf.stats.comparison import change_of
 from bertscore_udf.stats.count_tests import more_faults, with_lost_answers
 from bertscore_udf.stats.significance import ALPHA, Result
 from bertscore_udf.stats.slices import WHOLE_RUN, Slice
 from bertscore_udf.stats.sums import RunSums, SliceSums
-from bertscore_udf.stats.terms import NO_ANSWER, TAIL_SHARE
+from bertscore_udf.stats.terms import NO_ANSWER, TAIL_SHARE, UNSCORED_ROWS
 
 RENAMED, FAULTS = "renamed", "faults"
 HARMLESS = (RENAMED, FAULTS)  # a night that is suspect only for these joins the accepted ones
@@ -23,8 +23,8 @@ _FEWEST = 5  # questions, for a test of scores
 _WHOLE_RUN, _SMALL_SLICES, _SCORE_TESTS = 1 / 3, 0.1, 0.6
 # Scores and faults together are suspect within a margin of the budget, and fail at a sixth of it.
 _MARGIN, _TOGETHER = 1.3, 6
-_SUSPECT_P = 0.15  # shared out over the slices, and at most _MOST_SUSPECT_P for one
-_MOST_SUSPECT_P, _LOW_VOLUME = 0.1, 3  # times min_volume
+_SUSPECT_P, _WHOLE_RUN_SUSPECT_P = 0.09, 0.1  # the first is shared out over the slices
+_LOW_VOLUME = 3  # times min_volume
 
 
 class Findings(NamedTuple):
@@ -80,6 +80,8 @@ def judge(runs: Sequence[RunSums], rules: GateRules) -> Findings:
         each.slice: each for each in together[::-1] if each.slice not in failed
     }.values()
     failed |= {each.slice for each in together}
+    of_the_mean = {each.slice for each in regressions if each.test == "mean"}
+    regressions = [f for f in regressions if f.test != ANSWERS.name or f.slice not in of_the_mean]
     order = [test.name for test in OF_THE_METRIC]
 
     def plainest_first(found: Finding) -> tuple[bool, int, int, float]:
@@ -100,7 +102,7 @@ def run_tests(run: RunSums, sums: SliceSums, rules: GateRules) -> Iterator[Teste
     """Only the tests of scores share out what others leave, so a fault takes from no test."""
     found = ((test, test.run(sums) or ()) for test in tests_of(run))
     results = [(test, [own] if isinstance(own, Result) else own) for test, own in found if own]
-    of_scores = sum(test.share for test, _ in results if test.of == "score")
+    of_scores = sum(test.share for test, _ in results if test.of == "score" and test != ANSWERS)
     for test, own in results:
         share = test.share * (_SCORE_TESTS / of_scores if test.of == "score" and test.share else 1)
         for result in own:
@@ -145,7 +147,8 @@ def _with_faults(each: Tested, main: RunSums, share: float, rules: GateRules) ->
     if each.test.of != kind or sums is None or each.result.question:
         return None
     scale = scale_of(each.run) / (TAIL_SHARE if each.test.name == "tail" else 1)
-    both = with_lost_answers(each.result, sums, scale)
+    sees_empty = each.test.name == "mean" and not each.run.is_watched
+    both = with_lost_answers(each.result, sums, UNSCORED_ROWS if sees_empty else NO_ANSWER, scale)
     if both == each.result or not _fails(each, both, _MARGIN * share, rules):
         return None
     rise = more_faults(sums, NO_ANSWER) or both
@@ -164,7 +167,10 @@ def _is_suspect(each: Tested, rules: GateRules) -> bool:
     name, result = each.test.name, each.result
     is_main = name == "mean" and not each.run.is_watched and 2 * result.questions > each.sums.asked
     bound = _SUSPECT_P / (1 if is_main else 10) / (10 if result.questions < _FEWEST else 1)
-    is_doubtful = result.p_value <= min(_MOST_SUSPECT_P, bound / len(each.run.slices))
+    is_whole = is_main and not each.sums.whole and result.questions >= _FEWEST
+    is_doubtful = result.p_value <= (
+        _WHOLE_RUN_SUSPECT_P if is_whole else bound / len(each.run.slices)
+    )
     if name == "volume":
         is_low = rules.min_volume > 0 and result.effect >= 1 - _LOW_VOLUME * rules.min_volume
         is_large = result.questions >= rules.min_rows

@@ -41,10 +41,11 @@ def still_open(failure: Finding, run: RunSums, rules: GateRules) -> Finding | No
         )
     if failure.test == "slide" and sums.oldest is None:
         return unchecked("the oldest accepted nights are gone")
+    names = {failure.test, "mean"} if failure.test == "answers" else {failure.test}
     results = [
         each.result
         for each in run_tests(run, sums, rules)
-        if (each.test.name, each.result.question) == (failure.test, failure.question)
+        if each.test.name in names and each.result.question == failure.question
     ]
     was_asked = any(q["question"] == failure.question and q["rows_earlier"] for q in sums.busiest)
     if was_asked and not results:

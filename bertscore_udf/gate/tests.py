@@ -79,6 +79,7 @@ _QUESTION_FAILS = Test(
     wording.question_fails,
 )
 _MEAN = Test("mean", "score", 0.3, score_tests.lower_mean, wording.mean)
+ANSWERS = Test("answers", "score", 0.3, score_tests.lower_answers, wording.answers)
 _BESIDE_THE_MEAN = (
     Test("new", "score", 0.12, score_tests.lower_new_questions, wording.new),
     Test("traffic", "score", 0.08, score_tests.lower_at_this_traffic, wording.traffic),
@@ -91,6 +92,8 @@ OF_THE_METRIC = (
     _QUESTION_FAILS,
     Test("volume", "volume", 0.05, _volume, wording.volume),
     _MEAN,
+    # Nearly the same test as the mean's, so it takes nothing from the others' shares.
+    ANSWERS,
     _rate(EMPTY, 0.25),
     _rate(UNSCORED_ROWS, 0.35),
     *_BESIDE_THE_MEAN,

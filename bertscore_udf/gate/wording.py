@@ -10,12 +10,16 @@ from bertscore_udf.stats.terms import EMPTY, NO_ANSWER, UNSCORED_ROWS
 
 
 def mean(run: RunSums, sums: SliceSums, result: Result) -> str:
-    change, fell = change_of(sums), _fell(run.measure, result)
-    if not change.paired and sums["step_n"] > 1:
-        return f"{fell} on the questions that both runs have"
-    if abs(result.effect + (change.difference or 0)) >= 0.0005:
-        fell += " on the rows that have an answer"
-    return fell + ("" if change.paired else _by_mix(run, sums))
+    fell = _fell(run.measure, result)
+    if change_of(sums).paired:
+        return fell
+    return fell + (
+        " on the questions that both runs have" if sums["scored_step_n"] > 1 else _by_mix(run, sums)
+    )
+
+
+def answers(run: RunSums, sums: SliceSums, result: Result) -> str:
+    return f"{_fell(run.measure, result)} on the rows that have an answer"
 
 
 def new(run: RunSums, sums: SliceSums, result: Result) -> str:

@@ -47,7 +47,7 @@ def score_parts(
             with watching(progress, done, sizes[part], record.stored_rows) as counter:
                 udf = ScoringUdf(scorer, placement, signals, record.config.keep_text, counter)
                 scored = udf.apply_to_pairs(pairs.where(F.col("part") == part))
-                scored = scored.withColumn("origin", F.lit(record.generation))
+                scored = scored.withColumn("origin", F.lit(None))
                 writer.write(SCORES, with_scoring_resources(scored), slow=True, part=part)
             done += sizes[part]
     return missing

@@ -36,18 +36,18 @@ def more_faults(sums: SliceSums, fault: str, is_flag: bool = False) -> Result | 
     return Result(effect, min(1.0, len(p_values) * min(p_values)), sums.asked)
 
 
-def with_lost_answers(result: Result, sums: SliceSums, scale: float) -> Result:
+def with_lost_answers(result: Result, sums: SliceSums, fault: str, scale: float) -> Result:
     """A fall, together with the rows that have no answer any more and may have been its worst.
 
     Such a row takes about 1 from the square of a z-score at most, and `scale` from the total.
     """
-    rises = [(w - b, w + b) for w, b in _rows_that_changed(sums, NO_ANSWER) if w > b]
-    if not (rises and (faults := more_faults(sums, NO_ANSWER))):
+    rises = [(w - b, w + b) for w, b in _rows_that_changed(sums, fault) if w > b]
+    if not (rises and (faults := more_faults(sums, fault))):
         return result
     # The test of faults knows how far rows fail together, so it bounds their evidence.
     lost = sum(rise**2 / moved for rise, moved in rises)
     lost = min(lost, 3 - log2(max(faults.p_value, 1e-99)))
-    now, before, steps = (sums.of(f"{NO_ANSWER}_{each}") for each in (*SIDES, "step"))
+    now, before, steps = (sums.of(f"{fault}_{each}") for each in (*SIDES, "step"))
     of_questions = max(steps.total, now.total - now.n * before.mean) / result.questions
     of_rows = sum(rise for rise, _ in rises) / sums["rows_current"] / result.share
     z = max(0.0, -float(special.ndtri(max(result.p_value, 1e-99))))

@@ -4,7 +4,7 @@ from math import sqrt
 
 from bertscore_udf.stats.significance import Estimate, Result, difference, mean_of
 from bertscore_udf.stats.sums import Question, SliceSums
-from bertscore_udf.stats.terms import TIE
+from bertscore_udf.stats.terms import EMPTY, SIDES, TIE
 
 CURRENT, EARLIER = ("shared_current", "new"), ("shared_earlier", "gone")
 _FEWEST = 10  # questions or degrees of freedom to estimate a variance from
@@ -13,7 +13,18 @@ _SCORE_DEGREES, _CHANGE_DEGREES = 10, 5
 
 
 def lower_mean(sums: SliceSums) -> Result | None:
-    """Paired, on the shared questions. If there are none, Welch's test."""
+    """Paired, on the shared questions. If there are none, Welch's test. An empty answer is a 0."""
+    now, before, steps = (sums.of(f"scored_{name}") for name in (*SIDES, "step"))
+    if paired := mean_of(steps):
+        return _fall(paired, steps.n)
+    estimate = difference(mean_of(now), mean_of(before))
+    return estimate and _fall(estimate, min(now.n, before.n))
+
+
+def lower_answers(sums: SliceSums) -> Result | None:
+    """The same without empty answers, whose variance could hide a fall of the others."""
+    if not (sums.current.count(EMPTY) or sums.earlier.count(EMPTY)):
+        return None
     steps = sums.of("step")
     return _fall(paired, steps.n) if (paired := mean_of(steps)) else _unpaired(sums)
 

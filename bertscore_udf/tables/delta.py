@@ -101,7 +101,8 @@ class Tables:
             if _NO_TABLE.search(str(error)):
                 return None
             raise self._unusable(error) from None
-        if not {*table.partitions, *_TELLING_COLUMNS & {*table.columns}} <= {*columns}:
+        telling = _TELLING_COLUMNS if table is RUNS else {"run_id"} & {*table.columns}
+        if not {*table.partitions, *telling} <= {*columns}:
             raise InputError(
                 f"{self.home} has a table {table.name} that is not ours. Choose another --output."
             )

@@ -118,7 +118,10 @@ SCORES = Table(
         **_IDF_ID,
         **_FROM_INPUT,
         "notices": ("array<string>", "Warnings from the worker that scored the row"),
-        "origin": ("string", "The generation that scored the row. An update keeps it"),
+        "origin": (
+            "string",
+            "For a row that an update carried over: the generation that scored it",
+        ),
     },
     {"signals": "coalesce(lexical, map())", "weight": "1", "origin": "generation"},
 )

@@ -81,7 +81,7 @@ def test_a_change_of_mix_is_told_from_a_change_of_quality():
 
 
 def test_a_large_drop_that_chance_could_explain_is_suspect():
-    steps = np.where(USUAL["department"] == "1", np.resize([0.4] * 4 + [-0.52] * 4, 1_000), 0)
+    steps = np.where(USUAL["department"] == "1", np.resize([0.4] * 4 + [-0.536] * 4, 1_000), 0)
     found = gate(USUAL.assign(f1=USUAL["f1"] + steps / 2), USUAL.assign(f1=USUAL["f1"] - steps / 2))
     assert (found.verdict, found.suspects[0].value) == ("suspect", "1")
 

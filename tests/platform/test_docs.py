@@ -13,6 +13,7 @@ from tests.support import ROOT
 PAGES = [
     ROOT / "README.md",
     ROOT / "CONTRIBUTING.md",
+    ROOT / "CHANGELOG.md",
     ROOT / "idf/README.md",
     *sorted(ROOT.glob("docs/*.md")),
 ]

@@ -34,7 +34,8 @@ def test_format_1_opens_whole_and_reading_it_writes_nothing(released, spark, tmp
     assert old.views("number")[0].mean == stored["flags"].map(lambda f: "number" in f).mean()
     assert "department" in old.report(tmp_path / "old.md").read_text()
     assert files_of(released) == before
-    assert old.gate().comparison.slices[0].difference == pytest.approx(-0.095, abs=1e-3)
+    found = old.gate()
+    assert (found.verdict, found.regressions, len(found.inconclusive)) == ("suspect", [], 4)
 
 
 @pytest.mark.ci
