@@ -23,6 +23,14 @@ BOTH = ("markdown", "reasoning")
         "A List<String> & a <b>, &amp; C:\\_old [1] #7",
         "[1]: a footnote",
         "Use the <think> tag.",
+        "Define __init__ and _private, then call f(*args, **kwargs).",
+        "SELECT a.*, b.* FROM a, b",
+        '{"include": "*.py", "exclude": "test_*"}',
+        "Match *.py or src/**/*.js",
+        "12.\n15.",
+        "12. It opened.\n15. It closed.",
+        "So $a*b*c$ and \\(x_1 * y_1\\) hold, and items[0](x) is 2**3**4.",
+        "a | b",
     ],
 )
 def test_plain_text_passes_unchanged(text):
@@ -38,7 +46,7 @@ def test_plain_text_passes_unchanged(text):
         ("<think>Hm, and then", ""),
         (
             "It is **paid** in `full`, _today_: [see](http://a.b/c).",
-            "It is paid in full, today: see.",
+            "It is paid in full, today: see (http://a.b/c).",
         ),
         (
             "## Refund\n\n- It is *paid*.\n- 2*3*4\n\n> Thanks",
@@ -46,6 +54,11 @@ def test_plain_text_passes_unchanged(text):
         ),
         ("1. Open it.\n2. Pay.", "Open it.\nPay."),
         ("- It is paid.", "It is paid."),
+        ("".join(f"{'  ' * depth}- w\n" for depth in range(12)), "\n".join("w" * 12)),
+        ("| a | b |\n|---|---|\n| `x | y` | 2 |", "a b\nx | y 2"),
+        ("***All*** of __it is__ ~~not~~ **$5**, **a *b* c**:", "All of it is not $5, a b c:"),
+        ("Use `__init__` or `*a*`.", "Use __init__ or *a*."),
+        ("退款是**五元**。", "退款是五元。"),
         ("```sh\npay --now\n```", "pay --now"),
         ("| a | b |\n|---|---|\n| 1 | 2 |", "a b\n1 2"),
     ],
@@ -91,3 +104,9 @@ def test_a_list_in_a_cell_as_python_json_or_numpy_writes_it(cell, items):
 )
 def test_a_condition_is_cut_only_at_an_outermost_and(where, count):
     assert len(conjuncts(where)) == count
+
+
+@given(st.text("*_`[]()#-|~$ \n1.a", max_size=60))
+def test_no_word_is_lost_outside_a_fences_own_line(text):
+    if "```" not in text and "~~~" not in text:
+        assert clean_text(text, ["markdown"]).count("a") == text.count("a") or "](" in text
