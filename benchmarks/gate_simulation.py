@@ -21,20 +21,22 @@ class Scores(NamedTuple):
     unrelated: np.ndarray  # of answers to other questions
 
 
-def real_scores(data, cache):
-    """Rescaled F1 by distilbert, on the English rows of ted_mqm and bio_mqm."""
-    if not cache.exists():
-        from bertscore_udf import Scorer
-
-        rows = workloads.read(data, "ted_mqm") + workloads.whole_segments(
-            workloads.read(data, "bio_mqm"), 300
-        )
-        scorer, (candidates, references) = Scorer("distilbert-base-uncased"), workloads.texts(rows)
-        groups = scorer.score(candidates, references).groupby("question")["f1"].agg(list)
-        sample = workloads.texts(workloads.spread(rows, 300))
-        unrelated = scorer.score(sample[0], np.roll(sample[1], 20))["f1"]
+def real_scores(args):
+    """By distilbert, on the English rows of ted_mqm and bio_mqm. `correct` adds short answers."""
+    if not (cache := args.cache / f"simulation-{args.metric}.npz").exists():
+        rows = workloads.read(args.data, "ted_mqm")
+        rows += workloads.whole_segments(workloads.read(args.data, "bio_mqm"), 300)
+        if args.metric == "correct":
+            rows += [
+                r for r in workloads.read(args.data, "evouna_nq") if int(r["segment_id"]) < 400
+            ]
+        pairs = workloads.pairs_of(rows)
+        some = workloads.spread(pairs, 300)
+        pairs += [p._replace(references=some[at - 20].references) for at, p in enumerate(some)]
+        values = workloads.scored("distilbert-base-uncased", pairs, idf=False)[args.metric]
+        groups = values[:-300].groupby([str(p.references) for p in pairs[:-300]]).agg(list)
         cache.parent.mkdir(parents=True, exist_ok=True)
-        np.savez(cache, pd.DataFrame(groups.tolist()), groups.map(len), unrelated)
+        np.savez(cache, pd.DataFrame(groups.tolist()), groups.map(len), values[-300:])
     return Scores(*np.load(cache).values())
 
 
@@ -151,10 +153,11 @@ if __name__ == "__main__":
     parser.add_argument("--faulty", type=int, default=600, help="nights for each fault")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--series", type=int, default=20, help="of each kind, for the second")
-    parser.add_argument("--cache", type=Path, default=Path("out/simulation-scores.npz"))
+    parser.add_argument("--cache", type=Path, default=Path("out"), help="folder of the scores")
+    parser.add_argument("--metric", choices=["correct", "f1"], default="correct")
     args = parser.parse_args()
-    found = real_scores(args.data, args.cache)
-    print(f"{len(found.counts):,} references, mean F1 {np.nanmean(found.values):.2f}")
+    found = real_scores(args)
+    print(f"{len(found.counts):,} questions, mean {np.nanmean(found.values):.2f}")
     if args.nights or args.faulty:
         print("Nights that fail (and that are suspect), by questions shared and traffic:")
         print(table(one_cell, found, args.nights, args.faulty, args.seed), flush=True)

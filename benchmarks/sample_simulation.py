@@ -69,7 +69,11 @@ def sampled(spark, rows):
     chosen = with_sample_weights(pairs, DIMENSIONS, SIZE).where("weight > 0")
     status = F.when(F.col("candidate") == "", "empty_candidate").otherwise("ok")
     columns = {"status": status, "precision": F.col("f1"), "recall": F.col("f1")}
-    columns["measured"] = F.col("f1")
+    columns |= {
+        "measured": F.col("f1"),
+        "question": F.col("reference_hash"),
+        "candidate_tokens": F.lit(1),
+    }
     return chosen.withColumns(columns).localCheckpoint()
 
 
@@ -103,11 +107,12 @@ if __name__ == "__main__":
     parser.add_argument(
         "--cache",
         type=Path,
-        default=Path("out/simulation-scores.npz"),
+        default=Path("out"),
         help="as for gate_simulation.py",
     )
+    parser.set_defaults(metric="f1")
     args = parser.parse_args()
-    scores, spark = gate_simulation.real_scores(args.data, args.cache), get_session()
+    scores, spark = gate_simulation.real_scores(args), get_session()
     before, rows = sampled(spark, nights(scores, args.nights, 0)), nights(scores, args.nights, 1)
     coverage(rows, healthy := sampled(spark, rows))
     print(f"{healthy.count() / len(rows):.0%} of the rows are scored", flush=True)

@@ -60,9 +60,11 @@ class Traffic:
 
 def sums_of(nights, name="f1", questions=()):
     """The first night against the others, by department if all have one."""
-    rows = pd.concat(nights, ignore_index=True).rename(columns={name: "x"})
+    rows = pd.concat(nights, ignore_index=True)
+    rows["x"] = rows[name]
     rows["night"] = np.repeat(np.arange(len(nights)), list(map(len, nights)))
     rows["question"] = rows["question"].fillna(rows["id"])
+    rows["candidate_tokens"] = rows.get("candidate_tokens", 1)
     sliced = [rows.assign(slice=WHOLE_RUN.key)]
     if all("department" in each for each in nights):
         keys = {each: Slice("department", (each,)).key for each in rows["department"].unique()}

@@ -93,3 +93,37 @@ def write(path, rows):
     with open(path, "w", encoding="utf-8") as file:
         file.writelines(json.dumps(row) + "\n" for row in rows)
     return str(path)
+
+
+def pairs_of(rows):
+    """As a run with no flag for the language reads them."""
+    from bertscore_udf.metric.rows import Pair
+
+    return [
+        Pair(
+            row["candidate"],
+            tuple(row.get("references") or [row["reference"]]),
+            "en",
+            json.dumps({"prompt": row.get("question", "")}),
+        )
+        for row in rows
+    ]
+
+
+def task_for(model, pairs, idf=True, claims=False):
+    """The UDF's body, with the default signals."""
+    from bertscore_udf import Scorer
+    from bertscore_udf.config import SignalSettings
+    from bertscore_udf.scoring_task import ScoringTask
+    from bertscore_udf.signals import enabled_signals
+
+    scorer = Scorer(model, idf=idf)
+    signals = enabled_signals(SignalSettings(claims=claims), scorer._settings)
+    return ScoringTask(scorer._model, scorer._fit(pairs), signals)
+
+
+def scored(model, pairs, **options):
+    import pandas as pd
+
+    found = pd.concat(task_for(model, pairs, **options).run([pairs]), ignore_index=True)
+    return found.assign(correct=[json.loads(each).get("correct") for each in found["signals"]])

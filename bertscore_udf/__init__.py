@@ -9,8 +9,8 @@ from bertscore_udf.version import __version__
 if TYPE_CHECKING:
     from bertscore_udf.dataframe import score_pairs
     from bertscore_udf.job import run
-    from bertscore_udf.metric.scorer import Scorer
     from bertscore_udf.runs import open_run
+    from bertscore_udf.scorer import Scorer
 
 __all__ = [
     "InputError",
@@ -24,7 +24,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Scorer": "metric.scorer",
+    "Scorer": "scorer",
     "open_run": "runs",
     "run": "job",
     "score_pairs": "dataframe",

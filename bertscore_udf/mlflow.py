@@ -73,7 +73,7 @@ def bertscore_scorer(expectation: str = "expected_response", **options: Any) -> 
         expectation: The key in a row's `expectations` that holds the reference.
         options: Arguments of `Scorer`.
     """
-    from bertscore_udf.metric.scorer import Scorer
+    from bertscore_udf.scorer import Scorer
 
     if (mlflow := require_mlflow()).__version__.startswith("2."):
         raise InputError("MLflow 2 has no scorers. Pass bertscore_metric() to mlflow.evaluate.")
@@ -106,7 +106,7 @@ def bertscore_metric(measure: str = "f1", **options: Any) -> Any:
         measure: `f1`, `precision` or `recall`.
         options: Arguments of `Scorer`.
     """
-    from bertscore_udf.metric.scorer import Scorer
+    from bertscore_udf.scorer import Scorer
 
     if measure not in MEASURES:
         raise InputError(f'measure is "{measure}". It must be one of: {listing(MEASURES)}.')

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from bertscore_udf.config import Config
+from bertscore_udf.config import CORRECT, Config
 from bertscore_udf.errors import InputError, NotComparable, listing
 from bertscore_udf.metric.baseline import Baseline
 from bertscore_udf.metric.columns import MEASURES, SCORES
@@ -52,6 +52,7 @@ class RunRecord(ScorerIdentity):
     baselines: str = "{}"
     bert_score_hash: str | None = None
     idf_id: str | None = None
+    question_kind: str = "reference"
     rows: int
     parts: int
     malformed: dict[str, int] = {}
@@ -121,6 +122,11 @@ class RunRecord(ScorerIdentity):
         scores = (Measure(name, "score") for name in SCORES)
         flags = (Measure(name, "flag", text, None, True) for name, text in ROW_FLAGS.items())
         return {each.name: each for each in (*scores, *flags, *self.signals)}
+
+    @property
+    def metric(self) -> str:
+        """What it is shown by, unless another is asked for."""
+        return CORRECT if CORRECT in self.measures else "f1"
 
     def measure(self, name: str) -> Measure:
         if name not in self.measures:

@@ -5,21 +5,35 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from bertscore_udf.config import CORRECT
 from bertscore_udf.encoder.device_queue import submit
 from bertscore_udf.encoder.model import LoadedModel
+from bertscore_udf.markdown import without_markdown
 from bertscore_udf.metric.alignment import ALIGNMENT
+from bertscore_udf.metric.columns import SIMILARITY
+from bertscore_udf.metric.explanation import Explanation, explain
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.pair_scorer import PairScorer
 from bertscore_udf.metric.rows import Pair
-from bertscore_udf.signals.base import Measurement, Signal
+from bertscore_udf.metric.statuses import OK
+from bertscore_udf.metric.unrelated import unrelated_similarity
+from bertscore_udf.signals.base import Answer, Measurement, Results, Signal
+from bertscore_udf.signals.claims import Claims
 from bertscore_udf.signals.pool import MOST_PROCESSES, signal_pool
-from bertscore_udf.signals.runner import answers_of, measure_answers, merged
+from bertscore_udf.signals.runner import (
+    answer_of,
+    answers_of,
+    measure_answers,
+    merged,
+    plain_answer,
+)
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +42,13 @@ _json = partial(json.dumps, ensure_ascii=False)
 _Results = list[tuple[int, Measurement]]
 
 
+_Answers = dict[int, tuple[Answer, bool]]
+
+
 class _Measuring(NamedTuple):
     scores: pd.DataFrame
+    plain_scores: pd.DataFrame  # of each row's twin, where it has one
+    plain: _Answers
     parts: list[Callable[[], _Results]]
 
 
@@ -45,14 +64,34 @@ class ScoringTask:
 
     def run(self, batches: Iterable[Sequence[Pair]]) -> Iterator[pd.DataFrame]:
         """A row for each pair, in order."""
+        if any(signal.needs_results for signal in self.signals):
+            unrelated_similarity(self.model, self.scorer.settings)  # before the device is busy
         align = any(signal.needs_alignment for signal in self.signals)
-        pair_scorer = PairScorer(self.model, self.scorer, self.on_rows, align=align)
+        pair_scorer = PairScorer(self.model, self.scorer, align=align)
         measuring: deque[_Measuring] = deque()
-        for pairs, scores in pair_scorer.stream(batches):
-            measuring.append(_Measuring(scores, self._start_signals(pairs, scores)))
+        for chunk in _apart_from_twins(pair_scorer.stream(map(self._with_twins, batches))):
+            if self.on_rows:
+                self.on_rows(len(chunk[0]))
+            measuring.append(self._start_signals(*chunk))
             while len(measuring) > self._processes + self.model.encoder.works_apart:
                 yield self._frame(measuring.popleft())
         yield from map(self._frame, measuring)
+
+    @property
+    def _pooled(self) -> bool:
+        return self.scorer.settings.references == "pooled"
+
+    def _with_twins(self, pairs: Sequence[Pair]) -> list[Pair]:
+        """Markdown moves the encoder's vectors, so an answer that has some is encoded twice."""
+        signals, found = [each for each in self.signals if each.ignores_markdown], []
+        for pair in pairs:
+            plain = without_markdown(pair.candidate or "", keeps_addresses=False) if signals else ""
+            if plain and plain != pair.candidate:
+                answer = answer_of(pair, self._pooled)
+                if any(each.reads_similarity(answer) for each in signals):
+                    found.append(pair._replace(candidate=plain, is_twin=True))
+            found.append(pair)
+        return found
 
     @property
     def _processes(self) -> int:
@@ -61,17 +100,20 @@ class ScoringTask:
         return min(MOST_PROCESSES, self.cores - 1) if is_idle else 0
 
     def _start_signals(
-        self, pairs: list[Pair], scores: pd.DataFrame
-    ) -> list[Callable[[], _Results]]:
-        if not self.signals:
-            return []
-        encoder, pooled = self.model.encoder, self.scorer.settings.references == "pooled"
-        of = partial(answers_of, pairs, scores["status"].tolist(), pooled)
-        plain = of()
-        aligned = of(scores[ALIGNMENT].tolist()) if ALIGNMENT in scores else plain
-        parts: list[Callable[[], _Results]] = []
-        for signal in self.signals:
-            answers = aligned if signal.needs_alignment else plain
+        self, pairs: list[Pair], scores: pd.DataFrame, plain_scores: pd.DataFrame
+    ) -> _Measuring:
+        encoder, parts = self.model.encoder, list[Callable[[], _Results]]()
+        written = answers_of(pairs, scores["status"].tolist(), self._pooled) if self.signals else {}
+        plain = {at: (plain_answer(own), is_empty) for at, (own, is_empty) in written.items()}
+        for signal in (each for each in self.signals if not each.needs_results):
+            answers, its_scores = (
+                (plain, plain_scores) if signal.ignores_markdown else (written, scores)
+            )
+            if signal.needs_alignment:
+                found = its_scores[ALIGNMENT].tolist()
+                answers = {
+                    at: (a._replace(alignment=found[at]), e) for at, (a, e) in answers.items()
+                }
             work = partial(measure_answers, [signal], answers, str(encoder.device))
             if signal.needs_device:
                 parts.append(submit(encoder, [work]).result)
@@ -79,7 +121,27 @@ class ScoringTask:
                 parts.append(self._in_the_pool(work))
             else:
                 parts.append(work)
-        return parts
+        return _Measuring(scores, plain_scores, plain, parts)
+
+    def _measurements(self, measuring: _Measuring) -> dict[int, Measurement]:
+        results = [each for part in measuring.parts for each in part()]
+        if last := [signal for signal in self.signals if signal.needs_results]:
+            found, low = merged(results), unrelated_similarity(self.model, self.scorer.settings)
+            raw = measuring.plain_scores[list(SIMILARITY)].to_numpy(float)
+            scaled = np.clip((raw - low) / (1 - low), 0, 1).tolist()
+
+            def with_results(at: int, answer: Answer) -> Answer:
+                precision, recall = scaled[at]
+                return answer._replace(
+                    results=Results(precision, recall, found.get(at, Measurement()))
+                )
+
+            answers = {
+                at: (own if is_empty else with_results(at, own), is_empty)
+                for at, (own, is_empty) in measuring.plain.items()
+            }
+            results += measure_answers(last, answers)
+        return merged(results)
 
     def _in_the_pool(self, work: Callable[[], _Results]) -> Callable[[], _Results]:
         """Where processes cannot be had, or one is lost, the work is done here."""
@@ -109,17 +171,46 @@ class ScoringTask:
             "checks": ["{}"] * rows,
             "signals": ["{}"] * rows,
             "bleu_statistics": [None] * rows,
+            "reason": [None] * rows,
             "backend": [f"{encoder.device.type}, {encoder.forward.name}"] * rows,
             "notices": [encoder.notices] * rows,
         }
-        for at, found in merged(each for part in measuring.parts for each in part()).items():
+        for at, found in self._measurements(measuring).items():
             flags[at].extend(found.flags)
             if self.keep_text and found.flags:
                 evidence = {flag: _json(own._asdict()) for flag, own in found.flags.items() if own}
                 columns["checks"][at] = _json(evidence)
             columns["signals"][at] = _json(found.numbers)
             columns["bleu_statistics"][at] = found.bleu_statistics
+            columns["reason"][at] = found.reason
             columns["notices"][at] = encoder.notices + found.notices
         return scores.assign(
             **{name: pd.Series(own, dtype=object) for name, own in columns.items()}
         )
+
+
+def _apart_from_twins(
+    chunks: Iterable[tuple[list[Pair], pd.DataFrame]],
+) -> Iterator[tuple[list[Pair], pd.DataFrame, pd.DataFrame]]:
+    """The real pairs, their scores, and those of their twins where they have one."""
+    waiting = None  # a twin that ended the chunk before
+    for pairs, scores in chunks:
+        if waiting:
+            pairs, scores = [waiting[0], *pairs], pd.concat([waiting[1], scores], ignore_index=True)
+        waiting = (pairs[-1], scores.tail(1)) if pairs[-1].is_twin else None
+        is_twin = np.array([pair.is_twin for pair in pairs])
+        if not is_twin.any():
+            yield pairs, scores, scores
+        elif len(real := np.flatnonzero(~is_twin)):
+            has_twin = np.r_[False, is_twin & (scores["status"] == OK)][real]
+            own, plain = (scores.take(at).reset_index(drop=True) for at in (real, real - has_twin))
+            yield [pairs[at] for at in real], own, plain
+
+
+def explained(task: ScoringTask, pair: Pair) -> Explanation:
+    """With `correct`, as the task's signals give it."""
+    checker = next((each.checker for each in task.signals if isinstance(each, Claims)), None)
+    explanation = explain(task.model, task.scorer, pair, checker)
+    row = next(task.run([[pair]])).iloc[0]
+    correct = json.loads(row["signals"]).get(CORRECT)
+    return replace(explanation, correct=correct, correct_reason=row["reason"])

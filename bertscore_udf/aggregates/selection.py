@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.aggregates.slicing import slice_key
 from bertscore_udf.aggregates.weights import was_drawn
+from bertscore_udf.config import CORRECT
 from bertscore_udf.metric.claims import UNCHECKED
 from bertscore_udf.metric.statuses import OK
 from bertscore_udf.signals.catalogue import ROW_FLAGS
@@ -38,7 +39,13 @@ def ranked(
         assert earlier is not None
         rows = _with_change(rows, earlier, column).where(F.col("change") < -_NOISE)
         rank = F.col("change")
-    return rows.select(*_SHOWN, "change", rank.alias("rank"))
+    return rows.select(
+        *_SHOWN,
+        "change",
+        score.alias("value"),
+        F.col("signals")[CORRECT].alias(CORRECT),
+        rank.alias("rank"),
+    )
 
 
 def top(rows: DataFrame, count: int) -> DataFrame:
@@ -80,10 +87,9 @@ def texts_of(
 
 
 def _with_change(rows: DataFrame, earlier: DataFrame, column: str) -> DataFrame:
-    """Against the same row's earlier score, or else the mean for its reference."""
-    same_row = earlier.select("id", "reference_hash", F.col(column).alias("own"))
-    same_reference = earlier.groupBy("reference_hash").agg(F.avg(column).alias("usual"))
-    joined = rows.join(same_row.hint("merge"), ["id", "reference_hash"], "left").join(
-        same_reference.hint("merge"), "reference_hash"
-    )
+    """Against the same row's earlier score, or else the mean for its question."""
+    same_row = earlier.select("id", "question", F.col(column).alias("own"))
+    same_question = earlier.groupBy("question").agg(F.avg(column).alias("usual"))
+    joined = rows.join(same_row.hint("merge"), ["id", "question"], "left")
+    joined = joined.join(same_question.hint("merge"), "question")
     return joined.withColumn("change", F.col(column) - F.coalesce("own", "usual"))

@@ -22,12 +22,17 @@ def by_slice(scores: DataFrame, dimensions: Dimensions) -> DataFrame:
 
 
 def question_of_row() -> Column:
-    return F.coalesce("reference_hash", "id").alias("question")
+    return F.coalesce("question", "id").alias("question")
 
 
 def observed(is_sample: bool) -> list[Column]:
     """What the statistics need of a row."""
-    names = ["status", "id", *(["weight", "sample_chance", "sample_draw"] if is_sample else [])]
+    names = [
+        "status",
+        "id",
+        "candidate_tokens",
+        *(["weight", "sample_chance", "sample_draw"] if is_sample else []),
+    ]
     return [question_of_row(), F.col(MEASURED).alias("x"), *map(F.col, names)]
 
 

@@ -32,7 +32,8 @@ def sum_nights(
     bound = weights.quantiles(F.when(F.col("status") == OK, x), [TAIL_SHARE])[0].alias("bound")
     with cached(rows) as rows, cached(rows.groupBy("slice").agg(bound, *lows)) as bounds:
         totals = weights.count(), weights.count(x.isNotNull()), weights.total(x)
-        counts = rows.groupBy("slice", "night", "status").agg(*totals).collect()
+        tokens = weights.total(F.col("candidate_tokens"))
+        counts = rows.groupBy("slice", "night", "status").agg(*totals, tokens).collect()
         p05 = {row["slice"]: row[2:] for row in bounds.collect()}
         statuses = sorted({row["status"] for row in counts} - {OK, UNMATCHED})
         with cached(_by_question(rows, bounds, statuses, weights)) as questions:

@@ -30,7 +30,7 @@ class Example:
 
 @dataclass(frozen=True)
 class AnswerChange:
-    kind: str  # shorter, longer, a status, a flag, language or stock_phrase
+    kind: str  # shorter, longer, a status, a flag or stock_phrase
     before: float
     after: float
     description: str
@@ -84,3 +84,4 @@ class Why(Displayed):
     meaning: str | None = None  # of a drop of this size
     groups_searched: int = 0
     notes: list[str] = field(default_factory=list)
+    disagreement: str | None = None  # of `correct` and F1

@@ -53,6 +53,11 @@ def show_views(views: Sequence[Mapping[str, Any]]) -> None:
 
 
 def show_comparison(comparison: "Comparison") -> None:
+    beside = (
+        {(c.dimension, c.keys): c.difference for c in comparison.f1.slices} if comparison.f1 else {}
+    )
+    if comparison.disagreement:
+        show(comparison.disagreement)
     if comparison.against is not None:
         show(
             one_line(f"{comparison.metric} of {comparison.run_id} against {comparison.against}")
@@ -60,12 +65,13 @@ def show_comparison(comparison: "Comparison") -> None:
         )
         headers = [
             "slice",
-            "references",
+            "questions",
             "difference",
             "95% interval",
             "p",
             "wins/ties/losses",
             "could show",
+            *["F1"] * bool(beside),
         ]
         rows = (
             [
@@ -76,6 +82,7 @@ def show_comparison(comparison: "Comparison") -> None:
                 "–" if c.p_value is None else "<0.001" if c.p_value < 0.001 else number(c.p_value),
                 f"{c.wins}/{c.ties}/{c.losses}" if c.paired else "unpaired",
                 number(c.detectable_drop),
+                *[number(beside.get((c.dimension, c.keys)), True)] * bool(beside),
             ]
             for c in comparison.slices
         )
@@ -127,7 +134,15 @@ def show_trend(trend: "Trend") -> None:
         ]
         for s in sorted(trend.slices, key=lambda s: not s.sliding)
     )
-    show_table(["slice", *dates, "fitted change", ""], rows)
+    f1 = (
+        [
+            ["F1, all rows", *map(number, s.means[-_MOST_NIGHTS:]), number(s.change, True)]
+            for s in trend.f1.slices[:1]
+        ]
+        if trend.f1
+        else []
+    )
+    show_table(["slice", *dates, "fitted change", ""], [*rows, *f1])
     for night in trend.nights[-_MOST_NIGHTS:]:
         if night.is_accepted or night.verdict == "fail":
             show(one_line(f"{night.date}: {'accepted' if night.is_accepted else night.verdict}"))
@@ -147,7 +162,7 @@ def show_calibration(found: "Calibration") -> None:
         f"if a false accept costs {found.false_accept_cost:g}."
     )
     show(
-        f"On held-out references that accepts {percent(found.false_accept_rate)} of the bad rows "
+        f"On held-out questions that accepts {percent(found.false_accept_rate)} of the bad rows "
         f"and rejects {percent(found.false_reject_rate)} of the good."
     )
     show(f"Use it with: --threshold {found.threshold_id}")
@@ -160,6 +175,8 @@ def show_why(why: "Why") -> None:
         if changes:
             show(one_line(f"The answers: {'; '.join(each.description for each in changes)}."))
 
+    if why.disagreement:
+        show(why.disagreement)
     if not why.causes:
         show(one_line(why.summary))
         show_changes(why.changes)

@@ -20,6 +20,7 @@ def show_explanation(explanation: "Explanation") -> None:
     from bertscore_udf.report.explanation import costliest, floor_of
 
     scores, floor = explanation.scores, floor_of(explanation)
+    show(one_line(f"correct {number(explanation.correct)}. {explanation.correct_reason or ''}"))
     show(
         "  ".join(
             f"{m} {number(scores[m])} (raw {number(scores['raw_' + m])})"

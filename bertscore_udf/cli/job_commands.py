@@ -87,7 +87,7 @@ def score(
     if len({len(own) for own in lines.values()}) > 1:
         counts = ", ".join(f"{path} has {len(own)}" for path, own in lines.items())
         raise InputError(f"The files differ in their number of lines: {counts}.")
-    from bertscore_udf.metric.scorer import Scorer
+    from bertscore_udf.scorer import Scorer
 
     references = list(zip(*(lines[path] for path in reference_files), strict=True))
     scores = Scorer(**options.given(flags)).score(lines[candidates], references)

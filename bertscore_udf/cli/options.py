@@ -17,7 +17,7 @@ READING = (*(name for name in InputSettings.model_fields if name != "sample"), "
 ENCODER = ("model", "revision", "layer", "trust_remote_code", "long_text")
 
 config_file = click.argument("config_file", metavar="[CONFIG.yaml]", required=False)
-metric = click.option("--metric", help="f1, precision, recall, or a signal or flag. Default: f1.")
+metric = click.option("--metric", help="correct, f1, precision, recall, or any signal or flag.")
 run_argument = click.argument("run_id", metavar="RUN")
 output = click.option("--output", required=True, metavar="DIR|SCHEMA", help="Where the tables are.")
 

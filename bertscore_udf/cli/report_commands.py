@@ -65,7 +65,7 @@ def slices(
     from bertscore_udf.runs import open_run
     from bertscore_udf.spark.deployment import require_lasting
 
-    run, metric = open_run(output, run_id), options.given(flags)
+    run, metric = open_run(output, run_id), {"metric": "f1"} | options.given(flags)
     if add:
         run.add_slices(*add)
     try:
@@ -139,7 +139,7 @@ def explain(
             raise InputError(f"A stored row is explained with its run's own scorer. Drop --{flag}.")
         explanation = open_run(output, run_id).explain(row_id, **flags)
     elif not run_id and candidate is not None and reference:
-        from bertscore_udf.metric.scorer import Scorer
+        from bertscore_udf.scorer import Scorer
 
         explanation = Scorer(**flags).explain(candidate, reference)
     else:

@@ -46,11 +46,14 @@ def show_run(run: "Run", slices: Sequence[Mapping[str, Any]], report: str | None
         extras["pass"] = lambda row: percent(row["pass_rate"])
     rows = (
         [slice_name(row["dimension"], row["value"]), f"{row['rows']:,}"]
+        + [number((row["signals"] or {}).get("correct"))]
         + [number(row[name]) for name in _MEANS]
         + [cell(row) for cell in extras.values()]
         for row in slices[:MOST_LINES]
     )
-    show_table(["slice", "rows", "F1 mean", "median", "5th pct", "P", "R", *extras], rows)
+    show_table(
+        ["slice", "rows", "correct", "F1 mean", "median", "5th pct", "P", "R", *extras], rows
+    )
     if len(slices) > MOST_LINES:
         show(f"and {len(slices) - MOST_LINES:,} more slices: `bertscore slices` shows them all")
     show()

@@ -22,7 +22,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from bertscore_udf.encoder.device import choose_device
 from bertscore_udf.errors import RunError
 from bertscore_udf.metric.rows import Pair
-from bertscore_udf.metric.scorer import Scorer
+from bertscore_udf.scorer import Scorer
 from bertscore_udf.scoring_task import ScoringTask
 from bertscore_udf.signals.facts import FactChecks
 

@@ -2,7 +2,7 @@
 
 from bertscore_udf.config.base import Settings
 from bertscore_udf.config.flat import Config, ConfigSource, load_config, parse_config
-from bertscore_udf.config.gate import ACCEPTED, OVERALL, PREVIOUS, Floor, GateRules
+from bertscore_udf.config.gate import ACCEPTED, CORRECT, OVERALL, PREVIOUS, Floor, GateRules
 from bertscore_udf.config.sections import (
     ExecutionSettings,
     InputSettings,
@@ -14,6 +14,7 @@ from bertscore_udf.config.signals import OwnSignal, SignalSettings
 
 __all__ = [
     "ACCEPTED",
+    "CORRECT",
     "OVERALL",
     "PREVIOUS",
     "Config",

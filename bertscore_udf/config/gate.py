@@ -8,6 +8,7 @@ from bertscore_udf.config.base import Settings, Text, Texts, setting
 
 PREVIOUS, ACCEPTED = "previous", "accepted"
 OVERALL = "all"
+CORRECT = "correct"
 
 
 class Floor(Settings):
@@ -27,8 +28,8 @@ class Floor(Settings):
 
 class GateRules(Settings):
     against: Text = setting(ACCEPTED, "The other side: `accepted` nights, `previous`, or a run.")
-    metric: Literal["f1", "precision", "recall"] = setting(
-        "f1", "f1; precision for RAG; recall for summaries."
+    metric: Literal["correct", "f1", "precision", "recall"] | None = setting(
+        None, "What decides. Default: correct, or f1 where a side lacks that."
     )
     watch: Texts = setting((), "A signal or flag that must not get worse either. Repeatable.")
     min_effect: float = setting(0.01, "The smallest drop in score that counts.", ge=0)

@@ -62,6 +62,7 @@ class InputSettings(OwnSignalSettings, TextSettings):
         "error", "Which row of several with one id to keep, by --time-column."
     )
     prompt_column: Text | None = setting(None, "The question, kept beside the answer.")
+    question_column: Text | None = setting(None, "Names the question, by which nights are paired.")
     keep_column: Texts = setting((), "A column to carry into the tables. Repeatable.")
     slice: Texts = setting((), "A column to slice by; `a,b` crosses two. Repeatable.")
     where: Text | None = setting(None, "A SQL condition that rows must meet.")

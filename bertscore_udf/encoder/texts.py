@@ -3,6 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Literal
+
+import regex
 
 MAX_TOKENS = 100_000
 MAX_CHARACTERS = 1_000_000
@@ -13,6 +16,7 @@ VISIBLE = (
     r"[^\t-\r\x1c-\x20\x85\xa0\xad\u1680\u180e\u2000-\u200f\u2028-\u202f\u205f-\u2064\u3000\ufeff]"
 )
 _VISIBLE = re.compile(VISIBLE)
+_MANY_MARKS = regex.compile(r"\p{M}{30}(?=\p{M})")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 References = Sequence[str | None]
@@ -27,8 +31,11 @@ def well_formed(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def normalised(text: str) -> str:
-    return unicodedata.normalize("NFC", well_formed(text)).strip()
+def normalised(text: str, form: Literal["NFC", "NFKC", "NFKD"] = "NFC") -> str:
+    if len(text) > 1_000 and not text.isascii():
+        # Sorting a run of marks takes quadratic time. This is Unicode's stream-safe format.
+        text = _MANY_MARKS.sub("\\g<0>\u034f", text)
+    return unicodedata.normalize(form, well_formed(text)).strip()
 
 
 def surely_too_long(text: str) -> bool:

@@ -8,15 +8,15 @@ from bertscore_udf.config import GateRules
 from bertscore_udf.gate import wording
 from bertscore_udf.gate.findings import Finding
 from bertscore_udf.gate.tests import ANSWERS, OF_THE_METRIC, Test, least_effect, scale_of, tests_of
-from bertscore_udf.stats.comparison import change_of
+from bertscore_udf.stats.comparison import change_of, direction, side_by_side
 from bertscore_udf.stats.count_tests import more_faults, with_lost_answers
 from bertscore_udf.stats.significance import ALPHA, Result
 from bertscore_udf.stats.slices import WHOLE_RUN, Slice
 from bertscore_udf.stats.sums import RunSums, SliceSums
 from bertscore_udf.stats.terms import NO_ANSWER, TAIL_SHARE, UNSCORED_ROWS
 
-RENAMED, FAULTS = "renamed", "faults"
-HARMLESS = (RENAMED, FAULTS)  # a night that is suspect only for these joins the accepted ones
+RENAMED, FAULTS, F1_ALONE = "renamed", "faults", "f1_alone"
+HARMLESS = (RENAMED, FAULTS, F1_ALONE)  # a night that is suspect only for these is accepted
 _LARGE = 5  # times the least effect
 _FEWEST = 5  # questions, for a test of scores
 # Of the error budget. The whole run's share is fixed, so that many slices cannot blunt its tests.
@@ -96,6 +96,20 @@ def judge(runs: Sequence[RunSums], rules: GateRules) -> Findings:
         [each for each in suspects if each.slice not in failed],
         [each for each in too_small.values() if each.slice not in failed],
     )
+
+
+def falls_of_f1(correct: RunSums, f1: RunSums, rules: GateRules) -> list[Finding]:
+    """F1 follows an answer's length, so its fall alone is no failure. Someone should look."""
+    fallen = dict.fromkeys(each.slice for each in judge([f1], rules).regressions if each.metric)
+    return [
+        Finding.of(
+            where,
+            F1_ALONE if direction(correct.slices[where]) >= 0 else "f1",
+            side_by_side(correct.slices[where], f1.slices[where]),
+        )
+        for where in sorted(fallen, key=lambda each: each != WHOLE_RUN)
+        if where in correct.slices
+    ]
 
 
 def run_tests(run: RunSums, sums: SliceSums, rules: GateRules) -> Iterator[Tested]:

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from bertscore_udf.config import PREVIOUS, GateRules
+from bertscore_udf.config import CORRECT, PREVIOUS, GateRules
 from bertscore_udf.errors import NotComparable
 from bertscore_udf.gate.findings import Finding
 from bertscore_udf.gate.floors import FLOORS, below_floor
-from bertscore_udf.gate.judge import HARMLESS, Findings, judge
+from bertscore_udf.gate.judge import HARMLESS, Findings, falls_of_f1, judge
 from bertscore_udf.gate.recovery import still_open
 from bertscore_udf.gate.series import Acceptance, AcceptedNight, History, Judged, Night
 from bertscore_udf.gate.verdict import PASS, Verdict, verdict_of
@@ -44,19 +44,32 @@ class OtherSide:
                 sums = sums.with_oldest(self.sum_against(self.oldest, name, is_watched))
         return sums
 
+    def deciding(self, rules: GateRules) -> tuple[RunSums, RunSums | None]:
+        """The sums that decide; and F1's beside them, if those are of `correct`."""
+        if rules.metric:
+            return self.sums(rules.metric), None
+        f1 = self.sums("f1")  # first, as it names a change of scorer
+        try:
+            return self.sums(CORRECT), f1
+        except NotComparable:
+            return f1, None
+
     def findings(self, rules: GateRules) -> Findings:
+        main, f1 = self.deciding(rules)
         watched = (self.sums(name, is_watched=True) for name in dict.fromkeys(rules.watch))
-        found = judge([self.sums(rules.metric), *watched], rules)
+        found = judge([main, *watched], rules)
         for floor in rules.floors:
-            found.regressions.extend(below_floor(floor, self.sum_against((), rules.metric)))
+            found.regressions.extend(below_floor(floor, self.sum_against((), rules.metric or "f1")))
+        if f1 and not found.regressions:
+            found.suspects.extend(falls_of_f1(main, f1, rules))
         return found
 
     def verdict(self, rules: GateRules, found: Findings, open_: Sequence[Finding] = ()) -> Verdict:
-        return verdict_of(compare(self.sums(rules.metric)), self.recent, found, open_, rules)
+        return verdict_of(compare(*self.deciding(rules)), self.recent, found, open_, rules)
 
     def recheck(self, failure: Finding, rules: GateRules) -> Finding | None:
         """By its own measure, whatever tonight's rules watch."""
-        name = failure.signal or failure.metric or rules.metric
+        name = failure.signal or failure.metric or "f1"
         side = replace(self, recent=(), oldest=()) if failure.test in FLOORS else self
         try:
             return still_open(failure, side.sums(name, failure.signal is not None), rules)
@@ -110,13 +123,15 @@ def _may_be_a_baseline(other: OtherSide, found: Findings, rules: GateRules) -> b
         return False
     if not any(each.slice == WHOLE_RUN and not each.signal for each in found.too_small):
         return True
-    whole = other.sums(rules.metric).slices[WHOLE_RUN]
+    whole = other.deciding(rules)[0].slices[WHOLE_RUN]
     return whole.current.scored >= min(whole.earlier.smallest_night, whole.earlier.scored)
 
 
 def _accepted_by_a_person(other: OtherSide, night: Night, rules: GateRules) -> Verdict:
     reason = "A person accepted this run."
     try:
-        return Verdict(PASS, reason, compare(other.sums(rules.metric)), other.recent)
+        return Verdict(PASS, reason, compare(*other.deciding(rules)), other.recent)
     except NotComparable as error:
-        return Verdict(PASS, reason, Comparison(night.run_id, None, rules.metric, str(error)))
+        return Verdict(
+            PASS, reason, Comparison(night.run_id, None, rules.metric or "f1", str(error))
+        )

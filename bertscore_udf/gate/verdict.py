@@ -4,11 +4,11 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from bertscore_udf.config import GateRules
+from bertscore_udf.config import CORRECT, GateRules
 from bertscore_udf.display import Displayed
 from bertscore_udf.errors import RunError, listing
 from bertscore_udf.gate.findings import Finding
-from bertscore_udf.gate.judge import RENAMED, Findings
+from bertscore_udf.gate.judge import F1_ALONE, RENAMED, Findings
 from bertscore_udf.gate.series import AcceptedNight
 from bertscore_udf.gate.wording import counted
 from bertscore_udf.stats.comparison import Comparison
@@ -48,6 +48,10 @@ def verdict_of(
         verdict, reason = FAIL, _why_it_fails(found.regressions, still_open, since)
     else:
         verdict, reason = _without_a_failure(comparison, found, rules)
+    if comparison.disagreement and "F1 " not in reason:
+        reason = f"{reason} {comparison.disagreement}"
+    elif rules.metric is None and comparison.against and comparison.metric != CORRECT:
+        reason = f"{reason} This goes by F1, as not both sides have `correct`, measured alike."
     return Verdict(verdict, reason, comparison, earlier, *found, list(still_open), since)
 
 
@@ -75,11 +79,15 @@ def _without_a_failure(
     unsure = FAIL if rules.on_inconclusive == "fail" else None
     if comparison.against is None:
         return unsure or INCONCLUSIVE, comparison.note or "There is nothing to compare with."
-    sentences = [
-        f"For {_clause(each)}. That is not a failure yet, but someone should look."
-        for each in suspects[:1]
-        if each.test != RENAMED
-    ]
+    sentences = []
+    for each in (each for each in suspects[:1] if each.test != RENAMED):
+        if each.test not in (F1_ALONE, "f1"):
+            sentences.append(
+                f"For {_clause(each)}. That is not a failure yet, but someone should look."
+            )
+        else:
+            where = "" if each.slice == WHOLE_RUN else f"For {label(each.dimension, each.value)}: "
+            sentences.append(f"{where}{each.reason}")
     if lost := [label(each.dimension, each.value) for each in suspects if each.test == RENAMED]:
         sentences.append(f"These slices are gone, perhaps renamed: {listing(lost, 10)}.")
     doubt = " ".join(sentences)

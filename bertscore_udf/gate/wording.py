@@ -1,5 +1,6 @@
 """Each test's result, in words."""
 
+from bertscore_udf.config import CORRECT
 from bertscore_udf.metric.statuses import UNSCORED
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.stats.comparison import change_of, split_change
@@ -86,9 +87,15 @@ def volume(run: RunSums, sums: SliceSums, result: Result) -> str:
 
 
 def _fell(measure: Measure, result: Result) -> str:
-    name = {"score": "the mean score", "flag": f"the rate of {measure.name}"}
+    name = {
+        "score": "the mean score",
+        "number": f"the mean of {measure.name}",
+        "flag": f"the rate of {measure.name}",
+    }
+    if measure.name == CORRECT and result.effect > 0:
+        return f"the answers are less often right: correct fell by {result.effect:.3f}"
     moved = "rose" if measure.lower_is_better == (result.effect >= 0) else "fell"
-    return f"{name.get(measure.kind, measure.name)} {moved} by {abs(result.effect):.3f}"
+    return f"{name[measure.kind]} {moved} by {abs(result.effect):.3f}"
 
 
 def _the_question(sums: SliceSums, result: Result) -> str:

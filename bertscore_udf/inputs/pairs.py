@@ -69,6 +69,15 @@ def make_pairs(
     logged = F.coalesce(RAW, "candidate")
     is_cut = F.col("cut_off") if settings.log_format else F.lit(False)
     kept = {column: F.col(f"kept_{at}") for at, column in enumerate(settings.kept_columns)}
+    question = (
+        slice_value(F.col("question")) if settings.question_column else F.lit(None).cast("string")
+    )
+    # A question that is a sentence, and no id, serves as the prompt.
+    prompt = (
+        F.col("prompt")
+        if settings.prompt_column
+        else F.when(question.rlike(r"\S \S+ \S"), question)
+    )
     pairs = rows.select(
         "id",
         language.alias("language"),
@@ -80,7 +89,8 @@ def make_pairs(
         .cast("map<string,string>")
         .alias("slices"),
         (map_of(kept) if kept else F.lit(None)).cast("map<string,string>").alias("kept"),
-        (F.col("prompt") if settings.prompt_column else F.lit(None)).cast("string").alias("prompt"),
+        prompt.alias("prompt"),
+        question.alias("question"),
         (F.col("time") if settings.time_column else F.lit(None)).cast("timestamp").alias("time"),
         (F.col("key") if is_golden else F.lit(None)).cast("string").alias("key"),
         status.otherwise(outcome).alias("status"),

@@ -18,6 +18,7 @@ from bertscore_udf.spark.texts import expected_status
 MAX_LANGUAGES = 200
 MAX_SLICE_VALUES = 10_000
 _EXAMPLES = 5
+_OF_QUESTIONS = ("question", "prompt", "reference_hash")
 _MOST_FILES = 100
 _LOOKED_AT = 20_000  # characters
 _LOOKS = LOOKS_LIKE | {
@@ -33,6 +34,8 @@ class InputProfile:
     rows_without_id: int
     duplicates: int
     looks: dict[str, int]  # answers that look like reasoning, Markdown or a whole response
+    distinct: dict[str, int]  # about how many values the columns that may name a question have
+    longest: int  # reference, in characters
     fingerprint: str
 
 
@@ -47,6 +50,8 @@ def profile_pairs(pairs: DataFrame) -> InputProfile:
             F.count("*").alias("rows"),
             F.count("id").alias("ids"),
             F.sum(COPIES).alias(COPIES),
+            *(F.approx_count_distinct(name).alias(f"{name}_values") for name in _OF_QUESTIONS),
+            F.max(F.length(F.get("references", 0))).alias("longest"),
             # A sum does not depend on the order or the partitioning of the rows.
             F.sum(F.col("row_hash").cast("decimal(20,0)")).alias("hash"),
             *(F.count_if(start.rlike(pattern)).alias(name) for name, pattern in _LOOKS.items()),
@@ -69,6 +74,8 @@ def profile_pairs(pairs: DataFrame) -> InputProfile:
         rows - sum(group["ids"] for group in groups),
         sum(group[COPIES] for group in groups) - rows,
         {name: sum(group[name] for group in groups) for name in _LOOKS},
+        {name: max((g[f"{name}_values"] for g in groups), default=0) for name in _OF_QUESTIONS},
+        max((group["longest"] or 0 for group in groups), default=0),
         hashlib.sha256(f"{rows} {total}".encode()).hexdigest()[:16],
     )
 

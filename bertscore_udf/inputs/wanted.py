@@ -81,6 +81,8 @@ def descriptive_columns(settings: InputSettings) -> dict[str, Wanted]:
         columns["language"] = Wanted(settings.language_column, "--language-column", required=False)
     if settings.prompt_column:
         columns["prompt"] = Wanted(settings.prompt_column, "--prompt-column", "json", False, "warn")
+    if settings.question_column:
+        columns["question"] = Wanted(settings.question_column, "--question-column", "json", False)
     for at, name in enumerate(settings.slice_columns):
         if fold(name) != fold(settings.language_column or ""):
             columns[f"slice_{at}"] = Wanted(name, "--slice", "text", False, "warn")

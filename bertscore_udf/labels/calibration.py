@@ -25,7 +25,7 @@ class Calibration:
     accepted: int
     rejected: int
     auc: dict[str, float]
-    # Each row is judged by a threshold that never saw its reference.
+    # Each row is judged by a threshold that never saw its question.
     false_accept_rate: float  # of the rejected rows
     false_reject_rate: float  # of the accepted rows
     lower_is_better: bool = False
@@ -47,9 +47,9 @@ def class_sizes(labelled: DataFrame, column: str) -> tuple[int, int]:
 
 
 def step_counts(labelled: DataFrame, column: str) -> pd.DataFrame:
-    """Rows per fold, class and step of the score. A reference's rows share a fold."""
+    """Rows per fold, class and step of the score. A question's rows share a fold."""
     step = F.when(F.col("status") == OK, F.floor(F.col(column) * _STEPS)).otherwise(_NEVER)
-    fold = F.pmod(F.xxhash64("reference_hash"), _FOLDS)
+    fold = F.pmod(F.xxhash64("question"), _FOLDS)
     counts = labelled.where(F.col(column).isNotNull()).groupBy(fold, "accept", step).sum("weight")
     return pd.DataFrame(counts.collect(), columns=["fold", "accept", "step", "rows"])
 

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from scipy.special import expit, logit
 
 from bertscore_udf.aggregates.measures import oriented
+from bertscore_udf.config import CORRECT
 from bertscore_udf.metric.columns import MEASURES
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.spark.texts import map_of
@@ -26,10 +27,10 @@ class Ranked:
 
 
 def rank_by_auc(labelled: DataFrame, measures: Sequence[Measure]) -> list[Ranked]:
-    """DeLong's interval, with a reference's rows as one cluster (Obuchowski, 1997)."""
+    """DeLong's interval, with a question's rows as one cluster (Obuchowski, 1997)."""
     values = map_of({measure.name: oriented(measure) for measure in measures})
     rows = labelled.select(
-        "reference_hash",
+        "question",
         (F.col("accept").cast("double") * F.col("weight")).alias("good"),
         ((~F.col("accept")).cast("double") * F.col("weight")).alias("bad"),
         F.explode(values).alias("metric", "x"),
@@ -49,7 +50,7 @@ def rank_by_auc(labelled: DataFrame, measures: Sequence[Measure]) -> list[Ranked
 
     placed = rows.select(
         "metric",
-        "reference_hash",
+        "question",
         (share("good") * share_below("bad")).alias("wins"),
         (share("bad") * (1 - share_below("good"))).alias("losses"),
         (share("good") + share("bad")).alias("weight"),
@@ -57,7 +58,7 @@ def rank_by_auc(labelled: DataFrame, measures: Sequence[Measure]) -> list[Ranked
             "fewest"
         ),
     )
-    clusters = placed.groupBy("metric", "fewest", "reference_hash").agg(
+    clusters = placed.groupBy("metric", "fewest", "question").agg(
         *(F.sum(name).alias(name) for name in ("wins", "losses", "weight")),
         F.count("*").alias("rows"),
     )
@@ -97,9 +98,10 @@ def advise(ranking: Sequence[Ranked], labelled_rows: int, own_signals: Sequence[
     if not useful:
         return f"No metric is clearly better than chance here. Label more rows.{backwards}"
     best, others = useful[0], useful[1:]
-    flags = f"--metric {best.name}" if best.name in MEASURES else f"--watch {best.name}"
-    score = next((each.name for each in others if each.name in MEASURES), None)
-    if best.name not in MEASURES and score:
+    deciding = (*MEASURES, CORRECT)
+    flags = f"--metric {best.name}" if best.name in deciding else f"--watch {best.name}"
+    score = next((each.name for each in others if each.name in deciding), None)
+    if best.name not in deciding and score:
         flags = f"--metric {score} {flags}"
     close = [each.name for each in others if each.auc >= best.interval[0]]
     doubt = f" These labels do not set it apart from {', '.join(close)}." if close else ""

@@ -13,6 +13,7 @@ from bertscore_udf.metric.statuses import EMPTY_CANDIDATE, OK
 
 MEASURES = ("precision", "recall", "f1")
 SCORES = tuple(f"{kind}{measure}" for kind in ("", "raw_", "plain_") for measure in MEASURES)
+SIMILARITY = ("unweighted_precision", "unweighted_recall")  # raw, and without IDF
 
 
 class RawScores(NamedTuple):
@@ -55,6 +56,7 @@ def score_columns(rows: Sequence[Row], found: RawScores, scorer: FittedScorer) -
             "status": status,
             "flags": pd.Series(flags, dtype=object),
             **dict(zip(SCORES, values.T, strict=True)),
+            **dict(zip(SIMILARITY, raw[:, 1, :2].T, strict=True)),
             "best_reference": pd.array(best, dtype="Int32"),
             "candidate_tokens": np.array([row.candidate.size for row in rows], dtype=np.int32),
             "reference_tokens": np.array([row.reference_tokens for row in rows], dtype=np.int32),

@@ -37,6 +37,8 @@ class Explanation:
     reference: list[Word]  # of the reference that gave the best recall
     matrix: list[list[float]]  # [candidate word][reference word], the first words of each
     claims: list[Claim] = field(default_factory=list)  # each sentence, if claims are checked
+    correct: float | None = None
+    correct_reason: str | None = None
 
 
 @dataclass(frozen=True)

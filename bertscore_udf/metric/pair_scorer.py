@@ -3,7 +3,7 @@
 import gc
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from bertscore_udf.encoder.device_queue import feeding, submit
 from bertscore_udf.encoder.model import LoadedModel
 from bertscore_udf.errors import RunError
 from bertscore_udf.metric.chunk_work import PairWork, WideWork, is_wide
-from bertscore_udf.metric.columns import RawScores, score_columns
+from bertscore_udf.metric.columns import SIMILARITY, RawScores, score_columns
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.idf import Weights
 from bertscore_udf.metric.rows import Pair, Row, blocks, prepare
@@ -40,11 +40,10 @@ class PairScorer:
         self,
         model: LoadedModel,
         scorer: FittedScorer,
-        on_rows: Callable[[int], None] | None = None,
         weights: Weights | None = None,
         align: bool = False,
     ) -> None:
-        self._model, self._scorer, self._on_rows, self._align = model, scorer, on_rows, align
+        self._model, self._scorer, self._align = model, scorer, align
         self._weights = weights or scorer.idf
         self._cache = VectorCache(model.encoder)
         self._queue: deque[_Queued] = deque()
@@ -67,7 +66,7 @@ class PairScorer:
     def score(self, pairs: Sequence[Pair]) -> pd.DataFrame:
         frames = [scores for _, scores in self.stream([pairs])]
         empty = [] if frames else [score_columns([], self._read(self._start([])), self._scorer)]
-        return pd.concat(frames + empty, ignore_index=True)
+        return pd.concat(frames + empty, ignore_index=True).drop(columns=list(SIMILARITY))
 
     def score_grouped(self, pairs: Sequence[Pair]) -> pd.DataFrame:
         """The same result. Rows of one reference are scored together, while it is cached."""
@@ -109,8 +108,6 @@ class PairScorer:
             raise RunError(
                 f"The encoder overflowed in {self._scorer.settings.dtype}. Use --dtype float32."
             )
-        if self._on_rows:
-            self._on_rows(len(rows))
         return [row.pair for row in rows], score_columns(rows, found, self._scorer)
 
     def _read(self, queued: _Queued) -> RawScores:

@@ -17,6 +17,7 @@ class Pair(NamedTuple):
     references: References
     language: str
     columns: str | None = None  # for a user's function: the id, the prompt and more, as JSON
+    is_twin: bool = False  # the next pair without its Markdown, scored for the signals alone
 
 
 class Row(NamedTuple):

@@ -23,7 +23,7 @@ from bertscore_udf.stats.views import SliceView
 _MOST_SLICES = 1_000
 _MOST_HEAT_CELLS = 1_200
 _MOST_REFERENCES = 3
-_METRIC_NAMES = {"f1": "F1", "precision": "precision", "recall": "recall"}
+_METRIC_NAMES = {"correct": "correct", "f1": "F1", "precision": "precision", "recall": "recall"}
 _WITHOUT_IDF = ", all words alike"
 WORSE, SUSPECT, SMALL, STEADY, UNCOMPARED = "worse", "suspect", "too few rows", "no clear drop", ""
 
@@ -61,6 +61,9 @@ def render_report(content: Content, markdown: bool) -> str:
         "sliding": [trend for trend in content.trend.slices if trend.sliding],
         "brief": brief_of(content),
         "why": content.why,
+        "f1": {(c.dimension, c.keys): c for c in f1.slices}
+        if (f1 := content.verdict.comparison.f1)
+        else {},
         "signals": _signal_lines(content),
     }
     if markdown:
@@ -120,7 +123,11 @@ def _signal_lines(content: Content) -> list[dict[str, Any]]:
             "worst": worst and (label(worst.dimension, worst.value), known[worst]),
         }
 
-    return [each for each in map(line, content.record.signals) if each["mean"] is not None]
+    return [
+        each
+        for each in map(line, content.record.signals)
+        if each["mean"] is not None and each["measure"].name != content.metric
+    ]
 
 
 def _heat_maps(lines: list[Line]) -> list[dict[str, Any]]:
@@ -151,7 +158,8 @@ def _heat_maps(lines: list[Line]) -> list[dict[str, Any]]:
 
 
 def _charts(content: Content, lines: list[Line], metric: str) -> dict[str, str]:
-    plain = content.verdict.comparison.metric.startswith("plain_")
+    comparison = content.verdict.comparison
+    plain = (comparison.f1 or comparison).metric.startswith("plain_")
     histogram = "plain_f1_histogram" if plain else "f1_histogram"
     found = {}
     if ours := content.stored[WHOLE_RUN][histogram]:

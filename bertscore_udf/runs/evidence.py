@@ -16,7 +16,7 @@ from bertscore_udf.report.content import TEXT_CHARACTERS
 from bertscore_udf.runs.stored_run import StoredRun
 from bertscore_udf.tables.schemas import PAIRS
 
-_READ_ROWS = 150  # of a side, to tell the answers' language and wording
+_READ_ROWS = 150  # of a side, to tell the answers' wording
 
 
 class Group(NamedTuple):

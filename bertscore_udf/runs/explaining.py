@@ -1,16 +1,17 @@
 """Rebuilds a run's scorer on the driver, to explain one of its rows."""
 
+import json
 from typing import TYPE_CHECKING
 
 from pyspark.sql import functions as F
 
-from bertscore_udf.config import ScorerOptions
+from bertscore_udf.config import ScorerOptions, SignalSettings
 from bertscore_udf.errors import InputError
-from bertscore_udf.metric.claims import ClaimChecker
 from bertscore_udf.metric.rows import Pair
 from bertscore_udf.runs.review import require_texts
 from bertscore_udf.runs.stored_run import StoredRun
 from bertscore_udf.runs.stored_scorer import stored_scorer
+from bertscore_udf.signals import enabled_signals
 from bertscore_udf.tables.schemas import PAIRS
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ def explain_row(
     run: StoredRun, row_id: str, device: str | None, trust_remote_code: bool
 ) -> "Explanation":
     from bertscore_udf.encoder.model import LoadedModel
-    from bertscore_udf.metric.explanation import explain
+    from bertscore_udf.scoring_task import ScoringTask, explained
 
     require_texts(run)
     rows = run.read(PAIRS).where(F.col("id") == row_id).collect()
@@ -31,11 +32,8 @@ def explain_row(
         raise InputError(f"There is nothing to explain: {rows[0]['problem']}.")
     options = ScorerOptions.checked({"trust_remote_code": trust_remote_code})
     scorer = stored_scorer(run.tables, run.record, options)
-    pair = Pair(rows[0]["candidate"], tuple(rows[0]["references"]), rows[0]["language"])
-    config = run.config
-    checker = (
-        ClaimChecker.for_scorer(scorer.settings, config.claims_model)
-        if config.checks_claims
-        else None
-    )
-    return explain(LoadedModel.load(*scorer.settings.model_key, device), scorer, pair, checker)
+    row, columns = rows[0], json.dumps({"prompt": rows[0]["prompt"] or ""})
+    pair = Pair(row["candidate"], tuple(row["references"]), row["language"], columns)
+    built_in = run.config.section(SignalSettings).model_copy(update={"signal": ()})
+    model = LoadedModel.load(*scorer.settings.model_key, device)
+    return explained(ScoringTask(model, scorer, enabled_signals(built_in, scorer.settings)), pair)

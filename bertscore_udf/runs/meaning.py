@@ -26,14 +26,7 @@ def meaning_of_drop(run: StoredRun, measure: Measure, group: Group) -> str | Non
             f"Going by the labels that the score was calibrated on, about {now:.0%} of these "
             f"answers would be accepted, against {before:.0%} before."
         )
-    drop = -_mean(current, current["change"])
-    before = _mean(current, current["x"]) + drop
-    if measure.kind != "score" or not run.record.scorer_settings.rescale or not 0 < drop <= before:
-        return None
-    return (
-        f"A drop of {drop:.2f} is as large as if {round(100 * drop / before) or 1} in 100 of these "
-        "answers had been swapped for an unrelated text."
-    )
+    return None
 
 
 def _calibrated_bound(run: StoredRun, measure: Measure) -> float | None:

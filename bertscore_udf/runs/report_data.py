@@ -1,15 +1,18 @@
 """Gathers what the report shows: sums for each slice, and a bounded sample of rows."""
 
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from functools import reduce
 from typing import Any
 
 from pyspark.sql import functions as F
 
 from bertscore_udf.aggregates import selection
+from bertscore_udf.aggregates.measures import MEASURED
 from bertscore_udf.aggregates.weights import was_drawn
 from bertscore_udf.config import OVERALL
-from bertscore_udf.record import RunRecord
+from bertscore_udf.errors import NotComparable
+from bertscore_udf.gate.series import AcceptedNight
 from bertscore_udf.report.content import ROWS_TO_READ, SCATTER_POINTS, TEXT_CHARACTERS, Content
 from bertscore_udf.runs.shown_verdict import verdict_of_team, verdict_to_show
 from bertscore_udf.runs.stored_run import StoredRun
@@ -37,7 +40,7 @@ def _gather(run: StoredRun, against: str | None, text: bool, only: str | None) -
     whole_verdict = verdict.verdict
     if team.only:
         run, verdict = team, verdict_of_team(team, verdict)
-    record, rules = run.record, run.rules
+    record, rules, metric = run.record, run.rules, verdict.comparison.metric.removeprefix("plain_")
     other = run.known[verdict.earlier[-1].night.run_id] if verdict.earlier else None
     sample = run.read(SCORES).where(F.col("f1").isNotNull() & was_drawn()).orderBy(F.xxhash64("id"))
     points = sample.limit(SCATTER_POINTS).select("precision", "recall").collect()
@@ -50,34 +53,34 @@ def _gather(run: StoredRun, against: str | None, text: bool, only: str | None) -
     before = run.read(SLICES, other).where(F.col("dimension") == OVERALL).collect() if other else []
     return Content(
         record=record,
-        metric=rules.metric,
+        metric=metric,
         verdict=verdict,
         why=find_why(run, verdict, None, text),
         only=run.only and str(run.only),
         whole_verdict=whole_verdict,
-        views=run.views(rules.metric),
+        views=run.views(metric),
         stored={
             Slice(row["dimension"], tuple(row["keys"])): row.asDict() for row in stored.collect()
         },
         before=before[0].asDict() if before else None,
-        trend=run.trend(rules.metric, _TREND_RUNS, rules.min_effect),
+        trend=run.trend(metric, _TREND_RUNS, rules.min_effect),
         points=[(row[0], row[1]) for row in points],
-        rows=_rows_to_read(run, other, verdict.comparison.metric, text and record.text_kept),
+        rows=_rows_to_read(run, verdict.earlier[-1:], metric, text and record.text_kept),
         earlier=other,
         has_text=text and record.text_kept,
     )
 
 
 def _rows_to_read(
-    run: StoredRun, other: RunRecord | None, compared: str, text: bool
+    run: StoredRun, earlier: Sequence[AcceptedNight], metric: str, text: bool
 ) -> dict[str, list[dict[str, Any]]]:
-    scores, measure = run.read(SCORES), run.rules.metric
-    kinds = {"worst": selection.ranked(scores, "worst", measure)}
-    if other:
-        kinds["regressed"] = selection.ranked(
-            scores, "regressed", compared, run.read(SCORES, other)
-        )
-    kinds["flagged"] = selection.ranked(scores, "flagged", measure)
+    scores = run.measured(run.record.measure(metric))
+    kinds = {"worst": selection.ranked(scores, "worst", MEASURED)}
+    with suppress(NotComparable):
+        if earlier:
+            current, before = run.on_one_scale(earlier, metric).nights
+            kinds["regressed"] = selection.ranked(current, "regressed", MEASURED, before)
+    kinds["flagged"] = selection.ranked(scores, "flagged", MEASURED)
     # An empty answer is counted under health. There is nothing in it to read.
     firsts = [
         selection.top(rows.where(F.col("status") == "ok"), ROWS_TO_READ).withColumn(

@@ -10,7 +10,6 @@ from pyspark.sql import functions as F
 from bertscore_udf.aggregates import selection
 from bertscore_udf.aggregates.measures import MEASURED
 from bertscore_udf.errors import InputError
-from bertscore_udf.record import comparable_measure
 from bertscore_udf.report.claims import claim_findings
 from bertscore_udf.report.files import write_sheet
 from bertscore_udf.runs.series import Series
@@ -21,7 +20,18 @@ from bertscore_udf.tables.statistics import load_threshold
 MOST_ROWS = 10_000
 FORM = "review_form"
 _CELL_CHARACTERS = 32_000  # a spreadsheet's cell holds 32,767
-_COLUMNS = ["id", "label", "candidate", "reference", "precision", "recall", "f1", "status", "flags"]
+_COLUMNS = [
+    "id",
+    "label",
+    "candidate",
+    "reference",
+    "correct",
+    "precision",
+    "recall",
+    "f1",
+    "status",
+    "flags",
+]
 
 
 class Form(NamedTuple):
@@ -31,6 +41,7 @@ class Form(NamedTuple):
     rows: int
     against: str
     only: str | None
+    metric: str = "f1"  # a sheet from format 2 names none
 
     @classmethod
     def parse(cls, text: str) -> "Form":
@@ -56,11 +67,15 @@ def review(
     require_texts(run)
     only = run.only and f"{run.only.column}={run.only.value or ''}"
     form = Form(
-        kind, (0 if kind == "random" else rows // 2) if blind else rows, against, only or None
+        kind,
+        (0 if kind == "random" else rows // 2) if blind else rows,
+        against,
+        only or None,
+        run.metric,
     )
     chosen = chosen_rows(run, form)
     if blind:
-        scores = run.measured(run.record.measure(run.rules.metric))
+        scores = run.measured(run.record.measure(form.metric))
         rest = scores.where(~F.col("id").isin([row["id"] for row in chosen]))
         chosen += selection.first_rows(
             selection.ranked(rest, "random", MEASURED), rows - len(chosen)
@@ -101,19 +116,20 @@ def review(
 
 
 def chosen_rows(run: StoredRun, form: Form) -> list[dict[str, Any]]:
-    measure, earlier, line = run.record.measure(run.rules.metric), None, 0.0
+    measure, line = run.record.measure(form.metric), 0.0
     if form.kind == "regressed":
         series = Series(run.tables, run.record.series)
-        if not (nights := series.other_side(run.sibling(run.record), form.against)):
+        if not (nights := series.other_side(run.sibling(run.record), form.against)[-1:]):
             raise InputError("This run has no earlier one to have regressed from. Pass --against.")
-        other = run.known[nights[-1].night.run_id]
-        measure = comparable_measure(run.record, other, measure.name)
-        earlier = run.measured(measure, other)
-    elif form.kind == "borderline" and run.config.threshold:
+        name = form.metric if run.can_watch(nights, form.metric) else "f1"
+        current, earlier = run.on_one_scale(nights, name).nights
+        ranked = selection.ranked(current, form.kind, MEASURED, earlier)
+        return selection.first_rows(ranked, form.rows, run.config.slice_columns)
+    if form.kind == "borderline" and run.config.threshold:
         measure, line = load_threshold(run.tables, run.config.threshold).rule_for(run.record)
     elif form.kind == "borderline":
         line = run.views(measure.name)[0].median or 0.0
-    ranked = selection.ranked(run.measured(measure), form.kind, MEASURED, earlier, line)
+    ranked = selection.ranked(run.measured(measure), form.kind, MEASURED, line=line)
     return selection.first_rows(ranked, form.rows, run.config.slice_columns)
 
 

@@ -11,6 +11,7 @@ from bertscore_udf.aggregates.selection import Kind
 from bertscore_udf.causes.result import Why
 from bertscore_udf.config import PREVIOUS, GateRules, ScorerOptions
 from bertscore_udf.errors import Conflict
+from bertscore_udf.gate.night import OtherSide
 from bertscore_udf.gate.verdict import Verdict
 from bertscore_udf.labels.calibration import Calibration
 from bertscore_udf.locations import output_is_schema
@@ -84,23 +85,24 @@ class Run:
         return self._stored.views(metric)
 
     def compare(
-        self, against: str | None = None, *, by: str | None = None, metric: str = "f1"
+        self, against: str | None = None, *, by: str | None = None, metric: str | None = None
     ) -> Comparison:
         """Compares with another run, slice by slice, or one slice's values with each other.
 
         Args:
             against: A run, `previous` (the default) or `accepted`. With `by`, one of its values.
             by: The slice whose values to compare, such as `system`.
-            metric: A score such as `f1`, or any of the run's signals or flags, by name.
+            metric: A score, signal or flag. The default is `correct`, with F1 beside it.
         """
-        if by is not None:
-            return self._stored.compare_values(by, against, metric)
         stored = self._stored
-        stored.record.measure(metric)
-        earlier = Series(stored.tables, stored.record.series).other_side(
-            stored, against or PREVIOUS
-        )
-        return compare(stored.sums(earlier, metric))
+        stored.record.measure(name := metric or stored.record.metric)
+        if by is not None:
+            return stored.compare_values(by, against, name, with_f1=not metric)
+        series = Series(stored.tables, stored.record.series)
+        earlier = series.other_side(stored, against or PREVIOUS)
+        if metric:
+            return compare(stored.sums(earlier, metric))
+        return compare(*OtherSide(stored.sums, earlier).deciding(GateRules()))
 
     def gate(self, against: str | None = None, **rules: Any) -> Verdict:
         """Returns the verdict and its findings, and stores them in `verdicts`.
@@ -165,11 +167,13 @@ class Run:
         if has_urls(urls):
             verdict_alerts.notify(self._stored, self._last_rules, urls, report)
 
-    def trend(self, *, metric: str = "f1", last: int = 30, min_effect: float = 0.01) -> Trend:
+    def trend(
+        self, *, metric: str | None = None, last: int = 30, min_effect: float = 0.01
+    ) -> Trend:
         """Returns each slice's mean over the run's series, up to this run.
 
         Args:
-            metric: A score such as `f1`, or any of the run's signals or flags, by name.
+            metric: A score, signal or flag. The default is `correct`, with F1 beside it.
             last: How many runs to take.
             min_effect: The smallest fall over those runs that counts as a slide.
         """

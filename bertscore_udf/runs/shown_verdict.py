@@ -34,7 +34,7 @@ def verdict_to_show(run: StoredRun, against: str | None) -> Verdict:
         return replace(found, verdict=verdict, reason=f"{reason} {found.reason}")
     still_open = list(series.history.state(run.record.run_id).failures)
     since = still_open[0].since if still_open else None
-    comparison = Comparison(run.record.run_id, None, rules.metric, reason)
+    comparison = Comparison(run.record.run_id, None, run.metric, reason)
     verdict = FAIL if still_open else INCONCLUSIVE
     return Verdict(verdict, reason, comparison, still_open=still_open, failing_since=since)
 
@@ -63,7 +63,7 @@ def with_references(run: StoredRun, verdict: Verdict) -> Verdict:
     def with_text(finding: Finding) -> Finding:
         if not (finding.question and run.record.text_kept):
             return finding
-        own = run.read(PAIRS).where(F.col("reference_hash") == finding.question)
+        own = run.read(PAIRS).where(F.col("question") == finding.question)
         rows = own.select(F.array_join("references", " | ").substr(1, _SHOWN_CHARACTERS)).head(1)
         return replace(finding, reference=rows[0][0] if rows else None)
 

@@ -17,7 +17,7 @@ from bertscore_udf.aggregates.sums import against_one_value, sum_nights
 from bertscore_udf.aggregates.trend import find_trend
 from bertscore_udf.aggregates.views import slice_views
 from bertscore_udf.aggregates.weights import Weights
-from bertscore_udf.config import PREVIOUS, GateRules
+from bertscore_udf.config import CORRECT, PREVIOUS, GateRules
 from bertscore_udf.errors import InputError, NotComparable, listing
 from bertscore_udf.gate.series import AcceptedNight, Night
 from bertscore_udf.record import RunRecord, comparable_measure, plain_form
@@ -55,6 +55,10 @@ class StoredRun:
     @property
     def night(self) -> Night:
         return Night(self.record.run_id, self.record.generation)
+
+    @property
+    def metric(self) -> str:
+        return self.rules.metric or self.record.metric
 
     @property
     def weights(self) -> Weights:
@@ -126,7 +130,9 @@ class StoredRun:
             return bool(self.sums(earlier, name, is_watched=True))
         return False
 
-    def compare_values(self, by: str, against: str | None, name: str) -> Comparison:
+    def compare_values(
+        self, by: str, against: str | None, name: str, with_f1: bool = False
+    ) -> Comparison:
         names = [each.strip() for each in by.split(",")]
         if not set(names) <= set(self.record.slice_columns):
             has = listing(self.record.slice_columns) or "no slices"
@@ -149,16 +155,23 @@ class StoredRun:
         sums = sum_nights(nights, weights).values()
         changes = [change_of(each, measure.lower_is_better) for each in sums]
         note = None if against else f"Each is compared with the one whose mean {name} is best."
-        return Comparison(self.record.run_id, str(best.value), name, note, changes)
+        f1 = (
+            self.compare_values(by, best.value, "f1")
+            if with_f1 and name != "f1" and best.value
+            else None
+        )
+        return Comparison(self.record.run_id, str(best.value), name, note, changes, f1=f1)
 
-    def trend(self, measure: str, last: int, min_effect: float) -> Trend:
+    def trend(self, name: str | None, last: int, min_effect: float) -> Trend:
         if last < 1:
             raise InputError(f"--last is {last}. It must be 1 or more.")
         runs = [*self.earlier(), self.record][-last:]
         slices = self.runs.rows(SLICES, *runs)
         slices = own_slices(self.only, slices) if self.only else slices
         verdicts = {} if self.only else load_verdicts(self.tables, self.record.series)
-        trend = find_trend(runs, slices, measure, min_effect)
+        trend = find_trend(runs, slices, name or self.record.metric, min_effect)
+        if not name and trend.metric == CORRECT:
+            trend = replace(trend, f1=find_trend(runs, slices, "f1", min_effect))
         nights = [
             replace(
                 night,
@@ -195,6 +208,8 @@ class StoredRun:
             if night.generation != record.generation:  # the rows that it had before an update
                 seen = record.generations.index(night.generation) + 1
                 rows = rows.where(~F.col("origin").isin(record.generations[seen:]))
+            if len({each.question_kind for each in records}) > 1:
+                rows = rows.withColumn("question", F.col("reference_hash"))
             if languages:
                 value = on_common_scale(measure.name, record.scorer_baselines, baselines)
                 rows = rows.withColumn(MEASURED, value)
@@ -209,7 +224,7 @@ class StoredRun:
         return OnOneScale(measure, records, [scores(self.night), *map(with_teams, earlier)], notes)
 
     def _comparable(self, earlier: Sequence[AcceptedNight], name: str) -> list[AcceptedNight]:
-        if earlier and name not in self.record.measures:
+        if name not in self.record.measures:
             raise NotComparable(f'The run "{self.record.run_id}" has no values of {name}.')
         found, refusal = [], None
         for each in earlier:

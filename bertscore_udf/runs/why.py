@@ -15,7 +15,9 @@ from bertscore_udf.causes import wording
 from bertscore_udf.causes.diagnosis import Diagnosis, diagnose
 from bertscore_udf.causes.result import Cause, FindingEvidence, Where, Why
 from bertscore_udf.causes.sample import MOST_ROWS, sample_rows
+from bertscore_udf.config import CORRECT
 from bertscore_udf.gate.findings import Finding
+from bertscore_udf.gate.judge import F1_ALONE
 from bertscore_udf.gate.verdict import Verdict
 from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 from bertscore_udf.record import RunRecord
@@ -36,7 +38,7 @@ def find_why(run: StoredRun, verdict: Verdict, metric: str | None, text: bool) -
     record = run.record
     failures = [*verdict.regressions, *(f for f in verdict.still_open if not f.unchecked)]
     findings = [*failures, *verdict.suspects]
-    name = metric or (findings and (findings[0].signal or findings[0].metric)) or run.rules.metric
+    name = metric or (findings and (findings[0].signal or findings[0].metric)) or _compared(verdict)
     record.measure(name)
     if not verdict.earlier:
         return Why(record.run_id, None, name, verdict.comparison.note or "There is no earlier run.")
@@ -47,7 +49,7 @@ def find_why(run: StoredRun, verdict: Verdict, metric: str | None, text: bool) -
     slices = [dict(finding.slice.parts) for finding in findings]
     rows = sample_rows(frames, sizes, columns, run.config.timezone, _focus(findings, verdict))
     least = run.rules.min_rate_effect if measure.kind == "flag" else run.rules.min_effect
-    if measure.kind == "number":
+    if measure.kind == "number" and measure.name != CORRECT:
         least *= 5 * float(np.nan_to_num(rows["x"].std()))
     before = [name for each in others for name in (*each.slice_columns, *each.config.kept_columns)]
     failed = [
@@ -97,7 +99,13 @@ def find_why(run: StoredRun, verdict: Verdict, metric: str | None, text: bool) -
         meaning_of_drop(run, measure, groups[0]) if is_of_quality else None,
         found.groups_searched,
         [*found.notes, *_notes(record, sizes, text)],
+        None if metric else verdict.comparison.disagreement,
     )
+
+
+def _compared(verdict: Verdict) -> str:
+    is_f1_alone = not verdict.regressions and [f.test for f in verdict.suspects[:1]] == [F1_ALONE]
+    return "f1" if is_f1_alone else verdict.comparison.metric.removeprefix("plain_")
 
 
 def _oriented(

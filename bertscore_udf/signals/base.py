@@ -16,6 +16,7 @@ class Answer(NamedTuple):
     language: str
     alignment: Alignment | None = None  # for a signal that needs it
     columns: str | None = None  # likewise: the id, the prompt, slices and kept columns, as JSON
+    results: "Results | None" = None  # likewise; None for an empty answer
 
 
 class Batch(NamedTuple):
@@ -36,6 +37,14 @@ class Measurement:
     flags: dict[str, Evidence | None] = field(default_factory=dict)
     bleu_statistics: list[int] | None = None  # a corpus BLEU needs sums, not a mean of rows
     notices: list[str] = field(default_factory=list)  # for the user; they hold no row's text
+    reason: str | None = None  # for `explain`; it is not stored
+
+
+class Results(NamedTuple):
+    # Without IDF or a baseline: 0 is what this encoder gives unrelated texts, and 1 is a match.
+    precision: float
+    recall: float
+    found: Measurement  # by the other signals
 
 
 @dataclass(frozen=True)
@@ -65,6 +74,8 @@ class Signal(ABC):
     needs_alignment: ClassVar[bool] = False  # BERTScore's token matches
     is_pure: ClassVar[bool] = False  # needs only the texts, so another process can run it
     needs_columns: ClassVar[bool] = False
+    ignores_markdown: ClassVar[bool] = False  # gets the texts without it
+    needs_results: ClassVar[bool] = False  # the row's scores, and what the other signals found
     measures_empty_answers: ClassVar[bool] = False
 
     @classmethod
@@ -80,6 +91,10 @@ class Signal(ABC):
     def signature(self) -> str:
         """Two runs' values can be compared only if this is equal."""
         return f"{self.name}|v:{self.version}"
+
+    def reads_similarity(self, answer: Answer) -> bool:
+        """Whether the encoder's results for the row matter, and must be without Markdown too."""
+        return self.needs_alignment
 
     def prepare(self, batch: Batch) -> None:  # noqa: B027
         """Loads what the batch needs. Unlike a failure to measure, a failure here ends the run."""

@@ -1,5 +1,6 @@
 """`--claims`: support, coverage, and the sentences that are contradicted, added or left out."""
 
+import json
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -13,18 +14,34 @@ from bertscore_udf.metric.claims import (
     ClaimChecker,
 )
 from bertscore_udf.metric.settings import ScorerSettings
-from bertscore_udf.signals.base import BadResult, Batch, Evidence, Measure, Measurement, Signal
+from bertscore_udf.signals.base import (
+    Answer,
+    BadResult,
+    Batch,
+    Evidence,
+    Measure,
+    Measurement,
+    Signal,
+)
+from bertscore_udf.signals.correct.grading import sentence_share
 
+_MOST_CHARACTERS = 600
+ANSWERED = "answered"
 _MOST_KEPT = 3  # sentences for each flag of a row
 
 
 @dataclass(frozen=True)
 class Claims(Signal):
     name: ClassVar = "claims"
-    numbers: ClassVar = CLAIM_NUMBERS
+    version: ClassVar = 2
+    numbers: ClassVar = CLAIM_NUMBERS | {
+        ANSWERED: "with the question, how far the answer entails a reference of a few words"
+    }
     flags: ClassVar = CLAIM_FLAGS | {UNCHECKED: "no claims model has the row's language"}
     needs_device: ClassVar = True
     needs_alignment: ClassVar = True
+    needs_columns: ClassVar = True
+    ignores_markdown: ClassVar = True
 
     checker: ClaimChecker
 
@@ -41,7 +58,7 @@ class Claims(Signal):
 
     @property
     def measures(self) -> list[Measure]:
-        absent = ("coverage", "omitted") if self.checker.pooled else ()
+        absent = ("coverage", "omitted", ANSWERED) if self.checker.pooled else ()
         return [each for each in super().measures if each.name not in absent]
 
     def prepare(self, batch: Batch) -> None:
@@ -51,12 +68,25 @@ class Claims(Signal):
         alignments = [answer.alignment for answer in batch.answers if answer.alignment]
         try:
             rows = self.checker.check(alignments, batch.device)
+            asked = [] if self.checker.pooled else list(map(_with_the_question, batch.answers))
+            answered = self.checker.entailments(asked, batch.device)
         except RunError as error:  # ours, so it quotes no row
             raise BadResult(f"failed ({str(error).rstrip('.')})") from error
         return [
-            Measurement(row.numbers, {flag: _evidence(row, flag) for flag in row.flags})
-            for row in rows
+            Measurement(
+                row.numbers | ({ANSWERED: answered[at]} if at in answered else {}),
+                {flag: _evidence(row, flag) for flag in row.flags},
+            )
+            for at, row in enumerate(rows)
         ]
+
+
+def _with_the_question(answer: Answer) -> tuple[str, list[tuple[str, str]]]:
+    """A few words are no claim, but the question with them is."""
+    question = json.loads(answer.columns or "{}").get("prompt", "")[-_MOST_CHARACTERS:]
+    short = [each for each in answer.references if question and sentence_share(each) < 1]
+    premise = f"{question} {answer.candidate[:_MOST_CHARACTERS]}"
+    return answer.language, [(premise, f"{question} {each}") for each in short[:_MOST_KEPT]]
 
 
 def _evidence(row: CheckedRow, flag: str) -> Evidence | None:

@@ -1,16 +1,15 @@
 """BLEU and chrF from sacrebleu (0 to 100), and ROUGE F-measures for any script (0 to 1)."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
-import regex
 from sacrebleu.metrics import BLEU, CHRF
 
 from bertscore_udf.config import SignalSettings
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.signals.base import Batch, Measurement, Signal
+from bertscore_udf.signals.words import words_of
 
 LEXICAL = {
     "bleu": "sentence BLEU",
@@ -22,9 +21,6 @@ LEXICAL = {
 BLEU_STATISTICS = 10  # two lengths, then matches and totals for four n-gram orders
 
 _BLEU_TOKENIZERS = {"zh": "zh", **dict.fromkeys(["ja", "th", "lo", "km", "my"], "char")}
-# Scripts written without spaces count a character as a word.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_WORD = regex.compile(rf"(?V1)[{_UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+")
 _CHRF = CHRF()
 
 
@@ -48,8 +44,8 @@ def lexical_scores(
 ) -> tuple[dict[str, float], list[int]]:
     """The row's scores, and its share of a corpus BLEU."""
     bleu = _bleu(_BLEU_TOKENIZERS.get(language, "13a")).sentence_score(candidate, references)
-    words = _words(candidate)
-    rouges = zip(*(_rouge(words, _words(reference)) for reference in references), strict=True)
+    words = words_of(candidate)
+    rouges = zip(*(_rouge(words, words_of(reference)) for reference in references), strict=True)
     scores = [bleu.score, _CHRF.sentence_score(candidate, references).score, *map(max, rouges)]
     statistics = [bleu.sys_len, bleu.ref_len, *bleu.counts, *bleu.totals]
     return dict(zip(LEXICAL, scores, strict=True)), statistics
@@ -63,10 +59,6 @@ def corpus_bleu(summed: Sequence[int]) -> float:
 @cache
 def _bleu(tokenizer: str) -> BLEU:
     return BLEU(tokenize=tokenizer, effective_order=True)
-
-
-def _words(text: str) -> list[str]:
-    return list(_WORD.findall(unicodedata.normalize("NFC", text).lower()))
 
 
 def _rouge(ours: list[str], theirs: list[str]) -> list[float]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from math import isfinite
 
 from bertscore_udf.encoder.texts import has_text
+from bertscore_udf.markdown import without_markdown
 from bertscore_udf.metric.alignment import Alignment
 from bertscore_udf.metric.rows import Pair
 from bertscore_udf.metric.statuses import OK, SCORED
@@ -32,6 +33,14 @@ def answer_of(pair: Pair, pooled: bool, alignment: Alignment | None = None) -> A
     return Answer(pair.candidate or "", references, pair.language, alignment, pair.columns)
 
 
+def plain_answer(answer: Answer) -> Answer:
+    candidate, *references = (
+        without_markdown(text, keeps_addresses=False)
+        for text in (answer.candidate, *answer.references)
+    )
+    return answer._replace(candidate=candidate, references=references)
+
+
 def measure_answers(
     signals: Sequence[Signal], answers: dict[int, tuple[Answer, bool]], device: str | None = None
 ) -> list[tuple[int, Measurement]]:
@@ -55,6 +64,7 @@ def merged(results: Iterable[tuple[int, Measurement]]) -> dict[int, Measurement]
         own.numbers |= found.numbers
         own.flags |= found.flags
         own.notices += found.notices
+        own.reason = own.reason or found.reason
         own.bleu_statistics = own.bleu_statistics or found.bleu_statistics
     return rows
 

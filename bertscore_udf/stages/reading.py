@@ -19,6 +19,7 @@ from bertscore_udf.inputs.logs import Logs, read_logs
 from bertscore_udf.inputs.own_signals import check_values, naming_sql_signals, read_signals
 from bertscore_udf.inputs.pairs import with_derived_ids
 from bertscore_udf.inputs.profile import InputProfile
+from bertscore_udf.inputs.questions import question_kind
 from bertscore_udf.inputs.source import Source
 from bertscore_udf.inputs.times import Day, parse_time
 from bertscore_udf.metric.statuses import MALFORMED, OK, UNMATCHED
@@ -46,6 +47,7 @@ class CheckedInput:
     warnings: list[str]
     advised_flags: list[str]
     seconds: float
+    question_kind: str
 
 
 def session_for(settings: InputSettings, output: str, spark: SparkSession | None) -> SparkSession:
@@ -90,6 +92,7 @@ def read_input(
             profile.require_unique_ids(pairs, settings.id_column)
         if found.rows > profile.MAX_SLICE_VALUES:
             profile.require_few_slices(pairs, settings.dimensions)
+        kind = question_kind(settings, found)
         pairs = with_derived_ids(pairs) if found.rows_without_id else pairs
         if settings.sample:
             weighted = with_sample_weights(pairs, settings.dimensions, settings.sample)
@@ -101,7 +104,7 @@ def read_input(
         seconds = time.perf_counter() - start
         log.info("read: %s rows in %.1f s", f"{found.rows:,}", seconds)
         yield CheckedInput(
-            pairs, found, [*source.columns], malformed, counts, warnings, [*advice], seconds
+            pairs, found, [*source.columns], malformed, counts, warnings, [*advice], seconds, kind
         )
 
 

@@ -25,7 +25,7 @@ _LIBRARIES = ("torch", "transformers", "tokenizers", "pandas", "pyarrow", "delta
 _LASTING = (
     *("series", "slice", "keep_text", "idf_from", "baseline", "like", "threshold"),
     *("lexical", "fact_checks", "required_terms", "banned_terms"),
-    *("claims", "claims_model", "signal", "lower_is_better", "sample"),
+    *("claims", "claims_model", "signal", "lower_is_better", "sample", "question_column"),
 )
 
 
@@ -104,6 +104,7 @@ def new_record(
         recipe=json.dumps(settings.to_dict()),
         signals=measures_of(config.section(SignalSettings), signals),
         rows=rows,
+        question_kind=(identity.to_update or checked).question_kind,
         parts=ceil((rows - checked.counts.get("not_sampled", 0)) / config.part_rows),
         malformed=checked.malformed,
         counts=checked.counts,

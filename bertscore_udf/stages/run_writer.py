@@ -127,7 +127,9 @@ def _record_to_write(
     ):
         return record
     if record.input_fingerprint == unfinished.input_fingerprint:
-        return record.changed(generation=unfinished.generation, parts=unfinished.parts)
+        return record.changed(
+            **unfinished.model_dump(include={"generation", "parts", "question_kind"})
+        )
     earlier_pairs = runs.rows(PAIRS, unfinished)
     if (update and stored.state == COMPLETE) or earlier_pairs.isEmpty():
         return record
@@ -136,7 +138,15 @@ def _record_to_write(
             f"Rows that came late: {late:,}. The run is finished from the {unfinished.rows:,} "
             "that it had stored. To add the others, run the command again with --update."
         )
-        read_then = ("generation", "parts", "rows", "input_fingerprint", "counts", "malformed")
+        read_then = (
+            "generation",
+            "parts",
+            "rows",
+            "input_fingerprint",
+            "counts",
+            "malformed",
+            "question_kind",
+        )
         return record.changed(**{name: getattr(unfinished, name) for name in read_then})
     if overwrite:
         return record

@@ -7,6 +7,7 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.inputs.pairs import COPIES
 from bertscore_udf.inputs.profile import profile_pairs
+from bertscore_udf.inputs.questions import question_hash
 from bertscore_udf.record import RunRecord
 from bertscore_udf.spark.balance import Balancer
 from bertscore_udf.stages.late_rows import rows_to_update, with_row_hash
@@ -23,14 +24,15 @@ def store_pairs(
 ) -> list[str]:
     """Returns the languages that are still to be fitted."""
     record = writer.record
+    pairs = checked.pairs.withColumn("question", question_hash(record.question_kind, record.run_id))
     with writer.stage("pairs", f"{record.rows:,} rows"):
         if writer.is_first_try or writer.read(PAIRS).isEmpty():
             if not (writer.is_first_try or writer.replaced):
                 writer.runs.delete_other_generations(record)
             if to_update:
-                _store_update(writer, checked.pairs, part_rows, to_update)
+                _store_update(writer, pairs, part_rows, to_update)
             else:
-                writer.write(PAIRS, _to_store(checked.pairs, record))
+                writer.write(PAIRS, _to_store(pairs, record))
     if to_update is None and record.input_fingerprint == checked.profile.fingerprint:
         return list(checked.profile.languages)
     own = writer.read(PAIRS).where(F.col("part") != CARRIED)

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from bertscore_udf.display import Displayed
-from bertscore_udf.stats.significance import difference, mean_of
+from bertscore_udf.stats.significance import ALPHA, difference, mean_of
+from bertscore_udf.stats.slices import WHOLE_RUN
 from bertscore_udf.stats.sums import RunSums, Side, SliceSums
 
+_CLEAR = 0.01  # the least change that is put into words
 _PAIRED_SHARE = 0.9  # of each side's questions that the other must have too
 
 
@@ -47,13 +49,52 @@ class Comparison(Displayed):
     note: str | None = None
     slices: list[Change] = field(default_factory=list)
     splits: list[Split] = field(default_factory=list)
+    f1: "Comparison | None" = None  # beside `correct`
+    disagreement: str | None = None  # of those two
 
 
-def compare(sums: RunSums) -> Comparison:
+def compare(sums: RunSums, f1: RunSums | None = None) -> Comparison:
     slices = list(sums.slices.values()) if sums.against else []
     changes = [change_of(each, sums.measure.lower_is_better) for each in slices]
     splits = split_change(each for each in slices if each.whole)
-    return Comparison(sums.run_id, sums.against, sums.measure.name, sums.note, changes, splits)
+    own = Comparison(sums.run_id, sums.against, sums.measure.name, sums.note, changes, splits)
+    if not (f1 and slices):
+        return own
+    said = disagreement(sums.slices[WHOLE_RUN], f1.slices[WHOLE_RUN])
+    return replace(own, f1=compare(f1), disagreement=said)
+
+
+def disagreement(correct: SliceSums, f1: SliceSums) -> str | None:
+    """Where only one of the two has clearly fallen."""
+    right, similar = direction(correct), direction(f1)
+    return side_by_side(correct, f1) if (right < 0) != (similar < 0) else None
+
+
+def direction(sums: SliceSums) -> int:
+    change = change_of(sums)
+    if (
+        change.difference is None
+        or abs(change.difference) < _CLEAR
+        or (change.p_value or 0) > ALPHA
+    ):
+        return 0
+    return 1 if change.difference > 0 else -1
+
+
+def side_by_side(correct: SliceSums, f1: SliceSums) -> str:
+    def moved(sums: SliceSums) -> str:
+        return f"from {sums.earlier.mean or 0:.2f} to {sums.current.mean or 0:.2f}"
+
+    right = {-1: "less often than", 0: "as often as", 1: "more often than"}[direction(correct)]
+    if not direction(correct) and (change_of(correct).difference or 0) <= -2 * _CLEAR:
+        right = "perhaps less often than"
+    verb = {-1: "fell", 0: "went", 1: "rose"}[direction(f1)]
+    times = f1.current.length / f1.earlier.length if f1.earlier.length else 1
+    why = ", as the answers' wording or form has changed" if direction(f1) else ""
+    if direction(f1) and not 0.8 < times < 1.25:
+        length = f"{times:.{int(times < 5)}f} times" if times > 1 else f"{times:.0%}"
+        why = f", as the answers are {length} as long"
+    return f"Right {right} before. F1 {verb} {moved(f1)}{why}."
 
 
 def change_of(sums: SliceSums, lower_is_better: bool = False) -> Change:

@@ -14,12 +14,15 @@ from bertscore_udf.stats.terms import SIDES, TAIL_SHARE, sum_questions
 def sum_rows(
     rows: pd.DataFrame, nights: int, named: Collection[str] = ()
 ) -> dict[Slice, SliceSums]:
-    """Takes a row for each slice that it is in: `slice`, `night`, `question`, `id`, `status`, `x`.
+    """Takes a row for each slice that it is in: `slice`, `night`, `question`, `id`, `status`,
+    `x` and `candidate_tokens`.
 
     The `named` questions are listed with the busiest ones.
     """
     rows = rows.astype({"x": float})
-    groups = rows.groupby(["slice", "night", "status"])["x"].agg(["size", "count", "sum"])
+    groups = rows.groupby(["slice", "night", "status"]).agg(
+        {"x": ["size", "count", "sum"], "candidate_tokens": "sum"}
+    )
     counts = groups.reset_index().itertuples(index=False)
     lows = rows.groupby(["slice", rows["night"] > 0])["x"].quantile(0.05).dropna().to_dict()
     p05 = {key: (lows.get((key, False)), lows.get((key, True))) for key in groups.index.levels[0]}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bertscore_udf.metric.statuses import UNMATCHED
+from bertscore_udf.metric.statuses import OK, UNMATCHED
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.stats.significance import Moments
 from bertscore_udf.stats.slices import WHOLE_RUN, Slice
@@ -24,6 +24,7 @@ class Side:
     p05: float | None = None
     statuses: dict[str, int] = field(default_factory=dict)
     smallest_night: int = 0  # its matched rows; a side may be several nights
+    length: float = 0.0  # tokens in an answer
 
     @property
     def matched(self) -> int:
@@ -86,7 +87,8 @@ def slice_sums(
     nights: int,
     is_sample: bool = False,
 ) -> dict[Slice, SliceSums]:
-    """A count is a slice's key, a night, a status, its rows, those with a score, and their total.
+    """A count is a slice's key, a night, a status, its rows, those with a score, their total,
+    and their answers' tokens.
 
     Night 0 is the current side, and the others together are the earlier one.
     """
@@ -115,10 +117,21 @@ def slice_sums(
 
 def _side(nights: Sequence[Sequence[Any]], p05: float | None) -> Side:
     statuses: Counter[str] = Counter()
-    scored = total = 0
-    for status, rows, with_score, own_total in (count for night in nights for count in night):
+    scored = total = tokens = 0
+    for status, rows, with_score, own_total, own_tokens in (
+        count for night in nights for count in night
+    ):
         statuses[status] += rows
         scored, total = scored + with_score, total + (own_total or 0)
+        tokens += (own_tokens or 0) if status == OK else 0
     matched = (sum(count[1] for count in night if count[0] != UNMATCHED) for night in nights)
     mean = total / scored if scored else None
-    return Side(statuses.total(), scored, mean, p05, dict(statuses), min(matched, default=0))
+    return Side(
+        statuses.total(),
+        scored,
+        mean,
+        p05,
+        dict(statuses),
+        min(matched, default=0),
+        tokens / max(1, statuses[OK]),
+    )

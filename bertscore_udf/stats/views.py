@@ -13,7 +13,7 @@ class SliceView:
     keys: tuple[str | None, ...]
     rows: int
     scored: int
-    clusters: int  # distinct references
+    clusters: int  # questions
     mean: float | None = None
     mean_interval: Interval | None = None
     median: float | None = None
@@ -52,3 +52,4 @@ class Trend:
     metric: str
     nights: list[Night]
     slices: list[SliceTrend]
+    f1: "Trend | None" = None  # beside `correct`

@@ -45,6 +45,7 @@ _FROM_INPUT = {
         "With --sample: the row's lot, from 0 to 1; under the chance it wins",
     ),
     "signals": ("map<string,double>", "Each signal's numbers, by name"),
+    "question": ("string", "Equal for the rows of one question"),
 }
 _SIGNATURE = {"signature": ("string", "Names all that changes a score, but for the IDF table")}
 _IDF_ID = {"idf_id": ("string", "Content hash of the IDF table")}
@@ -89,6 +90,7 @@ PAIRS = Table(
         "flags": "array()",
         "signals": "map()",
         "weight": "1",
+        "question": "reference_hash",
     },
 )
 SCORES = Table(
@@ -123,7 +125,12 @@ SCORES = Table(
             "For a row that an update carried over: the generation that scored it",
         ),
     },
-    {"signals": "coalesce(lexical, map())", "weight": "1", "origin": "generation"},
+    {
+        "signals": "coalesce(lexical, map())",
+        "weight": "1",
+        "origin": "generation",
+        "question": "reference_hash",
+    },
 )
 SLICES = Table(
     "slices",
@@ -209,6 +216,7 @@ RUNS = Table(
         "started_at": ("timestamp", "When the run was first started"),
         "finished_at": ("timestamp", "When it became complete"),
         **_GENERATION,
+        "question_kind": ("string", "What names a question: column, key, prompt, row or reference"),
         "updated_from": ("array<string>", "The generations that updates built this one from"),
         **_REVISION,
         "input": ("string", "The path or table that was read"),

@@ -91,7 +91,6 @@ def test_columns_that_cannot_group_rows_are_skipped_with_a_note(rows):
 
 
 ENGLISH = "Your parcel number {} will reach the shop at the end of this week, and we will call you."
-GERMAN = "{} Pakete kommen am Ende dieser Woche im Laden an, und wir rufen Sie dann gerne zurück."
 
 
 @pytest.mark.parametrize(
@@ -105,7 +104,7 @@ GERMAN = "{} Pakete kommen am Ende dieser Woche im Laden an, und wir rufen Sie d
         ("number", {"flags": "date,number"}, None),
         ("stock_phrase", {"candidate_hash": "same"}, None),
         ("stock_phrase", {}, "I am sorry, I cannot help you with parcel {} today."),
-        ("language", {}, GERMAN),
+        ("wrong_language", {"flags": "wrong_language"}, None),
     ],
 )
 def test_what_changed_in_the_answers_is_named(kind, changed, text):

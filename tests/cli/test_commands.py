@@ -115,7 +115,7 @@ def test_score_reads_two_text_files(cli, tiny, tmp_path):
 def test_the_gate_exits_3_and_names_the_slice(cli, nights, monkeypatch):
     done = cli("gate", "night-2", "--against", "previous", "--output", nights.output)
     assert done.code == 3
-    assert done.out.startswith("FAIL: For department = billing, the mean score fell by")
+    assert done.out.startswith("FAIL: For department = billing, the answers are less often right")
     assert "shipping" not in done.out
     first = cli("gate", "night-1", "--output", nights.output, "--json")
     assert (first.code, first.json["verdict"]) == (0, "inconclusive")
@@ -165,6 +165,8 @@ def test_compare_slices_and_trend(cli, nights, tmp_path):
         "department",
         "--against",
         "returns",
+        "--metric",
+        "f1",
         "--output",
         nights.output,
         "--json",
@@ -173,7 +175,7 @@ def test_compare_slices_and_trend(cli, nights, tmp_path):
     assert differences == pytest.approx(
         (means[["billing", "shipping"]] - means["returns"]).to_dict()
     )
-    assert "0/40/40" in cli("compare", "night-2", "--output", nights.output).out
+    assert "0/40/40" in cli("compare", "night-2", "--metric", "f1", "--output", nights.output).out
     assert (
         "worst 5%"
         in cli("slices", "night-2", "--output", nights.output, "--out", tmp_path / "s.csv").out
@@ -188,7 +190,7 @@ def test_compare_slices_and_trend(cli, nights, tmp_path):
 def test_other_idf_compares_plain_scores_and_another_scorer_is_refused(cli, job):
     job(make_rows(40), date="2031-01-03")
     job(make_rows(45), run_id="backfill", date="2031-01-01")
-    found = cli("compare", "one", "--output", job.output, "--json").json
+    found = cli("compare", "one", "--output", job.output, "--json").json["f1"]
     assert (found["against"], found["metric"]) == ("backfill", "plain_f1")
     assert "different IDF" in found["note"]
     changed = job(make_rows(3), run_id="two", layer=1, date="2031-01-04")
@@ -215,13 +217,15 @@ def test_each_kind_of_review(nights):
     scores = read_table(nights.output, "scores", "night-2")
     worst = nights.second.review(rows=6)
     assert len(worst.groupby(["department", worst["tier"].fillna("")])) == 6
-    assert worst["f1"][0] == scores["f1"].min()
-    assert set(nights.second.review(kind="regressed")["id"]) - {"r1"} == {
-        f"r{at}" for at in range(0, 240, 6)
-    }
+    correct = scores["signals"].map(lambda signals: dict(signals)["correct"])
+    assert worst["correct"][0] == correct.min()
+    earlier = read_table(nights.output, "scores", "night-1")["signals"].map(dict)
+    fell = correct < earlier.map(lambda signals: signals["correct"]) - 1e-4
+    assert set(nights.second.review(kind="regressed")["id"]) == set(fell.index[fell])
+    assert fell.sum() > 35
     assert nights.second.review(kind="flagged")["id"].tolist() == ["r1"]
-    assert nights.second.review(kind="borderline", rows=1)["f1"][0] == pytest.approx(
-        scores["f1"].median(), abs=0.01
+    assert nights.second.review(kind="borderline", rows=1)["correct"][0] == pytest.approx(
+        correct.median(), abs=0.01
     )
 
 

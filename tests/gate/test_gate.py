@@ -170,7 +170,7 @@ def test_spark_and_pandas_give_the_same_sums(spark):
     columns = {
         "slices": F.create_map(F.lit("department"), "department"),
         "measured": F.nanvl("f1", F.lit(None)),
-        "reference_hash": F.col("question"),
+        "candidate_tokens": F.lit(1),
     }
     frames = (spark.createDataFrame(each).withColumns(columns) for each in nights)
     rare = [nights[2]["question"].value_counts().index[-1]]

@@ -23,11 +23,18 @@ DIFFERENT = {
         ("The risk is 0·048.", "The risk is 0·084."),
         ("1. Pay $5. 2. Wait 3 days.", "1. Pay $5. 2. Wait 4 days."),
         ("It is on the third floor.", "It is on the fifth floor."),
+        ("You get 20 days [rules.pdf#page=25].", "You get 25 days [rules.pdf#page=20]."),
+        ('{"seats": [12]}', '{"seats": [14]}'),
+        ("The answer is [12]", "The answer is [14]"),
+        ("It was ‑6 °C.", "It was 6 °C."),
+        ("Take 3.4 mg.", "Take 3 mg."),
+        ("It rose by 12.4%.", "It rose by 12.34%."),
     ],
     "date": [
         ("It ships on March 3rd.", "It ships on March 13th."),
         ("It opened in May 1984.", "It opened in June 1984."),
         ("It ships in May.", "It ships in June."),
+        ("It ends on 2031‑09‑04.", "It ends on 2031-04-09."),
         ("Due 1 Feb 2030.", "Due 1 Feb 2031."),
         ("Come on Fridays.", "Come on Mondays."),
         ("It arrives tomorrow.", "It arrives today."),
@@ -88,6 +95,14 @@ HARMLESS = [
     ("The risk is 0·048.", "The risk is 0,048."),
     ("The risk is 0·048.", "The risk is 0.048."),
     ("In the 1980s.", "In the 80s."),
+    ("It is covered [rules.pdf#page=7].", "It is covered.\n[rules-3.pdf]"),
+    ("It is covered (Source: Handbook, p. 12) [doc2].", "It is covered【4:0†source】."),
+    ("It is covered[^1^][2] (Lee et al., 2020).", "It is covered, see plan_2031.docx."),
+    ("The margin was 27.5%.", "The margin was 0.275."),
+    ("The margin was 12.34%.", "The margin was 12.3%."),
+    (r"It holds \boxed{7{,}250} litres.", r"It holds $7\,250$ litres."),
+    (r"It costs \$1{,}200, or $5\%$.", "It costs $1200, or 5%."),
+    ("It was ‑6 °C.", "It was -6 °C."),
     ("We cross the road.", "We go across the road."),
 ]
 
@@ -119,6 +134,11 @@ def test_another_spelling_is_not_flagged(pair):
         ("ar", "السعر ٤٥٠ درهم", "السعر 450 درهم", []),
         ("hi", "कीमत ४५० है", "कीमत 540 है", ["number"]),
         ("zh", "退款3万元", "退款30000元", []),
+        ("ja", "料金は3万5000円です。", "料金は35,000円です。", []),
+        ("zh", "共 54 亿支（P＜0.05，0.01）", "共54亿支（P＜0.05、0.01）", []),
+        ("ja", "1億2千万人", "120,000,000人", []),
+        ("ja", "予算は3億円です。", "予算は3兆円です。", ["number"]),
+        ("ko", "요금은 3만 5천 원입니다.", "요금은 35,000원입니다.", []),
         ("zh", "2031年3月3日发货", "2031年3月4日发货", ["date"]),
     ],
 )
@@ -145,6 +165,23 @@ def test_the_rules_spare_accepted_answers_and_find_wrong_numbers():
     for error, least in (("number", 0.95), ("negation", 0.85)):
         rows = [r for r in shared_rows("data/demetr_facts.jsonl.gz") if r["error"] == error]
         assert sum(bool(flags(r["candidate"], r["reference"])) for r in rows) >= least * len(rows)
+
+
+@pytest.mark.parametrize(
+    ("candidate", "reference", "is_right"),
+    [
+        ("Sales were $2,340 million.", "2340", True),
+        ("Sales were 5.", "5 million", False),
+        ("Two trays hold 16, and 3 break. Answer: 13", "2 * 8 = 16. 16 - 3 = 13\n#### 13", True),
+        ("She keeps 10 a day, so 50 in all.", "12 * 5 = 60, and 60 - 10 = 50 dollars.", True),
+        ("There are 3 * 8 = 24 seats. With 2 buses that is 48.", "24", False),
+        ("He has 15, and gives half of 30 away. Answer: 0", "15", False),
+        ("He has 15 and loses 5, so 10 are left.", "15", False),
+        (r"It could be 24, but it is $\boxed{48}$.", "24", False),
+    ],
+)
+def test_a_figure_is_held_against_the_answers_final_one(candidate, reference, is_right):
+    assert flags(candidate, reference) == ([] if is_right else ["number"])
 
 
 def test_what_differed_is_kept():

@@ -39,7 +39,8 @@ def scores(spark):
             {"f1": f1, "team": team, "status": status, "recall": f1, "precision": f1} | others
         )
         rows["id"] = rows.index.astype(str)
-        rows["reference_hash"] = rows["id"] if reference is None else list(map(str, reference))
+        rows["candidate_tokens"] = 1
+        rows["question"] = rows["id"] if reference is None else list(map(str, reference))
         extra = {
             "slices": F.create_map(F.lit("team"), "team"),
             "lexical": F.lit(None).cast("map<string,double>"),

@@ -91,6 +91,29 @@ class ClaimChecker:
             reached = [each for each in theirs if each.is_reached]
             open_ones = (each for each in ours + reached if not each.is_equal)
             asked[model] |= {(each.evidence, each.sentence): [] for each in open_ones}
+        self._judge(asked, device)
+        return [
+            CheckedRow(
+                _claims(*row, asked[model], THRESHOLDS, own.language == "en") if model else []
+            )
+            for model, row, own in zip(models, rows, alignments, strict=True)
+        ]
+
+    def entailments(
+        self, rows: Sequence[tuple[str, Sequence[tuple[str, str]]]], device: str | None
+    ) -> dict[int, float]:
+        """Takes each row's language, and premises with hypotheses. Gives its highest, by place."""
+        asked: dict[ClaimsModel | None, _Judged] = defaultdict(dict)
+        for language, pairs in rows:
+            asked[self._model_for(language)] |= {pair: [] for pair in pairs}
+        self._judge(asked, device)
+        return {
+            at: max(asked[model][pair][0] for pair in pairs)
+            for at, (language, pairs) in enumerate(rows)
+            if pairs and (model := self._model_for(language))
+        }
+
+    def _judge(self, asked: dict[ClaimsModel | None, _Judged], device: str | None) -> None:
         for model, pairs in asked.items():
             if model and pairs:
                 found = _loaded(model, self.dtype, device).probabilities(list(pairs))
@@ -99,12 +122,6 @@ class ClaimChecker:
                         f"The claims model overflowed in {self.dtype}. Use --dtype float32."
                     )
                 pairs.update(zip(list(pairs), found.tolist(), strict=True))
-        return [
-            CheckedRow(
-                _claims(*row, asked[model], THRESHOLDS, own.language == "en") if model else []
-            )
-            for model, row, own in zip(models, rows, alignments, strict=True)
-        ]
 
     def _model_for(self, language: str) -> ClaimsModel | None:
         return next((model for model in self.models if model.knows(language)), None)

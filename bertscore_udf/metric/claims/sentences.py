@@ -7,6 +7,7 @@ from itertools import pairwise
 import regex
 import sentencex
 
+_BLOCK = 5_000
 _LONGEST = 600  # characters; a Chinese one is about a token
 # Before a small letter, a line break is a wrapped line.
 _LINE_END = regex.compile(r"\n(?![ \t]*\p{Ll})")
@@ -16,10 +17,7 @@ _LAST_SPACE = re.compile(r"\s\S*$")
 
 def split_sentences(text: str, language: str) -> list[str]:
     """Takes a stripped text, and gives pieces that join to it. White space leads a piece."""
-    cuts, at = {match.start() for match in _LINE_END.finditer(text)}, 0
-    for sentence in map(str.strip, sentencex.segment(language, text)):
-        if (found := text.find(sentence, at)) >= 0:
-            cuts.add(at := found + len(sentence))
+    cuts = {match.start() for match in _LINE_END.finditer(text)} | {*_ends(text, language)}
     pieces, start = [], 0
     for before, cut in pairwise([0, *sorted(cuts | {len(text)})]):
         # A list's marker, or a rule, belongs to the sentence after it.
@@ -28,6 +26,20 @@ def split_sentences(text: str, language: str) -> list[str]:
             start += len(pieces[-1])
     pieces[-1:] = ["".join(pieces[-1:]) + text[start:]]
     return [part for piece in pieces for part in _within_limit(piece)]
+
+
+def _ends(text: str, language: str) -> Iterator[int]:
+    """A block at a time, as sentencex takes quadratic time on some texts."""
+    start = 0
+    while start < len(text):
+        block, ends = text[start : start + _BLOCK], [0]
+        for sentence in map(str.strip, sentencex.segment(language, block)):
+            if (found := block.find(sentence, ends[-1])) >= 0:
+                ends.append(found + len(sentence))
+        is_last = start + _BLOCK >= len(text)
+        ends = ends[1:] if is_last else ends[1:-1]  # its last sentence may go on
+        yield from (start + end for end in ends)
+        start += _BLOCK if is_last or not ends else max(ends[-1], _BLOCK // 2)
 
 
 def _within_limit(sentence: str) -> Iterator[str]:

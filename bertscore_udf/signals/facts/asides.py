@@ -1,18 +1,75 @@
-"""Takes out what holds digits but states no fact: addresses, list markers and citations."""
+"""Takes out what holds digits but states no fact, and writes figures in one way."""
 
 import re
+
+from bertscore_udf.encoder.texts import normalised
 
 _ADDRESS = re.compile(
     r"(?<![\w.@/+-])(?:[a-z]{2,8}://|www\.|[\w.+-]{1,64}@\w|(?:[\w-]{1,63}\.){1,4}[a-z]{2,6}/(?=\w))"
     r"[^\s<>)\]]*",
     re.I,
 )
-_CITATION = re.compile(r"\[\^?\d{1,3}(?: ?[,–-] ?\d{1,3}){0,9}\]")
+_FILE = r"[\w./-]{1,80}\.(?:pdf|docx?|xlsx?|pptx?|txt|md|html?|csv|json)\b(?:#[\w=&-]{1,40})?"
+_SOURCE = r"(?:sources?|ref(?:erence)?s?|doc(?:ument)?s?|passage|chunk|cit(?:e|ation)|pp?|pages?)"
+_CITATION = re.compile(
+    # After "is" or a colon, a figure in brackets is the answer.
+    r"(?:(?<=[\w.,;!?\"')\]])|(?<=[\w.,;!?\"')\]] )(?<! is )(?<! are ))"
+    r"\[\^?\d{1,3}(?: ?[,–-] ?\d{1,3}){0,9}\^?\]"
+    rf"|[\[(](?:see )?(?:{_SOURCE}(?:[:._#]? ?\d|:)|[^\[\]()\n]{{0,80}}?"
+    r"(?:\.(?:pdf|docx?|txt|md|html?)\b|, (?:pp?\.|page) ?\d| et al\.))[^\[\]()\n]{0,80}[\])]"
+    rf"|【[^【】]{{1,80}}†[^【】]{{0,80}}】|【\d{{1,3}}】|(?<![\w./-]){_FILE}",
+    re.I,
+)
+# A footnote's mark that has lost its raised position: "by Ada Byron1." or "in 18431."
+_FOOTNOTE = re.compile(
+    r"(?:(?<=[a-z]{3})|(?<=[a-z”’)][”’)]))\d{1,3}(?=\.?$|[.,] )"
+    r"|(?:(?<=\bin [12]\d{3})|(?<=\d, [12]\d{3})|(?<=(?:ry|ch|il|ay|ne|ly|st|er) (?:19|20)\d\d))"
+    r"[1-5]{1,2}(?=\.$|\. [A-Z ])"
+)
+_DIGIT = re.compile(r"\d")
+_MAY_CITE = re.compile(r"[\[(【]|\.[a-z]{2}", re.I)
 _LINE_MARK = re.compile(
     r"^[ \t>#*_•-]{0,12}(?:step )?\(?\d\d?(?:\.\d)?[.):][*_]{0,2} (?=\D)", re.M | re.I
 )
 _INLINE_MARK = re.compile(r"(?<!\S)\(?(\d\d?)[.)] (?=\D)")
 _RAISED_POINT = re.compile(r"(?<=\d)[·‧∙⋅٫](?=\d)")
+
+
+_LATEX = (
+    (
+        re.compile(
+            r"(?<!\\)\$\$?(?=\S)([^$\n]{0,200}\\[^$\n]{1,200}|-?[\d.,]{1,30})"
+            r"(?<=[^\s\\])\$\$?(?!\d)"
+        ),
+        r"\1",
+    ),
+    (re.compile(r"\\[dt]?frac\{([^{}]{1,30})\}\{([^{}]{1,30})\}"), r"\1/\2"),
+    (re.compile(r"(?<=\d)\\[,;:! ](?=\d{3})|\\!|\\(?=[$%])|\\[()\[\]]"), ""),
+    (re.compile(r"\{([,.])\}|\\(?:text|math)[a-z]{0,4}\{([^{}]{0,200})\}"), r"\1\2"),
+    (re.compile(r"\\[,;: ]"), " "),
+)
+_WIDE_COMMA = re.compile("，(?!\\d{3}(?!\\d))")  # between two figures, and not within one
+_HYPHENS = str.maketrans("‐‒", "--")
+
+
+def plain_figures(text: str) -> str:
+    """Without LaTeX, and with the usual digits, spaces and hyphens."""
+    text = (
+        text
+        if text.isascii()
+        else normalised(_WIDE_COMMA.sub(", ", text), "NFKC").translate(_HYPHENS)
+    )
+    for pattern, plain in _LATEX if "\\" in text or text.count("$") > 1 else ():
+        text = pattern.sub(plain, text)
+    return text
+
+
+def without_citations(text: str) -> str:
+    is_json = text[:1] in "{[" and text[-1:] in "}]"
+    if is_json:
+        return text
+    text = _CITATION.sub(" ", text) if _MAY_CITE.search(text) else text
+    return _FOOTNOTE.sub("", text) if _DIGIT.search(text) else text
 
 
 def without_asides(text: str) -> str:
@@ -31,4 +88,4 @@ def without_asides(text: str) -> str:
         text = _INLINE_MARK.sub(drop, text)
     if "\n" in text or text.lstrip("*#( ").startswith(("1.", "1)")):
         text = _LINE_MARK.sub("; ", text)
-    return _RAISED_POINT.sub(".", _CITATION.sub(" ", text))
+    return _RAISED_POINT.sub(".", without_citations(text))

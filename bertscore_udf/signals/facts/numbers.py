@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from itertools import product
+from math import floor, log10, prod
 from typing import NamedTuple
 
 from bertscore_udf.signals.facts import english, units
@@ -10,16 +12,25 @@ from bertscore_udf.signals.facts import english, units
 # only when both texts have one that the other lacks.
 HINTED, WEAK, WORDED, STATED = range(4)
 
+_CJK_SCALES = {"百": 100, "千": 10**3, "백": 100, "천": 10**3}
+_CJK_SCALES |= (
+    dict.fromkeys("万萬만", 10**4) | dict.fromkeys("亿億억", 10**8) | dict.fromkeys("兆조", 10**12)
+)
+_CJK = "".join(_CJK_SCALES)
+_CJK_PART = rf"\d[\d,.]{{0,15}} ?[{_CJK}]{{1,3}}"
+_CJK_FIGURE = re.compile(rf"(?<![\d,.]){_CJK_PART}(?: ?{_CJK_PART}){{0,4}}(?:\d{{1,4}})?")
 _TOKEN = re.compile(
     r"(?P<clock>(?<![\d:.])[012]?\d(?:[:.][0-5]\d)? ?[ap]\.?m\b\.?"
     r"|(?<![\d:])[012]?\d:[0-5]\d(?![\d:]))"
     r"|(?P<digits>\d{1,3}(?:[ '’]\d{3}){1,5}(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*|(?<![\w.)\]])\.\d+)"
-    r"|°[cf]\b|[万亿]|[^\W\d_]+|\S"
+    r"|°[cf]\b|[^\W\d_]+|\S"
 )
 _WEAK_HINTS = ("once", "twice", "thrice", "half", "double", "triple")
 NUMBER_WORDS = frozenset([*english.CARDINALS, *english.ORDINALS, *english.SCALES, *_WEAK_HINTS])
-_SHORT_SCALES = {"k": 10**3, "bn": 10**9, "万": 10**4, "亿": 10**8}
+_SHORT_SCALES = {"k": 10**3, "bn": 10**9}
 _CLOCK = ("clock", 1.0)
+_PERCENT = units.UNITS["%"]
+_MOST_ROUNDED = 30  # numbers of a text; each is tried against each
 _DIRECTIONS = ("from", "to")
 _LARGEST = 10**30
 _MOST_DIGITS = 15  # past this it is an identifier, compared as written
@@ -31,6 +42,7 @@ class Number(NamedTuple):
     certainty: int
     unit: tuple[str, float] | None = None
     label: str | None = None  # the word that it counts
+    unscaled: float | str | None = None  # the 5 of "5 million"
 
     def in_base_unit(self) -> set[tuple[str, float | str]]:
         kind, size = self.unit or ("", 1)
@@ -40,6 +52,23 @@ class Number(NamedTuple):
         if self.unit == _CLOCK:  # "at 3 pm" agrees with "at 3"
             return {_times(float(v) - back, 1) for v in self.values for back in (0, 12)}
         return set(self.values)
+
+    def rounds_to(self, other: "Number") -> bool:
+        """12.34 to 12.3, and 27.5% to 0.275. One digit is too coarse to tell."""
+        is_share = {self.unit, other.unit} == {None, _PERCENT}
+        factor = 1 if not is_share else 0.01 if self.unit else 100
+        if self.unit != other.unit and self.unit and other.unit:
+            return False
+        for own, coarse in product(self.values, other.values):
+            if isinstance(own, float) and isinstance(coarse, float) and coarse:
+                digits = len(f"{abs(coarse):.{_MOST_DIGITS}g}".replace(".", "").lstrip("0"))
+                for value in {own, float(_times(own, factor))}:
+                    step = 10.0 ** (floor(log10(abs(coarse))) + 1 - digits)
+                    if value == coarse or (
+                        digits > 1 and abs(value - coarse) <= step * 0.500001 and step <= 1
+                    ):
+                        return True
+        return False
 
 
 def _times(value: float | str, factor: float) -> float | str:
@@ -51,6 +80,7 @@ def find_numbers(text: str, is_english: bool) -> list[Number]:
     text = text.lower().replace("per cent", "percent").replace("degrees ", "° ")
     text = re.sub(r"half a (?=hundred|thousand|[mb]illion)", "0.5 ", text)
     text = text.replace("° celsius", "°c").replace("° fahrenheit", "°f").replace("° c ", "°c ")
+    text = text if text.isascii() else _CJK_FIGURE.sub(_in_digits, text)
     tokens = list(_TOKEN.finditer(text))
     words = [token[0] for token in tokens] + [""] * 4
     numbers, at = [], 0
@@ -77,6 +107,7 @@ def unmatched_numbers(ours: list[Number], theirs: list[Number]) -> list[Number]:
     unitless = {value for number in theirs if not number.unit for value in number.bare()}
     every = {value for number in theirs for value in number.bare()}
     sure = {value for number in theirs if number.certainty > HINTED for value in number.bare()}
+    stated = [each for each in theirs if each.certainty == STATED][:_MOST_ROUNDED]
     return [
         number
         for number in ours
@@ -85,6 +116,7 @@ def unmatched_numbers(ours: list[Number], theirs: list[Number]) -> list[Number]:
             number.bare()
         )
         and measured.isdisjoint(number.in_base_unit())
+        and not any(number.rounds_to(each) or each.rounds_to(number) for each in stated)
     ]
 
 
@@ -102,6 +134,17 @@ def _by_label(numbers: list[Number]) -> dict[str, Number]:
         if number.label and number.certainty >= WORDED:
             found[number.label].append(number)
     return {label: each[0] for label, each in found.items() if len(each) == 1}
+
+
+def _in_digits(figure: re.Match[str]) -> str:
+    """3万5000 is 35000."""
+    total = group = 0.0
+    for digits, scales in re.findall(rf"(\d[\d,]*(?:\.\d+)?) ?([{_CJK}]*)", figure[0]):
+        sizes = [_CJK_SCALES[each] for each in scales]
+        group += float(digits.replace(",", "")) * prod(size for size in sizes if size < 10**4)
+        if (large := prod(size for size in sizes if size >= 10**4)) > 1:
+            total, group = total + group * large, 0.0
+    return f"{total + group:.3f}".rstrip("0").rstrip(".")
 
 
 def _clock(text: str) -> Number:
@@ -197,4 +240,5 @@ def _with_context(
     if words[end] == "s" and isinstance(decade := values[0], float) and decade % 10 == 0:
         values = (decade, decade % 100)  # the 1980s are the 80s
     label = lead if lead in _DIRECTIONS else counted
-    return number._replace(values=values, unit=unit, label=label), end
+    unscaled = number.values[0] if abs(factor) > 1 else None
+    return number._replace(values=values, unit=unit, label=label, unscaled=unscaled), end

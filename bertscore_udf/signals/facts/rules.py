@@ -1,11 +1,10 @@
 """What BERTScore is blind to: a wrong number, date or negation, and required or banned terms.
 
-The checks advise. They never change a score.
+They lower `correct`, and never change precision, recall or F1.
 """
 
 import hashlib
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -14,10 +13,12 @@ from typing import ClassVar
 import regex
 
 from bertscore_udf.config import SignalSettings
+from bertscore_udf.encoder.texts import normalised
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.signals.base import Batch, Evidence, Measurement, Signal
-from bertscore_udf.signals.facts.asides import without_asides
+from bertscore_udf.signals.facts.asides import plain_figures, without_asides
 from bertscore_udf.signals.facts.dates import Date, may_hold_date, take_dates, unmatched_dates
+from bertscore_udf.signals.facts.finals import figure_asked_for, final_figures, is_figure
 from bertscore_udf.signals.facts.negation import Polarity, find_polarity, flipped, may_deny
 from bertscore_udf.signals.facts.numbers import (
     HINTED,
@@ -29,6 +30,7 @@ from bertscore_udf.signals.facts.numbers import (
     unmatched_numbers,
 )
 from bertscore_udf.signals.facts.opposites import opposites
+from bertscore_udf.signals.words import UNSPACED
 
 FACT_FLAGS = {
     "number": "a number differs",
@@ -41,14 +43,14 @@ _MOST_CHARACTERS = 60
 _CACHED_UNDER = 2_000  # characters
 _WORD = re.compile("[a-z]+")
 _DIGIT = re.compile(r"\d")
-_SPACED_LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
+_SPACED_LETTER = rf"[\w--[{UNSPACED}]]"
 
 
 class _Facts:
     """What a text states. Most state nothing, so each kind is read only when it is needed."""
 
     def __init__(self, text: str, english: bool) -> None:
-        self.text, self._english = unicodedata.normalize("NFKC", text), english
+        self.text, self._english = plain_figures(text), english
         self.words = frozenset(_WORD.findall(self.text.lower()) if english else ())
         has_digit = _DIGIT.search(self.text) is not None
         self.may_count = has_digit or not self.words.isdisjoint(NUMBER_WORDS)
@@ -69,9 +71,10 @@ class _Facts:
 @dataclass(frozen=True)
 class FactChecks(Signal):
     name: ClassVar = "facts"
-    version: ClassVar = 2
+    version: ClassVar = 3
     flags: ClassVar = FACT_FLAGS
     is_pure: ClassVar = True
+    ignores_markdown: ClassVar = True
 
     facts: bool = True
     required: Sequence[str] = ()
@@ -107,7 +110,15 @@ class FactChecks(Signal):
         found = {}
         if self.facts and candidate != reference:
             ours, theirs = _facts(candidate, english), _facts(reference, english)
-            if ours.may_count or theirs.may_count:
+            if (
+                theirs.may_count
+                and not self.pooled
+                and (wanted := figure_asked_for(reference, english))
+            ):
+                stated = final_figures(ours.text, english)
+                if not any(is_figure(each, wanted) for each in stated):
+                    found["number"] = Evidence([each.text for each in stated], [wanted.text])
+            elif ours.may_count or theirs.may_count:
                 found["number"] = self._numbers(ours, theirs)
             if ours.dates or theirs.dates:
                 found["date"] = self._dates(ours, theirs, english)
@@ -194,7 +205,7 @@ def _date_parts(facts: _Facts) -> list[Number]:
 
 
 def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(normalised(text, "NFKC").casefold().split())
 
 
 def _brief(found: list[str]) -> list[str]:

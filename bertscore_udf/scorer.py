@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from bertscore_udf.config import SignalSettings
 from bertscore_udf.encoder.texts import References, has_text
 from bertscore_udf.errors import InputError, warn
 from bertscore_udf.metric.alignment import ALIGNMENT
@@ -13,13 +14,18 @@ from bertscore_udf.metric.arguments import as_list, as_pairs, as_references
 from bertscore_udf.metric.baseline import Baseline
 from bertscore_udf.metric.claims import CLAIM_NUMBERS, ClaimChecker
 from bertscore_udf.metric.corpus import ListCorpus
-from bertscore_udf.metric.explanation import Explanation, explain
+from bertscore_udf.metric.explanation import Explanation
 from bertscore_udf.metric.fit import FittedScorer, fit
 from bertscore_udf.metric.languages import UNKNOWN_LANGUAGE
 from bertscore_udf.metric.model_holder import ModelHolder
 from bertscore_udf.metric.pair_scorer import PairScorer
 from bertscore_udf.metric.rows import Pair
 from bertscore_udf.metric.settings import resolve_settings
+from bertscore_udf.scoring_task import ScoringTask, explained
+from bertscore_udf.signals.base import Signal
+from bertscore_udf.signals.claims import Claims
+from bertscore_udf.signals.correct import Correct
+from bertscore_udf.signals.facts import FactChecks
 
 Texts = Iterable[str | None]
 _CLAIM_ROWS = 2_000
@@ -128,14 +134,17 @@ class Scorer(ModelHolder):
         return scores
 
     def explain(self, candidate: str, reference: str | Texts) -> Explanation:
-        """Returns each word's best match and its share of the score.
+        """Returns `correct` with its reason, and each word's best match and share of the score.
 
         Args:
             candidate: The model's output.
             reference: A text or a list of texts.
         """
         pairs = as_pairs([candidate], [reference], None, self._language)
-        return explain(self._model, self._fit(pairs), pairs[0], self._checker)
+        signals: list[Signal] = [*FactChecks.configured(SignalSettings(), self._settings)]
+        signals += [Claims(self._checker)] if self._checker else []
+        signals += Correct.configured(SignalSettings(), self._settings)
+        return explained(ScoringTask(self._model, self._fit(pairs), signals), pairs[0])
 
     def _fit(self, pairs: Sequence[Pair]) -> FittedScorer:
         corpus = ListCorpus(pairs, self._model, self._settings, self._measured)

@@ -1,0 +1,82 @@
+"""Answers that do not answer: they decline, or are in another language than the reference."""
+
+import re
+from functools import lru_cache
+
+import pycld2
+
+from bertscore_udf.signals.words import words_of
+
+_DECLINING = [
+    r"\bi(?: do not| don't| cannot| can't| can not| could not| couldn't| won't"
+    r"|(?: am|'m) (?:unable|not able) to) "
+    r"(?:know|answer|help|assist|provide|find|determine|say|tell|comply|give|do that)\b",
+    r"\bi(?: do not| don't) have (?:[a-z-]+ ){0,3}(?:information|access|answer|data|knowledge)",
+    r"\bi have no (?:idea|information|answer)|\bi(?: am|'m) not (?:sure|certain)\b",
+    r"\b(?:not enough|insufficient|no) (?:relevant )?information\b",
+    r"\bunanswerable\b|\b(?:is|has) no answer\b",
+    r"\b(?:(?:cannot|can't|can not) be|unable to|impossible to) (?:answer|determine)",
+    r"\b(?:context|documents?|passages?|text|sources?)(?: provided)? (?:does|do)(?: not|n't) "
+    r"(?:contain|mention|say|specify|state|provide|include)\b",
+    r"\bnot (?:mentioned|stated|specified|provided|found|given) in the "
+    r"(?:\w+ )?(?:context|document|passage|text|source)",
+    r"^\W*(?:unknown|not known|n/a|no answer|no idea|not (?:mentioned|stated|specified))\W*$",
+    r"\bich weiß (?:es |das )?(?:leider )?nicht|weiß ich (?:leider )?nicht",
+    r"\bnicht beantworten|\bkeine informationen",
+    r"\bje ne (?:sais pas|peux pas (?:vous )?(?:répondre|aider))",
+    r"\bno (?:lo sé|sé\b|puedo (?:responder|ayudar))|\bnão sei\b|\bnon lo so\b",
+    r"\bя не знаю|не могу ответить|我不知道|无法回答|[わ分]かりません|모르겠습니다",
+]
+_DECLINES = re.compile("|".join(_DECLINING))
+_GOES_ON = re.compile(
+    r"\b(?:but|however|aber|jedoch|mais|pero)\b(?!,? (?:i|you|please|if)\b)"
+    r"|\bbut i (?:think|believe)"
+)
+_OPENING = 250  # characters
+_READ, _FEWEST_WORDS, _FEWEST_BYTES, _SURE_PERCENT = 1_000, 5, 30, 90
+# CLD2 takes these for each other.
+_ALIKE = {
+    "nn": "no",
+    "da": "no",
+    "bs": "hr",
+    "sr": "hr",
+    "ms": "id",
+    "gl": "es",
+    "sk": "cs",
+    "sco": "en",
+}
+
+
+def declines(text: str) -> bool:
+    found = _DECLINES.search(opening := text[: 4 * _OPENING].lower().replace("’", "'"), 0, _OPENING)
+    return found is not None and not _GOES_ON.search(opening, found.end())
+
+
+def other_language(answer: str, reference: str) -> tuple[str, str] | None:
+    """The two languages, only where CLD2 is sure of both."""
+    answer, reference = answer[:_READ], reference[:_READ]
+    if not (wanted := _language_of_reference(reference)) or _language(answer) in (None, wanted):
+        return None
+    # Names and terms are of no language, so it must hold without the words that the two share.
+    shared = {*words_of(answer)} & {*words_of(reference)}
+    own = (
+        " ".join(w for w in t.split() if not shared.issuperset(words_of(w)))
+        for t in (answer, reference)
+    )
+    given, wanted = map(_language, own)
+    return (given, wanted) if given and wanted and given != wanted else None
+
+
+def _language(text: str) -> str | None:
+    if text.istitle() or (text.isascii() and len(text.split()) < _FEWEST_WORDS):
+        return None
+    try:
+        is_sure, size, found = pycld2.detect(text, isPlainText=True)
+    except pycld2.error:  # it refuses control characters
+        return None
+    code = found[0][1].partition("-")[0]
+    is_sure = is_sure and size >= _FEWEST_BYTES and found[0][2] >= _SURE_PERCENT
+    return str(_ALIKE.get(code, code)) if is_sure and code != "un" else None
+
+
+_language_of_reference = lru_cache(maxsize=1024)(_language)
