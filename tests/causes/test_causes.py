@@ -126,7 +126,7 @@ def test_examples_are_typical_and_no_near_copies():
     changes = [0.1, 0.0, -0.01, -0.3, -0.32, -0.35, -0.9]
     rows = pd.DataFrame({"change": changes, "cluster": range(7)})
     assert typical_rows(rows)["change"].tolist() == [-0.35, -0.32, -0.3, -0.9]
-    texts = [ENGLISH.format(1), ENGLISH.format(2), GERMAN]
+    texts = [ENGLISH.format(1), ENGLISH.format(2), "Die Fähre fällt heute leider aus."]
     examples = [Example(str(at), 0, 0, "ok", answer=text) for at, text in enumerate(texts)]
     assert [each.id for each in without_near_copies(examples)] == ["0", "2"]
 

@@ -162,7 +162,7 @@ def test_a_rewording_is_high_and_another_language_is_low():
         "Wegen dichten Nebels fällt die heutige Fähre Richtung Kiel aus.",
         "The ferry to Kiel is not running today because of the thick fog.",
         "De veerboot naar Kiel vaart vandaag helaas niet vanwege de dichte mist.",
-        "Unser Büro ist montags und dienstags von acht Uhr an geöffnet.",
+        "Pakete bringt in der Regel ein Kurier.",
     ]
     scorer = Scorer("bert-base-multilingual-cased", language="de")
     rows = measured(scorer, [(each, reference) for each in answers], "de")

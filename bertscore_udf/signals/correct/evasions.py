@@ -55,7 +55,8 @@ def declines(text: str) -> bool:
 def other_language(answer: str, reference: str) -> tuple[str, str] | None:
     """The two languages, only where CLD2 is sure of both."""
     answer, reference = answer[:_READ], reference[:_READ]
-    if not (wanted := _language_of_reference(reference)) or _language(answer) in (None, wanted):
+    wanted = _language_of_reference(reference)
+    if not wanted or _language(answer, wanted) in (None, wanted):
         return None
     # Names and terms are of no language, so it must hold without the words that the two share.
     shared = {*words_of(answer)} & {*words_of(reference)}
@@ -63,15 +64,16 @@ def other_language(answer: str, reference: str) -> tuple[str, str] | None:
         " ".join(w for w in t.split() if not shared.issuperset(words_of(w)))
         for t in (answer, reference)
     )
-    given, wanted = map(_language, own)
+    given, wanted = (_language(text, wanted) for text in own)
     return (given, wanted) if given and wanted and given != wanted else None
 
 
-def _language(text: str) -> str | None:
+def _language(text: str, expected: str | None = None) -> str | None:
+    """With the language that is expected, another needs more evidence."""
     if text.istitle() or (text.isascii() and len(text.split()) < _FEWEST_WORDS):
         return None
     try:
-        is_sure, size, found = pycld2.detect(text, isPlainText=True)
+        is_sure, size, found = pycld2.detect(text, isPlainText=True, hintLanguage=expected)
     except pycld2.error:  # it refuses control characters
         return None
     code = found[0][1].partition("-")[0]
