@@ -96,14 +96,13 @@ def write(path, rows):
 
 
 def pairs_of(rows):
-    """As a run with no flag for the language reads them."""
     from bertscore_udf.metric.rows import Pair
 
     return [
         Pair(
             row["candidate"],
             tuple(row.get("references") or [row["reference"]]),
-            "en",
+            row.get("language", "en"),
             json.dumps({"prompt": row.get("question", "")}),
         )
         for row in rows
@@ -117,7 +116,7 @@ def task_for(model, pairs, idf=True, claims=False):
     from bertscore_udf.scoring_task import ScoringTask
     from bertscore_udf.signals import enabled_signals
 
-    scorer = Scorer(model, idf=idf)
+    scorer = Scorer(model, idf=idf, language=pairs[0].language)
     signals = enabled_signals(SignalSettings(claims=claims), scorer._settings)
     return ScoringTask(scorer._model, scorer._fit(pairs), signals)
 

@@ -4,13 +4,14 @@ import inspect
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from pyspark.sql import DataFrame
+import pandas as pd
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.config import SignalSettings
 from bertscore_udf.errors import InputError
-from bertscore_udf.inputs.cleaning import cleaned, cleaned_lists
 from bertscore_udf.inputs.columns import Columns, language_of
+from bertscore_udf.inputs.logs.cleaning import clean_text
 from bertscore_udf.inputs.names import fold
 from bertscore_udf.inputs.profile import MAX_LANGUAGES, require_few_languages
 from bertscore_udf.inputs.request import Wanted
@@ -111,7 +112,8 @@ def score_pairs(
     if like is not None:
         asked = _changed(options | {"baseline": baseline, "language_column": language_column})
         scorer = _scorer_of(like, asked, trust_remote_code)
-        language_column = language_column or like.record.config.language_column
+        if scorer.settings.language is None:
+            language_column = language_column or like.record.config.language_column or "language"
     else:
         settings = resolve_settings(**options, trust_remote_code=trust_remote_code)
         scorer = FittedScorer.unfitted(settings, baseline or None)
@@ -120,8 +122,9 @@ def score_pairs(
     if language_column:
         tag = language_of(columns.value(Wanted(language_column, "language_column=")))
     # As columns, so that a path into JSON is followed once.
-    inputs = cleaned(candidate, settings.clean), cleaned_lists(texts, settings.clean), tag
-    df = df.withColumns(dict(zip(_INPUTS, inputs, strict=True)))
+    df = df.withColumns(
+        dict(zip(_INPUTS, (*_cleaned(candidate, texts, settings.clean), tag), strict=True))
+    )
     candidate, texts, tag = map(F.col, _INPUTS)
 
     if like is None and not df.isStreaming:
@@ -146,6 +149,21 @@ def score_pairs(
         .apply(df, candidate, texts, tag, names)
         .drop(*_INPUTS)
     )
+
+
+def _cleaned(candidate: Column, texts: Column, steps: Sequence[str]) -> tuple[Column, Column]:
+    """Only for a run that was given --clean. Otherwise the texts are scored as they are."""
+    if steps in ((), ("none",)):
+        return candidate, texts
+
+    def clean(lists: pd.Series) -> pd.Series:
+        cleaned = [
+            [each and clean_text(each, ("reasoning", *steps)) for each in own] for own in lists
+        ]
+        return pd.Series(cleaned, dtype=object)
+
+    udf = F.pandas_udf(clean, "array<string>")  # type: ignore[call-overload]
+    return udf(F.array(candidate))[0], udf(texts)
 
 
 def _added_names(df: DataFrame, prefix: str) -> dict[str, str]:

@@ -26,6 +26,10 @@ class InputError(_Redacted, ValueError):
     """The input or the settings are at fault. The command exits with 2."""
 
 
+class NoInput(InputError):
+    """The input does not exist, or is empty."""
+
+
 class NotComparable(InputError):
     """Two runs were not scored alike."""
 

@@ -25,9 +25,14 @@ from bertscore_udf.stages.preflight import models_of, try_destinations, try_exec
 from bertscore_udf.stages.progress import Progress
 from bertscore_udf.stages.publishing import publish
 from bertscore_udf.stages.reading import read_input, session_for
-from bertscore_udf.stages.run_identity import identify, new_record, with_settings_of
+from bertscore_udf.stages.run_identity import earlier_nights, identify, new_record, with_settings_of
 from bertscore_udf.stages.run_writer import write_run
-from bertscore_udf.stages.scorer_choice import choose_scorer, choose_threshold
+from bertscore_udf.stages.scorer_choice import (
+    choose_scorer,
+    choose_threshold,
+    for_the_rows,
+    is_known_unread,
+)
 from bertscore_udf.stages.scoring import score_parts
 from bertscore_udf.stages.signal_trial import try_functions
 from bertscore_udf.stages.storing import carry_scores_over, store_pairs
@@ -68,13 +73,19 @@ def _score(tables: Tables, config: Config, progress: Progress | None) -> Run:
     identity = identify(Runs(tables), config)
     if to_update := identity.to_update:
         config = with_settings_of(to_update, config)
-    start = choose_scorer(tables, config.section(ScorerOptions), identity)
-    threshold = choose_threshold(tables, config.threshold, start)
-    signals = enabled_signals(config.section(SignalSettings), start.settings)
-    try_executors(tables.spark, models_of(start.settings, signals))
-    inputs = config.section(InputSettings).model_copy(update={"clean": start.settings.clean})
+    options, inputs = config.section(ScorerOptions), config.section(InputSettings)
+    # A fault in the encoder is named before the input is read, unless the rows choose it.
+    given = choose_scorer(tables, options, identity) if is_known_unread(options, identity) else None
+    try_executors(tables.spark, [given.settings.checkpoint] if given else [])
+    inputs = inputs.model_copy(update={"clean": given.settings.clean}) if given else inputs
+    earlier = earlier_nights(Runs(tables), identity, given if options.like or to_update else None)
     execution = config.section(ExecutionSettings)
-    with read_input(tables.spark, inputs, identity.date) as checked:
+    with read_input(tables.spark, inputs, identity.date, earlier=earlier) as checked:
+        start = for_the_rows(tables, options, identity, given, checked.language)
+        threshold = choose_threshold(tables, config.threshold, start)
+        signals = enabled_signals(config.section(SignalSettings), start.settings)
+        if (models := models_of(start.settings, signals)) != [given and given.settings.checkpoint]:
+            try_executors(tables.spark, models)
         record = new_record(identity, config, start.settings, signals, checked)
         try_functions(signals, checked.pairs, start.settings.references == "pooled")
         with write_run(tables, record, checked.pairs) as writer:

@@ -5,10 +5,12 @@ import os
 import re
 from pathlib import Path
 
-from bertscore_udf.errors import InputError
+from bertscore_udf.errors import InputError, NoInput
 from bertscore_udf.redaction import without_credentials
 
-TEXT_FILE = re.compile(r"\.(csv|tsv|tab|txt|jsonl?|ndjson)(\.(gz|bz2))?$|\.xls[xm]?$", re.I)
+TEXT_FILE = re.compile(
+    r"\.(csv|tsv|tab|txt|jsonl?|ndjson)(\.(gz|bz2|out))?$|\.(xls[xm]?|eval)$", re.I
+)
 _FILE_LIKE = re.compile(rf"{TEXT_FILE.pattern}|\.(parquet|gz)$|[*?]", re.I)
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")
 _NAME_PART = re.compile(r"`((?:[^`]|``)+)`|([^.`]+)")
@@ -63,7 +65,7 @@ def require_relative_path_exists(name: str) -> None:
 
 
 def no_such_input(name: str) -> InputError:
-    return InputError(f"The input {name} does not exist. Check its path.")
+    return NoInput(f"The input {name} does not exist. Check its path.")
 
 
 def quoted_name(name: str) -> str:

@@ -53,6 +53,7 @@ class RunRecord(ScorerIdentity):
     bert_score_hash: str | None = None
     idf_id: str | None = None
     question_kind: str = "reference"
+    golden_fingerprint: str | None = None
     rows: int
     parts: int
     malformed: dict[str, int] = {}

@@ -14,9 +14,29 @@ _QUOTED_OPTION = re.compile(
 )
 
 
+# The end of a header's or a field's name, and its value: in JSON, JSON inside JSON, or a repr.
+_KEY_NAME = (
+    r"(?:authorization|cookie|password|secret|(?<![a-z])(?:access|auth|id|refresh|session)?token"
+    r"|(?:api|access|account|subscription|secret|private|functions)[ ._-]?key)"
+)
+_QUOTES = r"""\\*["']+"""
+_FIELD = re.compile(
+    rf"({_KEY_NAME}{_QUOTES}(?:\s*[:,]\s*(?:{_QUOTES}value{_QUOTES}:\s*(?:\{{[^:]{{1,24}}:\s*)?)?"
+    rf"""\[?b?{_QUOTES}))[^"'\\]+"""
+    rf"|((?:{_KEY_NAME}(?: provided)?[:=] ?|\bbearer )(?:bearer |basic )?)"
+    r"(?=[\w*.~+/=-]{8})[\w*.~+/=-]+",
+    re.I,
+)
+_KNOWN_KEY = re.compile(
+    r"(?<![A-Za-z0-9])(?:sk-|sk_live_|pk-lf-|gsk_|xai-|hf_|dapi(?=[0-9a-f])|AIza|A[KS]IA|gh[pousr]_"
+    r"|xox[abp]-|lsv2_|eyJ)[\w*.-]{12,}"
+)
+
+
 def without_credentials(text: str) -> str:
-    """Of URLs and connection strings."""
-    return _PARAMETER.sub(rf"\1{HIDDEN}", _USER_AND_PASSWORD.sub(HIDDEN, text))
+    """Of URLs, connection strings, headers and error bodies."""
+    text = _PARAMETER.sub(rf"\1{HIDDEN}", _USER_AND_PASSWORD.sub(HIDDEN, text))
+    return _KNOWN_KEY.sub(HIDDEN, _FIELD.sub(rf"\1\2{HIDDEN}", text))
 
 
 def sql_without_credentials(sql: str) -> str:

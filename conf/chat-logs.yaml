@@ -4,8 +4,7 @@ id_column: request_id
 time_column: timestamp_ms
 duplicates: last
 candidate_column: response
-log_format: auto
-clean: [reasoning, markdown]
+clean: markdown
 prompt_column: request.messages.-1.content
 keep_column: [response.model]
 
@@ -14,7 +13,6 @@ reference_key: request.metadata.question_id=question_id
 
 output: out/example
 series: support
-language_column: language
 model: bert-base-multilingual-cased  # an encoder that a laptop gets through quickly
 slice: [department, language, "department,language"]
 gate: true

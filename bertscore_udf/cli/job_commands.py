@@ -81,7 +81,7 @@ def score(
     **flags: Any,
 ) -> None:
     """Score two text files, a line a text, with bert-score's defaults. Needs no Spark or Java."""
-    from bertscore_udf.inputs.formats.lines import read_lines
+    from bertscore_udf.inputs.files.lines import read_lines
 
     lines = {path: read_lines(path, encoding) for path in (candidates, *reference_files)}
     if len({len(own) for own in lines.values()}) > 1:

@@ -1,4 +1,4 @@
-"""The commands that give a person something to read: why, report, slices, review and explain."""
+"""The commands that give a person something to read: why, report, slices, review and others."""
 
 from dataclasses import asdict
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from bertscore_udf.cli import decision_screens, explanation_screen, options
-from bertscore_udf.cli.console import show, show_json
+from bertscore_udf.cli.console import show, show_json, show_table
 from bertscore_udf.errors import InputError
 
 _KINDS = ["worst", "regressed", "flagged", "borderline", "random"]
@@ -108,6 +108,35 @@ def review(run_id: str, output: str, out: str, as_json: bool, **flags: Any) -> N
     show(f"{len(table):,} rows are in {out}. Write accept or reject in the label column.")
 
 
+@options.command("bertscore golden night-2 --out lacking.xlsx --output out/eval")
+@options.run_argument
+@options.output
+@click.option("--out", help="Write the questions that it lacks to this .csv or .xlsx file.")
+@click.option("--rows", type=int, help="The most rows of each kind. Default: 100.")
+@click.option("--reference-table", help="The golden table, if it has moved.")
+def golden(run_id: str, output: str, out: str | None, as_json: bool, **flags: Any) -> None:
+    """Show the questions that the golden table lacks, and its unasked and failing rows."""
+    from bertscore_udf.gate.wording import counted
+    from bertscore_udf.runs import open_run
+
+    found = open_run(output, run_id).golden(out, **options.given(flags))
+    if as_json:
+        return show_json(found)
+    nights = counted(len(found.nights), "night")
+    show(f"{counted(found.unmatched_rows, 'row')} had no golden answer.")
+    if found.lacking:
+        rows = ((each.prompt or each.key, each.nearest, each.asked) for each in found.lacking)
+        show_table(["most asked", "nearest golden question", "times"], rows, left=2)
+        show(f"Write their answers in {out}." if out else "Pass --out for a sheet to fill in.")
+    show(f"\nNobody asked {counted(found.unasked_count, 'golden question')} in the last {nights}.")
+    if found.unasked:
+        show_table(["key"], ([key] for key in found.unasked))
+    show(f"\n{counted(len(found.failing), 'golden answer')} failed on each of two or more nights.")
+    if found.failing:
+        failing = ((f.key, f.reference, f.answer, f.nights) for f in found.failing)
+        show_table(["key", "golden answer: out of date?", "an answer", "nights"], failing, left=3)
+
+
 @options.command('bertscore explain --candidate "We open at ten." --reference "We open at nine."')
 @click.argument("run_id", metavar="[RUN]", required=False)
 @click.option("--output", metavar="DIR|SCHEMA", help="Where RUN's tables are.")
@@ -160,4 +189,4 @@ def _flat(row: dict[str, Any]) -> dict[str, Any]:
     return cells
 
 
-COMMANDS = [why, report, slices, review, explain]
+COMMANDS = [why, report, slices, review, golden, explain]

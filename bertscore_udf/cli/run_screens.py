@@ -86,6 +86,8 @@ def show_preview(preview: "Preview") -> None:
     show("Bill:      " + one_line(f"about {bill.tokens:,} tokens to encode{took}"))
     if preview.derived_ids:
         show(f"Ids:       derived from the content of {preview.derived_ids:,} rows")
+    for sentence in preview.done:
+        show(f"Done:      {one_line(sentence)}")
     if preview.suggested_flags:
         show(f"Try:       {' '.join(preview.suggested_flags)}")
     show()

@@ -2,7 +2,7 @@
 
 import datetime
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pyspark.sql import Column, SparkSession
@@ -11,13 +11,17 @@ from pyspark.sql import functions as F
 from bertscore_udf.commands.bill import Bill, estimate_bill
 from bertscore_udf.config import InputSettings
 from bertscore_udf.errors import InputError
-from bertscore_udf.inputs.recognition import suggest_flags
+from bertscore_udf.inputs.logs.recognition import suggest_flags
+from bertscore_udf.inputs.nightly import open_day
+from bertscore_udf.inputs.paths import WHOLE_ROW, decoded
+from bertscore_udf.inputs.request import Request, Wanted
 from bertscore_udf.metric.statuses import UNMATCHED
 from bertscore_udf.spark.texts import expected_status
 from bertscore_udf.stages.reading import read_input, session_for
 from bertscore_udf.tables.delta import Tables
 
 _SHOWN_CHARACTERS = 2_000
+_ROWS_TO_TELL, _LONGEST_ROW = 50, 100_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Preview:
     first_rows: list[dict[str, Any]]
     counts: dict[str, int]
     suggested_flags: list[str]
+    done: list[str]
     bill: Bill
 
 
@@ -42,15 +47,34 @@ def preview(
     output: str | None = None,
 ) -> Preview:
     spark = session_for(settings, output or "", spark)
+    flags = []
+    with suppress(InputError):  # the read below names the fault
+        flags = suggest_flags(_first_rows(spark, settings, date), settings)
     try:
-        return _preview(spark, settings, date, rows, Tables(spark, output) if output else None)
+        found = _preview(spark, settings, date, rows, Tables(spark, output) if output else None)
     except InputError as error:
-        flags = []
-        with suppress(InputError):
-            flags = suggest_flags(spark, settings.on(date)) if not settings.log_format else []
         if not flags:
             raise
         raise InputError(f"{error}\nThis log's shape is known. Try: {' '.join(flags)}") from None
+    return replace(found, suggested_flags=[*flags, *found.suggested_flags])
+
+
+def _first_rows(spark: SparkSession, settings: InputSettings, date: datetime.date) -> list[Any]:
+    if "candidate_column" in settings.model_fields_set:
+        return []
+    # The id only tells the file's rows from what wraps them.
+    columns = {
+        "row": Wanted(WHOLE_ROW, "", "json", if_odd="ignore"),
+        "id": Wanted("id", "", "json", False, "warn"),
+    }
+    request = Request(columns, None, settings.encoding, settings.delimiter, settings.sheet)
+    with open_day(
+        spark, settings.model_copy(update={"time_column": None}), request, date
+    ) as source:
+        short = source.frame.where(F.length("row") <= _LONGEST_ROW).select("row")
+        return [
+            row for each in short.head(_ROWS_TO_TELL) if isinstance(row := decoded(each[0]), dict)
+        ]
 
 
 def _preview(
@@ -87,6 +111,7 @@ def _preview(
             checked.malformed,
             [row.asDict() for row in first.collect()],
             checked.counts,
-            checked.advised_flags,
+            ["--clean markdown"] * any("--clean markdown" in each for each in checked.warnings),
+            checked.done,
             estimate_bill(checked.pairs, tables),
         )

@@ -20,10 +20,11 @@ from bertscore_udf.tables.runs import Runs
 
 
 def store_idf(config: Config, spark: SparkSession | None = None) -> dict[str, Any]:
-    settings, tables = settings_for(config.section(ScorerOptions)), _tables(config, spark)
+    tables = _tables(config, spark)
     with read_input(
         tables.spark, config.section(InputSettings), config.day, need_candidate=False
     ) as checked:
+        settings = settings_for(config.section(ScorerOptions), checked.language)
         idf = count_idf(checked.pairs, settings)
     if not idf.languages:
         raise InputError(
@@ -36,13 +37,11 @@ def store_idf(config: Config, spark: SparkSession | None = None) -> dict[str, An
 
 
 def store_baselines(config: Config, spark: SparkSession | None = None) -> list[dict[str, Any]]:
-    settings, tables = (
-        replace(settings_for(config.section(ScorerOptions)), idf=False),
-        _tables(config, spark),
-    )
+    tables = _tables(config, spark)
     with read_input(
         tables.spark, config.section(InputSettings), config.day, need_candidate=False
     ) as checked:
+        settings = replace(settings_for(config.section(ScorerOptions), checked.language), idf=False)
         placement = place(tables.spark, checked.profile.rows, config.partitions, config.device)
         measured = measure_baselines(
             checked.pairs, settings, list(checked.profile.languages), placement

@@ -1,6 +1,7 @@
 """The settings, a section for each stage of the job."""
 
 import datetime
+import re
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
@@ -20,7 +21,7 @@ from bertscore_udf.config.signals import OwnSignalSettings
 from bertscore_udf.errors import InputError
 
 Cleaning = Annotated[
-    tuple[Literal["markdown", "reasoning"], ...],
+    tuple[Literal["markdown", "reasoning", "none"], ...],
     BeforeValidator(lambda steps: [steps] if isinstance(steps, str) else steps),
     AfterValidator(lambda steps: tuple(sorted(set(steps)))),
 ]
@@ -33,15 +34,23 @@ def with_date(text: str, date: datetime.date) -> str:
 class TextSettings(Settings):
     """Both the reader and the scorer need these."""
 
-    language: Text = setting("en", "The language of all rows.")
+    language: Text = setting("en", "The language of all rows, where it is not to be found.")
     language_column: Text | None = setting(None, "Each row's language.")
-    clean: Cleaning = setting((), "Take reasoning or markdown out of the texts. Repeatable.")
+    clean: Cleaning = setting(
+        (), "Also take markdown out of the texts; or none, to keep reasoning."
+    )
 
     @model_validator(mode="after")
     def _one_source_of_language(self) -> "TextSettings":
         if self.language_column and "language" in self.model_fields_set:
             raise ValueError("Pass --language or --language-column, not both.")
+        if "none" in self.clean and len(self.clean) > 1:
+            raise ValueError("Pass --clean none alone.")
         return self
+
+    @property
+    def names_language(self) -> bool:
+        return bool(self.language_column) or "language" in self.model_fields_set
 
 
 class InputSettings(OwnSignalSettings, TextSettings):
@@ -50,13 +59,14 @@ class InputSettings(OwnSignalSettings, TextSettings):
     id_column: Text = setting("id", "Unique row ids. Derived from the row if there are none.")
     candidate_column: Text = setting("candidate", "The model's output.")
     reference_column: Text = setting("reference", "The trusted text, or a list of them.")
-    log_format: Literal["auto", "openai", "anthropic", "bedrock", "mlflow", "otel"] | None = (
-        setting(None, "Unwrap the answer from a logged response.")
-    )
+    log_format: (
+        Literal["auto", "openai", "anthropic", "bedrock", "mlflow", "otel", "none"] | None
+    ) = setting(None, "The shape of the logged responses. Default: found from the column.")
     reference_table: NameOrFrame = setting(None, "A file or table that holds the references.")
     reference_key: Text | None = setting(None, "COLUMN, or COLUMN=ITS_COLUMN, to join it by.")
     reference_separator: Text | None = setting(None, "Splits a cell into several references.")
     time_column: Text | None = setting(None, "Each row's time. Only the rows of --date are kept.")
+    time_format: Text | None = setting(None, "mdy, dmy or a strptime pattern, for --time-column.")
     timezone: Text = setting("UTC", "Where a day starts, and the zone of times that name none.")
     duplicates: Literal["error", "first", "last"] = setting(
         "error", "Which row of several with one id to keep, by --time-column."
@@ -94,6 +104,7 @@ class InputSettings(OwnSignalSettings, TextSettings):
                 f"--duplicates {self.duplicates} goes by time. Pass --time-column.": self.duplicates
                 != "error"
                 and not self.time_column,
+                "--time-format needs --time-column.": self.time_format and not self.time_column,
                 "response_preview is cut short. Score response.": self.candidate_column.endswith(
                     "response_preview"
                 ),
@@ -104,6 +115,13 @@ class InputSettings(OwnSignalSettings, TextSettings):
             }
         )
         return self
+
+    @field_validator("time_format")
+    @classmethod
+    def _names_day_and_month(cls, form: str | None) -> str | None:
+        if form and "%" not in form and not re.match(r"(?i)(e+,? )?(d+\W?m|m+\W?d|y)", form):
+            raise ValueError(f'"{form}" is not mdy, dmy, or a pattern such as "%d/%m/%Y %H:%M".')
+        return form
 
     @field_validator("timezone")
     @classmethod
@@ -118,13 +136,6 @@ class InputSettings(OwnSignalSettings, TextSettings):
             raise InputError(
                 "No input is given. Pass --input or --query, or set `input` in the config file."
             )
-
-    def on(self, date: datetime.date) -> "InputSettings":
-        """With the day in place of {date}, so that one config serves every night."""
-        texts = {key: getattr(self, key) for key in ("input", "query", "where")}
-        return self.model_copy(
-            update={k: with_date(v, date) for k, v in texts.items() if isinstance(v, str)}
-        )
 
     @property
     def source_name(self) -> str:

@@ -52,6 +52,10 @@ def verdict_of(
         reason = f"{reason} {comparison.disagreement}"
     elif rules.metric is None and comparison.against and comparison.metric != CORRECT:
         reason = f"{reason} This goes by F1, as not both sides have `correct`, measured alike."
+    if edited := comparison.edited_rows:
+        reason = (
+            f"{reason} Set apart, as their golden answers were edited: {counted(edited, 'row')}."
+        )
     return Verdict(verdict, reason, comparison, earlier, *found, list(still_open), since)
 
 

@@ -43,7 +43,9 @@ class Columns:
         column, kind = found.column, found.type
         if found.rest:
             return _inside_json(_as_json(column, kind), found.rest, wanted)
-        if wanted.kind == "json":
+        if wanted.kind == "answer" and isinstance(kind, _NESTED):
+            return F.concat(F.lit(paths.NESTED), _as_json(column, kind))
+        if wanted.kind in ("json", "answer"):
             return _as_json(column, kind)
         if wanted.kind == "time" and isinstance(kind, TimestampType):
             return F.unix_micros(column).cast("string")  # its text would be in the session's zone
@@ -109,8 +111,9 @@ def _inside_json(text: Column, steps: Sequence[str], wanted: Wanted) -> Column:
     """Spark's JSON paths have no index from the end, so this is the reader that files use."""
 
     def as_text(value: Any) -> str | None:
-        is_text = wanted.kind == "json" or not paths.is_nested(value)
-        return (own := paths.as_text(value) if is_text else None) and well_formed(own)
+        is_text = wanted.kind in ("json", "answer") or not paths.is_nested(value)
+        write = paths.as_answer if wanted.kind == "answer" else paths.as_text
+        return (own := write(value) if is_text else None) and well_formed(own)
 
     def pick(document: str | None) -> Any:
         value = paths.follow(document, steps)

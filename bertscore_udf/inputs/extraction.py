@@ -11,14 +11,32 @@ from bertscore_udf.errors import InputError
 from bertscore_udf.inputs import conditions
 from bertscore_udf.inputs.column_types import merged, type_of
 from bertscore_udf.inputs.file_summaries import MOST_COLUMNS, FileSummary
-from bertscore_udf.inputs.formats.detection import Layout, open_records
-from bertscore_udf.inputs.formats.records import HEADER, Record, column_names, folder_values
-from bertscore_udf.inputs.paths import ABSENT, as_json, as_text, decoded, follow, is_nested, lookup
+from bertscore_udf.inputs.files.detection import Layout, open_records
+from bertscore_udf.inputs.files.records import (
+    EPOCH,
+    HEADER,
+    NO_ROW,
+    Record,
+    column_names,
+    folder_values,
+)
+from bertscore_udf.inputs.logs.pair import safe_to_keep
+from bertscore_udf.inputs.paths import (
+    ABSENT,
+    Cell,
+    as_answer,
+    as_json,
+    as_text,
+    decoded,
+    follow,
+    is_nested,
+    lookup,
+    outline,
+)
 from bertscore_udf.inputs.request import Request, Wanted
 from bertscore_udf.inputs.source import PROBLEM, PROBLEM_FILE, RAW
 
 SUMMARY = "summary"
-MOST_RAW_CHARACTERS = 10_000
 _ROWS_FOR_NAMES = 100
 
 
@@ -51,6 +69,9 @@ class Extraction:
                     summary.has_header = True
                     self._values(folders | record.values, folders, summary)
                     continue
+                if record.place == NO_ROW:
+                    summary.other_spans += 1
+                    continue
                 summary.rows += 1
                 place = f"{record.place} after byte {offset}" if offset else record.place
                 yield self._row(record, folders, summary, f"{file}, {place}")
@@ -65,13 +86,16 @@ class Extraction:
         if problem is None:
             try:
                 if values := self._values(folders | record.values, folders, summary):
+                    if record.epoch and "id" in self.request.columns:
+                        at = list(self.request.columns).index("id")
+                        values[at] = f"{values[at]}{EPOCH}{record.epoch}"
                     return [*values, None, None, None, None]
                 problem = "it has an object or a list where a text belongs"
                 raw = raw or as_json(record.values)
             except RecursionError:
                 problem = "it is nested too deeply"
         blank = [None] * (len(self.schema) - 4)
-        shown = well_formed(raw[:MOST_RAW_CHARACTERS].rstrip("\r\n"))
+        shown = well_formed(safe_to_keep(raw).rstrip("\r\n"))
         return [*blank, f"{place}: {problem}", summary.file, shown, None]
 
     def _values(
@@ -83,9 +107,11 @@ class Extraction:
                 :MOST_COLUMNS
             ]
             if summary.rows and not summary.sample:
-                summary.sample = well_formed(as_json(row)[:2_000])
+                summary.sample = well_formed(outline(row)[:2_000])
         values = [
-            self._value(lookup(row, wanted.path), role, wanted, summary)
+            None
+            if wanted.instead_of and lookup(row, wanted.instead_of) is not ABSENT
+            else self._value(lookup(row, wanted.path), role, wanted, summary)
             for role, wanted in self.request.columns.items()
         ]
         for name in self.where_columns.values():
@@ -98,8 +124,14 @@ class Extraction:
         return None if any(value is ABSENT for value in values) else values
 
     def _value(self, value: Any, role: str, wanted: Wanted, summary: FileSummary) -> Any:
-        if value is not ABSENT and role not in summary.found:
+        if value is ABSENT:
+            return [None] if wanted.kind == "texts" else None
+        if role not in summary.found:
             summary.found.append(role)
+        if isinstance(value, Cell) and role in ("candidate", "references", "plural"):
+            value = value.shown
+        if wanted.kind == "answer":
+            return (text := as_answer(value)) and well_formed(text)
         if wanted.kind == "json":
             is_repr = isinstance(value, str) and value.startswith(("{'", "[{'"))
             return _text(decoded(value) if is_repr else value)
@@ -107,7 +139,7 @@ class Extraction:
         for item in filter(is_nested, items):
             summary.nested[role] = next(iter(item), "FIELD") if isinstance(item, dict) else "0"
             return ABSENT
-        if value is not ABSENT and value is not None and role not in summary.as_text:
+        if value is not None and role not in summary.as_text:
             summary.as_text.append(role)
         return [_text(item) for item in items] if wanted.kind == "texts" else _text(value)
 

@@ -15,6 +15,7 @@ MOST_COLUMNS = 200
 class FileSummary:
     file: str
     rows: int = 0
+    other_spans: int = 0  # of a trace file: those that are no model calls
     refusal: str | None = None
     guessed_encoding: str | None = None  # one that is not Unicode, and that the user did not name
     has_header: bool = False
@@ -29,6 +30,7 @@ class FileSummary:
         return FileSummary(
             self.file,
             self.rows + other.rows,
+            self.other_spans + other.other_spans,
             self.refusal or other.refusal,
             self.guessed_encoding or other.guessed_encoding,
             self.has_header or other.has_header,
@@ -58,20 +60,20 @@ def check_summaries(files: Sequence[FileSummary], request: Request) -> list[str]
     for each in files:
         for role in each.nested.keys() - as_text:
             wanted = request.columns[role]
-            is_answer = role == "candidate"
             raise InputError(
                 f'Column "{wanted.path}" of {each.file} holds objects or lists, not text. Name '
-                f"what is inside, such as {wanted.path}.{each.nested[role]}"
-                + (", or pass --log-format." if is_answer else ".")
+                f"what is inside, such as {wanted.path}.{each.nested[role]}."
             )
     found = {
-        each.file: each.found for each in files if each.columns and (each.rows or not each.found)
+        each.file: each.found
+        for each in files
+        if each.columns and (each.rows or not {*each.found} - {"whole_row"})
     }
     warnings = check_files_agree(found, request, {each.file for each in files if each.has_header})
     if guessed := [each for each in files if each.guessed_encoding]:
         warnings.append(
             f"Not Unicode, and read as {guessed[0].guessed_encoding} (Western European): "
             f"{listing((each.file for each in guessed), 5)}. If that is wrong, pass "
-            "--encoding: cp1254 for Turkish, cp1250 for Czech, utf-8 for damaged UTF-8."
+            "--encoding: cp1254 for Turkish, cp1250 for Czech."
         )
     return warnings

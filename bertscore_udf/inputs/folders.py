@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.inputs.column_types import merged, type_of, typed_for_where
 from bertscore_udf.inputs.conditions import checking_where, column_names, conjuncts
-from bertscore_udf.inputs.formats.records import folder_values
+from bertscore_udf.inputs.files.records import folder_values
 from bertscore_udf.inputs.listing import File
 from bertscore_udf.inputs.names import fold
 from bertscore_udf.inputs.request import Request

@@ -4,16 +4,19 @@ import fnmatch
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrameReader, SparkSession
 
 from bertscore_udf import locations
+from bertscore_udf.errors import InputError
 from bertscore_udf.spark.deployment import has_jvm
 from bertscore_udf.spark.file_systems import RemoteFiles, translate_errors
 
 DELTA_LOG = "_delta_log"
+PARQUET_FILE = re.compile(r"\.(parquet|parq|pq)$", re.I)
 _WILDCARD = re.compile(r"[*?\[{]")
 
 
@@ -58,6 +61,13 @@ def list_files(spark: SparkSession, system: FileSystem | None, path: str) -> lis
         return []
     patterns = _without_braces(path[len(root) :].strip("/"))
     return sorted({file for each in patterns for file in _matching(system, root, each.split("/"))})
+
+
+def read_on_the_driver(spark: SparkSession, file: File) -> bytes:
+    if (local := locations.on_this_machine(file.path)) and local.exists():
+        return local.read_bytes()
+    with translate_errors(f"The input {file.path} cannot be read"):
+        return RemoteFiles(spark, file.path).read(file.path)
 
 
 def file_reader(spark: SparkSession) -> DataFrameReader:
@@ -134,6 +144,24 @@ def _local_children(path: str) -> list[File]:
 def _listed_by_spark(spark: SparkSession, path: str) -> list[File]:
     try:
         found = spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(path)
-        return sorted(File(*row) for row in found.select("path", "length").collect())
+        files = sorted(File(*row) for row in found.select("path", "length").collect())
     except AnalysisException:
         return []
+    # Spark lists no name that starts with _, but it does say whether a glob matches one.
+    folder, _, last = path.rstrip("/").rpartition("/")
+    if files and (last.startswith("*") or not fnmatch.fnmatch(files[0].name, last)):
+        _refuse_hidden_files(spark, folder if last.startswith("*.") else path, files)
+    return files
+
+
+def _refuse_hidden_files(spark: SparkSession, folder: str, files: Sequence[File]) -> None:
+    below = (each.path.partition(_fixed_part(folder).rpartition(":")[2])[2] for each in files)
+    ending = files[0].name.partition(".")[2].rpartition(".")[2]
+    for depth in range(max(each.count("/") for each in below) + 1) if ending else ():
+        with suppress(AnalysisException):
+            pattern = f"{folder.rstrip('/')}{'/[^_.]*' * depth}/_*.{ending}"
+            spark.read.format("binaryFile").load(pattern).schema  # noqa: B018
+            raise InputError(
+                f"A file matches {pattern}, and Spark Connect cannot read a name that starts with "
+                "_. Rename it, or pass a glob such as part*, which leaves it out."
+            )

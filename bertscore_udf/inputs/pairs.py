@@ -1,20 +1,23 @@
 """Rows as pairs: the columns of the `pairs` table, and which row of several with one id stays."""
 
 from collections.abc import Collection
+from itertools import repeat
 
+import pandas as pd
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from bertscore_udf.config import InputSettings
-from bertscore_udf.inputs.cleaning import cleaned
 from bertscore_udf.inputs.columns import language_of
-from bertscore_udf.inputs.extraction import MOST_RAW_CHARACTERS
 from bertscore_udf.inputs.golden import MATCHED
+from bertscore_udf.inputs.languages import RowLanguage
+from bertscore_udf.inputs.logs.pair import PairRules, Texts, to_pair, without_secrets
+from bertscore_udf.inputs.logs.shapes import BESIDE
 from bertscore_udf.inputs.names import fold
 from bertscore_udf.inputs.own_signals import signal_columns
 from bertscore_udf.inputs.source import PROBLEM, PROBLEM_FILE, RAW
-from bertscore_udf.metric.languages import language_code
-from bertscore_udf.metric.statuses import ERROR, MALFORMED, UNMATCHED
+from bertscore_udf.metric.languages import KNOWN_CODES
+from bertscore_udf.metric.statuses import MALFORMED, UNMATCHED
 from bertscore_udf.spark.texts import characters, map_of, reference_hash, slice_value
 
 COPIES = "copies"  # the input rows that a pair stands for: itself, and its duplicates
@@ -43,15 +46,19 @@ def settle_duplicates(rows: DataFrame, rule: str) -> DataFrame:
 
 
 def make_pairs(
-    rows: DataFrame, settings: InputSettings, found: Collection[str], name: str
+    rows: DataFrame,
+    settings: InputSettings,
+    rules: PairRules,
+    rows_in: RowLanguage,
+    found: Collection[str],
+    name: str,
 ) -> DataFrame:
     """`id` is null where the input has none."""
-    references, is_golden = F.col("references"), settings.reference_table is not None
-    language = (
-        language_of(F.col("language"))
-        if settings.language_column
-        else F.lit(language_code(settings.language))
-    )
+    rows = _with_texts(rows, rules, found)
+    references, is_golden = F.col("references"), rules.is_golden
+    language = language_of(F.col("language")) if rows_in.is_in_column else F.lit(rows_in.language)
+    if rows_in.is_in_column and not settings.language_column:
+        language = F.when(language.isin(*KNOWN_CODES), language).otherwise(rows_in.language)
 
     def sliced(at: int, column: str) -> Column:
         if f"slice_{at}" in found:
@@ -59,15 +66,10 @@ def make_pairs(
         is_language = fold(column) in (fold(settings.language_column or ""), "language")
         return language if is_language else _length_class(references)
 
-    outcome = F.col("log_outcome") if settings.log_format else F.lit(None).cast("string")
     status = F.when(F.col(PROBLEM).isNotNull(), MALFORMED)
     if is_golden:
         status = status.when(F.col(MATCHED).isNull(), UNMATCHED)
-    odd_body = F.concat_ws(
-        " ", F.lit(f"{name}, row"), "id", F.lit("has a body that is not JSON, or of no known shape")
-    )
-    logged = F.coalesce(RAW, "candidate")
-    is_cut = F.col("cut_off") if settings.log_format else F.lit(False)
+    odd_body = F.concat(F.concat_ws(" ", F.lit(f"{name}, row"), "id"), F.lit(" "), "made.problem")
     kept = {column: F.col(f"kept_{at}") for at, column in enumerate(settings.kept_columns)}
     question = (
         slice_value(F.col("question")) if settings.question_column else F.lit(None).cast("string")
@@ -81,9 +83,13 @@ def make_pairs(
     pairs = rows.select(
         "id",
         language.alias("language"),
-        F.when(outcome.isin(ERROR, MALFORMED), logged.substr(1, MOST_RAW_CHARACTERS))
-        .otherwise(logged)
-        .alias("candidate"),
+        F.coalesce(RAW, "made.candidate").alias("candidate"),
+        F.coalesce(
+            "made.logged",
+            F.when(
+                F.lit(bool(settings.clean)) & F.col("made.status").isNull(), F.col("made.candidate")
+            ),
+        ).alias("logged_candidate"),
         "references",
         map_of({c: sliced(at, c) for at, c in enumerate(settings.slice_columns)})
         .cast("map<string,string>")
@@ -93,21 +99,17 @@ def make_pairs(
         question.alias("question"),
         (F.col("time") if settings.time_column else F.lit(None)).cast("timestamp").alias("time"),
         (F.col("key") if is_golden else F.lit(None)).cast("string").alias("key"),
-        status.otherwise(outcome).alias("status"),
-        F.when(is_cut, F.array(F.lit("cut_off")))
+        status.otherwise(F.col("made.status")).alias("status"),
+        F.when(F.col("made.is_cut_off"), F.array(F.lit("cut_off")))
         .otherwise(F.array())
         .cast("array<string>")
         .alias("flags"),
-        F.coalesce(PROBLEM, F.when(outcome == MALFORMED, odd_body)).alias(PROBLEM),
+        F.coalesce(PROBLEM, odd_body).alias(PROBLEM),
         F.coalesce(PROBLEM_FILE, F.lit(name)).alias(PROBLEM_FILE),
         COPIES,
         *(value.alias(name) for name, value in signal_columns(settings).items()),
     )
-    to_clean = F.when(F.col("status").isNull(), F.col("candidate"))
-    texts = {"logged_candidate": to_clean if settings.clean else F.lit(None).cast("string")}
-    if settings.clean:
-        texts["candidate"] = F.coalesce(cleaned(to_clean, settings.clean), "candidate")
-    return pairs.withColumns(texts).withColumns(
+    return pairs.withColumns(
         {
             "reference_hash": reference_hash(references),
             "candidate_hash": F.sha2("candidate", 256).substr(1, 16),
@@ -116,6 +118,30 @@ def make_pairs(
             **dict.fromkeys(["sample_chance", "sample_draw"], F.lit(None).cast("double")),
         }
     )
+
+
+def _with_texts(rows: DataFrame, rules: PairRules, found: Collection[str]) -> DataFrame:
+    """Adds `made`, from `to_pair`. The columns that describe a row lose any secret."""
+    beside = {f"beside_{at}": path for at, path in enumerate(BESIDE) if f"beside_{at}" in found}
+    beside = beside if rules.log_format else {}
+    described = sorted(role for role in found if role.startswith(("prompt", "kept_", "slice_")))
+
+    def convert(batch: pd.DataFrame) -> pd.DataFrame:
+        signs = batch[list(beside)].rename(columns=beside).to_dict("records") or repeat({})
+        made = map(to_pair, batch["candidate"], batch["references"], signs, repeat(rules))
+        safe = {
+            role: [without_secrets(each, role == "prompt") for each in batch[role]]
+            for role in described
+        }
+        return pd.DataFrame(list(made), columns=Texts._fields).assign(**safe)
+
+    kinds = {"references": "array<string>", "is_cut_off": "boolean"}
+    schema = ", ".join(
+        f"`{name}` {kinds.get(name, 'string')}" for name in (*Texts._fields, *described)
+    )
+    udf = F.pandas_udf(convert, schema).asNondeterministic()  # type: ignore[call-overload]
+    made = rows.withColumn("made", udf(F.struct("candidate", "references", *beside, *described)))
+    return made.withColumns({name: F.col("made")[name] for name in ("references", *described)})
 
 
 def content(references: Column, with_signals: bool = True) -> Column:
@@ -150,8 +176,8 @@ def with_derived_ids(pairs: DataFrame) -> DataFrame:
     hashed = pairs.withColumn(
         "_hash", F.sha2(content(asked, with_signals=False), 256).substr(1, 20)
     )
-    repeat = F.row_number().over(Window.partitionBy("_hash").orderBy(PROBLEM))
-    derived = F.concat_ws("-", F.lit("row"), "_hash", F.when(repeat > 1, repeat))
+    number = F.row_number().over(Window.partitionBy("_hash").orderBy(PROBLEM))
+    derived = F.concat_ws("-", F.lit("row"), "_hash", F.when(number > 1, number))
     return hashed.withColumn("id", F.coalesce("id", derived)).drop("_hash")
 
 

@@ -8,9 +8,8 @@ from urllib.parse import unquote
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from bertscore_udf.errors import InputError, cause_of
 from bertscore_udf.inputs.columns import Columns
-from bertscore_udf.inputs.formats.records import folder_values
+from bertscore_udf.inputs.files.records import folder_values
 from bertscore_udf.inputs.listing import File, file_reader
 from bertscore_udf.inputs.odd_files import check_files_agree
 from bertscore_udf.inputs.request import Request
@@ -25,14 +24,15 @@ _ABOVE_LAST_PARTITIONS = re.compile(r"(.*?)(?:/[^/=]+=[^/]*)+(?:/[^/=]+)*/[^/]+$
 
 def parquet_sources(
     spark: SparkSession, files: Sequence[File], name: str, request: Request, day: Day | None
-) -> dict[str, Source]:
-    """A source for each set of files whose types agree, under the name of its first file."""
+) -> tuple[dict[str, Source], list[File]]:
+    """A source for each set of files whose types agree, by its first; and what Spark refuses."""
     # Spark reads only folders of one shape at once. Given a tree, it would leave the others out.
     shapes: dict[tuple[str | None, ...], list[File]] = {}
     for file in files:
         shapes.setdefault((_base(file), *folder_values(file.path)), []).append(file)
     groups: dict[str, DataFrame] = {}
-    for first, frame in (each for own in shapes.values() for each in _read(spark, own)):
+    refused: list[File] = []
+    for first, frame in (each for own in shapes.values() for each in _read(spark, own, refused)):
         agreeing = next((key for key, other in groups.items() if _types_agree(frame, other)), None)
         if agreeing:
             groups[agreeing] = groups[agreeing].unionByName(frame, allowMissingColumns=True)
@@ -43,7 +43,7 @@ def parquet_sources(
         source = typed_source(frame.drop(_FILE), name, request, day)
         found = _columns_by_file(frame, name, request, source) if len(files) > 1 else {}
         sources[first] = replace(source, warnings=check_files_agree(found, request))
-    return sources
+    return sources, refused
 
 
 def _base(file: File) -> str | None:
@@ -51,7 +51,9 @@ def _base(file: File) -> str | None:
     return (base[1] or "/") if base else None
 
 
-def _read(spark: SparkSession, files: Sequence[File]) -> Iterator[tuple[str, DataFrame]]:
+def _read(
+    spark: SparkSession, files: Sequence[File], refused: list[File]
+) -> Iterator[tuple[str, DataFrame]]:
     """Files that cannot be read together are halved, until each part can or one is at fault."""
     first, base = display_name(files[0].path), _base(files[0])
     options = {"mergeSchema": "true"} | ({"basePath": base} if base else {})
@@ -59,15 +61,14 @@ def _read(spark: SparkSession, files: Sequence[File]) -> Iterator[tuple[str, Dat
         frame = file_reader(spark).options(**options).parquet(*(f.path for f in files))
         frame.schema  # noqa: B018  Spark Connect looks only when asked
     except Exception as error:  # a bad footer arrives as a Java error
-        if len(files) == 1:
-            raise InputError(
-                f"The Parquet file {first} cannot be read: {cause_of(error)}"
-            ) from None
+        if len(files) == 1 or "NANOS" in str(error):
+            refused += files  # pyarrow reads them, or names the fault
+            return
     else:
         yield first, frame.withColumn(_FILE, F.col("_metadata.file_path"))
         return
-    yield from _read(spark, files[: len(files) // 2])
-    yield from _read(spark, files[len(files) // 2 :])
+    yield from _read(spark, files[: len(files) // 2], refused)
+    yield from _read(spark, files[len(files) // 2 :], refused)
 
 
 def _types_agree(one: DataFrame, other: DataFrame) -> bool:

@@ -4,17 +4,26 @@ import ast
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from bertscore_udf.inputs.names import fold
 
 ABSENT: Any = object()
 WHOLE_ROW = "."
+NESTED = "\ufdd1"  # no character of any text; before JSON, it says that the value was no string
 INDEX = re.compile(r"-?\d{1,9}", re.ASCII)
 
 
 class Number(str):
     """A number as it was written, so that 1.50 and a 20-digit id stay as they are."""
+
+
+class Cell(str):
+    """A spreadsheet's number. As an answer or a reference, it is what the sheet shows."""
+
+    shown: str
 
 
 DECODER = json.JSONDecoder(
@@ -31,6 +40,12 @@ def follow(value: Any, steps: Sequence[str]) -> Any:
         return value
     if isinstance(value, str):
         value = decoded(value)
+    if (
+        isinstance(value, list)
+        and steps[0] not in ("key", "value")
+        and not INDEX.fullmatch(steps[0])
+    ):
+        value = as_object(value)
     if isinstance(value, list):
         if INDEX.fullmatch(steps[0]):
             at = int(steps[0])
@@ -49,12 +64,38 @@ def follow(value: Any, steps: Sequence[str]) -> Any:
 def _field(values: dict[Any, Any], name: str) -> Any:
     if name in values:
         return values[name]
-    folded = fold(name)
-    return next((value for key, value in values.items() if fold(str(key)) == folded), ABSENT)
+    return values.get(_by_folded_name(tuple(values)).get(fold(name), ABSENT), ABSENT)
+
+
+@lru_cache(maxsize=256)
+def _by_folded_name(keys: tuple[Any, ...]) -> dict[str, Any]:
+    return {fold(str(key)): key for key in reversed(keys)}
+
+
+def as_object(value: Any) -> Any:
+    """OTLP writes an object as a list of keys and values, and each value under its type."""
+    if not (isinstance(value, list) and value):
+        return value
+    if not all(isinstance(each, dict) and each.keys() == {"key", "value"} for each in value):
+        return value
+    return {str(each["key"]): _untyped(each["value"]) for each in value}
+
+
+def _untyped(value: Any) -> Any:
+    kinds = [key for key in value if value[key] is not None] if isinstance(value, dict) else []
+    if len(kinds) != 1 or not str(kinds[0]).lower().endswith("value"):
+        return value
+    inner = value[kinds[0]]
+    if not (isinstance(inner, dict) and isinstance(items := inner.get("values", []), list)):
+        return inner
+    return as_object(items) if kinds[0].startswith("kv") else [_untyped(each) for each in items]
 
 
 def decoded(text: str) -> Any:
     """The object or list in a text: JSON, or Python's repr, which pandas writes into cells."""
+    if text.startswith(('"{', '"[')):  # encoded twice
+        with suppress(ValueError):
+            return inner if is_nested(inner := decoded(DECODER.decode(text))) else text
     if text.lstrip()[:1] in ("{", "["):
         for parse in (DECODER.decode, ast.literal_eval):
             try:
@@ -74,6 +115,12 @@ def as_text(value: Any) -> str | None:
     return str(value) if isinstance(value, str) else as_json(value)
 
 
+def as_answer(value: Any) -> str | None:
+    if is_nested(value):  # to be unwrapped, so it does not matter that its numbers gain quotes
+        return NESTED + json.dumps(value, ensure_ascii=False, default=str)
+    return as_text(value)
+
+
 def as_json(value: Any) -> str:
     if isinstance(value, dict):
         fields = [f"{as_json(str(key))}:{as_json(own)}" for key, own in value.items()]
@@ -83,3 +130,12 @@ def as_json(value: Any) -> str:
     if isinstance(value, Number):
         return str(value)
     return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def outline(value: Any, depth: int = 0) -> str:
+    """A row's keys, for a message. Its values may be secrets, so it has none."""
+    value = as_object(decoded(value) if isinstance(value, str) else value)
+    if isinstance(value, dict) and depth < 5:
+        keys = list(value)[:30]
+        return "{" + ", ".join(f'"{key}": {outline(value[key], depth + 1)}' for key in keys) + "}"
+    return f"[{outline(value[-1], depth)}]" if isinstance(value, list) and value else "…"

@@ -9,7 +9,6 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.errors import InputError, listing
-from bertscore_udf.inputs.cleaning import LOOKS_LIKE
 from bertscore_udf.inputs.pairs import COPIES
 from bertscore_udf.inputs.source import PROBLEM_FILE
 from bertscore_udf.metric.statuses import MALFORMED, STATUSES, UNMATCHED
@@ -21,9 +20,7 @@ _EXAMPLES = 5
 _OF_QUESTIONS = ("question", "prompt", "reference_hash")
 _MOST_FILES = 100
 _LOOKED_AT = 20_000  # characters
-_LOOKS = LOOKS_LIKE | {
-    "response": r'(?s)^\s*[\[{].*"(choices|stop_reason|stopReason|finish_reason|output_text)"\s*:'
-}
+_MARKDOWN = r"(?m)\*\*\S|^ {0,3}(?:#{1,6} |```|[-*+] |\|.*\|)|\]\(http|`[^`\n]+`"
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,9 @@ class InputProfile:
     languages: dict[str, int]  # of the rows that have, or may get, a reference
     rows_without_id: int
     duplicates: int
-    looks: dict[str, int]  # answers that look like reasoning, Markdown or a whole response
+    markdown: int  # answers that seem to hold some
+    cleaned: int
+    without_time: int
     distinct: dict[str, int]  # about how many values the columns that may name a question have
     longest: int  # reference, in characters
     fingerprint: str
@@ -54,7 +53,9 @@ def profile_pairs(pairs: DataFrame) -> InputProfile:
             F.max(F.length(F.get("references", 0))).alias("longest"),
             # A sum does not depend on the order or the partitioning of the rows.
             F.sum(F.col("row_hash").cast("decimal(20,0)")).alias("hash"),
-            *(F.count_if(start.rlike(pattern)).alias(name) for name, pattern in _LOOKS.items()),
+            F.count_if(start.rlike(_MARKDOWN)).alias("markdown"),
+            F.count_if(F.col("logged_candidate") != F.col("candidate")).alias("cleaned"),
+            F.count_if(F.col("time").isNull()).alias("without_time"),
         )
         .limit(len(STATUSES) * (MAX_LANGUAGES + 2))
         .collect()
@@ -73,7 +74,9 @@ def profile_pairs(pairs: DataFrame) -> InputProfile:
         dict(sorted(languages.items())),
         rows - sum(group["ids"] for group in groups),
         sum(group[COPIES] for group in groups) - rows,
-        {name: sum(group[name] for group in groups) for name in _LOOKS},
+        sum(group["markdown"] for group in groups),
+        sum(group["cleaned"] for group in groups),
+        sum(group["without_time"] for group in groups),
         {name: max((g[f"{name}_values"] for g in groups), default=0) for name in _OF_QUESTIONS},
         max((group["longest"] or 0 for group in groups), default=0),
         hashlib.sha256(f"{rows} {total}".encode()).hexdigest()[:16],

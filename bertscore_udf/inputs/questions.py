@@ -5,6 +5,7 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.config import InputSettings
 from bertscore_udf.errors import InputError
+from bertscore_udf.inputs.files.records import EPOCH
 from bertscore_udf.inputs.pairs import DERIVED_ID
 from bertscore_udf.inputs.profile import InputProfile
 
@@ -33,7 +34,10 @@ def question_kind(settings: InputSettings, found: InputProfile) -> str:
 
 def question_hash(kind: str, run_id: str) -> Column:
     # An id that was derived from the answer would pair only the rows that did not change.
-    row = F.concat(F.when(F.col("id").rlike(DERIVED_ID), run_id).otherwise(""), "id")
+    row = F.concat(
+        F.when(F.col("id").rlike(DERIVED_ID), run_id).otherwise(""),
+        F.substring_index("id", EPOCH, 1),
+    )
     named = {
         "column": F.col("question"),
         "key": F.col("key"),

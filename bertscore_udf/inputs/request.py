@@ -5,17 +5,18 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from bertscore_udf.inputs.names import fold
-from bertscore_udf.inputs.paths import WHOLE_ROW
 
 
 class Wanted(NamedTuple):
     path: str
     option: str  # the flag that names it, for messages
-    # One text; a text or a list of them; anything, with objects as JSON; or a point in time.
-    kind: Literal["text", "texts", "json", "time"] = "text"
+    # One text; a text or a list of them; anything, with objects as JSON; the same, marked as
+    # `paths.as_answer` does; or a point in time.
+    kind: Literal["text", "texts", "json", "answer", "time"] = "text"
     required: bool = True
     # What a file that lacks it gets, when other files have it.
     if_odd: Literal["refuse", "warn", "ignore"] = "refuse"
+    instead_of: str | None = None  # it is read only where that path is not there
 
     @property
     def type(self) -> str:
@@ -43,7 +44,7 @@ class Request:
 
     @property
     def paths(self) -> list[str]:
-        return [each.path for each in self.columns.values() if each.path != WHOLE_ROW]
+        return [each.path for each in self.columns.values() if each.if_odd != "ignore"]
 
     def hits(self, cells: Iterable[str]) -> int:
         """How many of the wanted columns a row names."""

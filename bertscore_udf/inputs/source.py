@@ -22,7 +22,7 @@ class Source:
     frame: DataFrame  # the rows that meet --where; a column that was not found is null
     found: Collection[str]
     columns: Sequence[str]  # all that the input has
-    sample: Callable[[], str | None]  # a row, as JSON
+    sample: Callable[[], str | None]  # a row's outline
     count: Callable[[], int]  # of the rows before --where
     warnings: Sequence[str] = ()
     file_counts: dict[str, int] = field(default_factory=dict)

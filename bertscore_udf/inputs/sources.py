@@ -1,6 +1,7 @@
 """Opens an input of any kind: a DataFrame, a query, a table, a Delta path, or files."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -12,10 +13,11 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from bertscore_udf import locations
-from bertscore_udf.errors import InputError, cause_of, listing
+from bertscore_udf.errors import InputError, NoInput, cause_of, listing
 from bertscore_udf.inputs.folders import files_to_open
 from bertscore_udf.inputs.listing import (
     DELTA_LOG,
+    PARQUET_FILE,
     File,
     FileSystem,
     delta_table_above,
@@ -32,10 +34,10 @@ from bertscore_udf.inputs.typed import typed_source
 from bertscore_udf.spark.deployment import require_lasting
 from bertscore_udf.spark.file_systems import input_path
 
-_PARQUET = re.compile(r"\.(parquet|parq|pq)$", re.I)
 _BOOKKEEPING = re.compile(
     r"_SUCCESS|_(committed|started)_.*|_(common_)?metadata|\..*\.crc|\.DS_Store"
 )
+_HIDDEN_ROWS = re.compile(r"_(?!.*(manifest|metadata|schema|te?mp)).*\.", re.I)
 _STREAM_LOG = "_spark_metadata"
 _NOT_DELTA = re.compile(
     r"MISSING_DELTA_TABLE|MISSING_TRANSACTION_LOG|PATH_NOT_FOUND|PATH_DOES_NOT_EXIST"
@@ -83,11 +85,11 @@ def _open(
         return typed_source(delta, given, request, day)
     if not (listed := list_files(spark, system, path)):
         if system and system.exists(path):
-            raise InputError(f"The input {given} has no rows: the folder is empty.")
+            raise NoInput(f"The input {given} has no rows: the folder is empty.")
         raise locations.no_such_input(given)
     _refuse_part_of_a_delta_table(system, path, listed)
     files, skipped = _data_files(listed, given)
-    parquet = [file for file in files if _PARQUET.search(file.name)]
+    parquet = [file for file in files if PARQUET_FILE.search(file.name)]
     if not (parquet or locations.TEXT_FILE.search(files[0].name)) and starts_as_parquet(
         spark, files[0]
     ):
@@ -96,27 +98,24 @@ def _open(
         return typed_source(spark.read.parquet(path), given, request, day)  # only committed files
     if not (opened := files_to_open(spark, files, request, day)):
         of_the_day = f" and are of {day.date}" if day else ""
-        raise InputError(
+        raise NoInput(
             f"{given} has no rows that meet --where{of_the_day}: its folders' names rule all out."
         )
-    is_parquet = set(parquet).__contains__
-    sources = parquet_sources(spark, [*filter(is_parquet, opened)], given, request, day)
-    if texts := [file for file in opened if not is_parquet(file)]:
-        sources[texts[0].path] = stack.enter_context(text_source(spark, texts, given, request))
-    source = _together(sources, request)
-    not_read = (
-        "Not read, as they are no data files or their names start with _ or a dot: "
-        f"{listing(skipped, 10)}."
-    )
+    for_spark = sorted({file for file in parquet if not file.is_hidden} & {*opened})
+    sources, refused = parquet_sources(spark, for_spark, given, request, day)
+    if others := sorted({*opened} - {*for_spark} | {*refused}):
+        sources[others[0].path] = stack.enter_context(text_source(spark, others, given, request))
+    source = together(sources, request)
+    not_read = f"Not read, as they are hidden or no data files: {listing(skipped, 10)}."
     counts = {"files_skipped": len(skipped), "files_not_opened": len(files) - len(opened)}
     return replace(
         source,
         warnings=[not_read, *source.warnings] if skipped else source.warnings,
-        file_counts=counts,
+        file_counts=source.file_counts | counts,
     )
 
 
-def _together(by_first_file: dict[str, Source], request: Request) -> Source:
+def together(by_first_file: dict[str, Source], request: Request) -> Source:
     sources = list(by_first_file.values())
     odd = check_files_agree({file: each.found for file, each in by_first_file.items()}, request)
     return replace(
@@ -126,6 +125,7 @@ def _together(by_first_file: dict[str, Source], request: Request) -> Source:
         columns=list(dict.fromkeys(name for each in sources for name in each.columns)),
         count=lambda: sum(each.count() for each in sources),
         warnings=[*(warning for each in sources for warning in each.warnings), *odd],
+        file_counts=dict(sum((Counter(each.file_counts) for each in sources), Counter())),
     )
 
 
@@ -159,7 +159,7 @@ def _refuse_part_of_a_delta_table(
 ) -> None:
     inside = (file.path.rpartition("/")[0] for file in listed if file.name == DELTA_LOG)
     table = next(inside, None)
-    if table is None and system and any(_PARQUET.search(file.name) for file in listed):
+    if table is None and system and any(PARQUET_FILE.search(file.name) for file in listed):
         table = delta_table_above(system, path)
     if table:
         raise InputError(
@@ -172,14 +172,18 @@ def _data_files(listed: Sequence[File], name: str) -> tuple[list[File], list[str
     """The files to read, and the paths of the others, such as a README or Excel's lock file."""
     listed = [file for file in listed if not _BOOKKEEPING.fullmatch(file.name)]
     visible = [file for file in listed if not (file.is_hidden or file.name.startswith("~$"))]
-    data = [f for f in visible if locations.TEXT_FILE.search(f.name) or _PARQUET.search(f.name)]
+    data = [f for f in visible if locations.TEXT_FILE.search(f.name) or PARQUET_FILE.search(f.name)]
     data = [file for file in data if not file.name.lower().endswith(".txt")] or data or visible
+    # Spark hides a name that starts with _, but one that is named like the others holds rows too.
+    endings = {file.name.partition(".")[2] for file in data}
+    data += [
+        file
+        for file in listed
+        if file.is_hidden and _HIDDEN_ROWS.match(file.name) and file.size
+        if file.name.partition(".")[2] in endings or not endings
+    ]
     skipped = [locations.display_name(file.path) for file in sorted({*listed} - {*data})]
     if not (data := [file for file in data if file.size]):
-        cause = (
-            f"Spark skips names that start with _ or a dot: {listing(skipped, 5)}"
-            if skipped
-            else "it is empty"
-        )
-        raise InputError(f"The input {name} has no rows: {cause}.")
+        cause = f"these are hidden: {listing(skipped, 5)}" if skipped else "it is empty"
+        raise NoInput(f"The input {name} has no rows: {cause}.")
     return data, skipped

@@ -22,8 +22,8 @@ from bertscore_udf.inputs.column_types import typed_for_where
 from bertscore_udf.inputs.conditions import checking_where
 from bertscore_udf.inputs.extraction import SUMMARY, Extraction
 from bertscore_udf.inputs.file_summaries import FileSummary, check_summaries, merge_summaries
-from bertscore_udf.inputs.formats import detection
-from bertscore_udf.inputs.listing import File, file_reader
+from bertscore_udf.inputs.files import detection
+from bertscore_udf.inputs.listing import PARQUET_FILE, File, file_reader, read_on_the_driver
 from bertscore_udf.inputs.own_signals import expression_columns
 from bertscore_udf.inputs.request import Request
 from bertscore_udf.inputs.source import NEAR_DAY, PROBLEM, PROBLEM_FILE, RAW, Source
@@ -36,7 +36,7 @@ _MOST_SPLIT_FILES = 64  # each costs a Spark job, and more files keep the execut
 _SAMPLE_LINES = 1_000
 _SAMPLE_LINE_BYTES = 8 * detection.SAMPLE_BYTES
 _BATCH_ROWS = 2_000
-_WORKBOOK = re.compile(r"\.xls[xm]?$", re.I)
+_BINARY = re.compile(rf"\.(xls[xm]?|eval)$|{PARQUET_FILE.pattern}", re.I)
 _PYTHON_CODECS = re.compile(r"\.(gz|bz2)$", re.I)
 _HADOOP_CODECS = re.compile(r"\.(deflate|lz4|snappy|zst)$", re.I)
 
@@ -72,6 +72,7 @@ def text_source(
             lambda: total.sample,
             lambda: total.rows,
             warnings,
+            {"other_spans": total.other_spans} if total.other_spans else {},
         )
 
 
@@ -103,7 +104,8 @@ class _Reader:
 
     def parse(self, files: Sequence[File]) -> DataFrame:
         """Each file goes to Python in one of three ways: in splits, whole, or line by line."""
-        smallest = self._smallest_split()
+        hidden, smallest = [file for file in files if file.is_hidden], self._smallest_split()
+        files = [file for file in files if not file.is_hidden]
         large = [f for f in files if (f.size or 0) > smallest and not _is_packed(f)]
         large = sorted(large, key=lambda file: -(file.size or 0))[:_MOST_SPLIT_FILES]
         layouts = {file: layout for file in large if (layout := self._layout_if_splittable(file))}
@@ -120,6 +122,14 @@ class _Reader:
             frames.append(
                 _parsed(read.select(*_place(), F.col("content").alias("bytes")), self.extraction)
             )
+        if sum(file.size or 0 for file in hidden) > _LARGEST_WHOLE:
+            raise InputError(
+                f"Spark cannot read {hidden[0].path}, as its name starts with _. Rename it."
+            )
+        if hidden:
+            in_hand = [(file.path, 0, read_on_the_driver(self.spark, file)) for file in hidden]
+            read = self.spark.createDataFrame(in_hand, "path string, offset long, bytes binary")
+            frames.append(_parsed(read, self.extraction))
         if streamed:
             lines = _lines(self.spark, sorted(streamed)).repartition("path")
             in_order = lines.sortWithinPartitions("path", "offset", "line")
@@ -146,11 +156,11 @@ class _Reader:
 
 
 def _is_packed(file: File) -> bool:
-    return any(each.search(file.name) for each in (_WORKBOOK, _PYTHON_CODECS, _HADOOP_CODECS))
+    return any(each.search(file.name) for each in (_BINARY, _PYTHON_CODECS, _HADOOP_CODECS))
 
 
 def _is_streamed(file: File) -> bool:
-    is_large = (file.size or 0) > _LARGEST_WHOLE and not _WORKBOOK.search(file.name)
+    is_large = (file.size or 0) > _LARGEST_WHOLE and not _BINARY.search(file.name)
     return is_large or _HADOOP_CODECS.search(file.name) is not None
 
 

@@ -1,20 +1,33 @@
 """A row's time, and whether it falls on the run's day."""
 
 import datetime
+import re
+import warnings
 from functools import reduce
 from operator import or_
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from pyspark.sql import Column
+import pandas as pd
+from dateutil import parser
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, IntegralType, TimestampType
+
+from bertscore_udf.errors import InputError
+from bertscore_udf.inputs.conditions import checking_where
 
 _NUMBER = r"^\s*\d+(\.\d*)?([eE]\+?\d{1,2})?\s*$"
 _ISO = (
     r"^\s*(\d{4}[-/]\d\d[-/]\d\d)(?:[Tt ](\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?"
     r" ?([Zz]|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?\s*$"
 )
+_NUMBERS = r"^\s*(\d\d?)([/.-])(\d\d?)[/.-]\d\d"
+_WRITTEN = (  # a whole date: in figures, or with the month's name
+    rf"{_NUMBERS}|^\s*\d{{4}}[/.-]\d\d?[/.-]\d"
+    r"|\d\d?[ /-][A-Za-z]{3,9}[ ,/-]+\d{4}|[A-Za-z]{3}\.? +\d\d?\D.*\d{4}"
+)
+_STRAY = 0.1  # of the rows; so few times that could be either are malformed, and stop no night
 # A number's size tells its unit: from 1973 to 5138 it lies in this range, times one of the units.
 _FEWEST_SECONDS, _MOST_SECONDS = 10**8, 10**11
 _PER_SECOND = (1, 10**3, 10**6, 10**9)
@@ -32,6 +45,13 @@ class Day(NamedTuple):
             datetime.datetime.combine(d, datetime.time(), ZoneInfo(self.zone)) for d in dates
         )
         return int(start.timestamp()), int(end.timestamp())
+
+    @property
+    def folders(self) -> list[datetime.date]:
+        """Its date, and the other one that some of its rows have in UTC."""
+        start, end = self.seconds
+        in_utc = (Day(self.date, "UTC").date_of(each) for each in (start, end - 1))
+        return list(dict.fromkeys([self.date, *in_utc]))
 
     def date_of(self, seconds: int) -> datetime.date:
         return datetime.datetime.fromtimestamp(seconds, ZoneInfo(self.zone)).date()
@@ -82,4 +102,61 @@ def parse_time(text: Column, zone: str) -> Column:
     )
     return F.when(text.rlike(_NUMBER), F.timestamp_micros(F.coalesce(*in_units))).otherwise(
         F.try_to_timestamp(spelled)
+    )
+
+
+def as_iso(times: DataFrame, zone: str, time_format: str | None) -> Column:
+    """The column `time`, with dates that are written in another way turned into ISO 8601."""
+    text = F.col("time")
+    is_other = parse_time(text, zone).isNull() & text.rlike(_WRITTEN)
+    form = time_format or _order_of_day_and_month(times.where(text.isNotNull()), is_other)
+    if form is None:
+        return text
+
+    def convert(texts: pd.Series) -> pd.Series:
+        return pd.Series([each and written_time(each, form) for each in texts], dtype=object)
+
+    other = text if "%" in form else F.when(is_other, text)
+    return F.coalesce(F.pandas_udf(convert, "string")(other), text)  # type: ignore[call-overload]
+
+
+def written_time(text: str, form: str) -> str | None:
+    """`form` is for strptime, or has only the order of d and m, or is empty if that is unknown."""
+    numbers, is_day_first = re.match(_NUMBERS, text), form.lower().lstrip("e, ").startswith("d")
+    try:
+        if "%" in form:
+            return datetime.datetime.strptime(text.strip(), form).isoformat()
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")  # of a zone's short name, which may mean several
+            time = parser.parse(
+                re.sub(r"(?<=\d{4}):(?=\d\d:)", " ", text), dayfirst=bool(numbers) and is_day_first
+            )
+    except (ValueError, OverflowError, Warning):
+        return None
+    is_as_told = not numbers or (form and time.day == int(numbers[1 if is_day_first else 3]))
+    return time.isoformat() if is_as_told else None
+
+
+def _order_of_day_and_month(times: DataFrame, is_other: Column) -> str | None:
+    """None if no time needs it."""
+    first, mark, second = (F.regexp_extract("time", _NUMBERS, group) for group in (1, 2, 3))
+    is_numeric = is_other & (mark != "")
+    with checking_where():
+        found = times.agg(
+            F.count("*").alias("rows"),
+            F.count_if(is_other).alias("others"),
+            F.count_if(is_numeric & (first != second)).alias("unclear"),
+            F.count_if(F.when(is_numeric, (first.cast("int") > 12) | (mark == "."))).alias("dm"),
+            F.count_if(F.when(is_numeric, second.cast("int") > 12)).alias("md"),
+            F.min(F.when(is_numeric & (first != second), F.col("time").substr(1, 40))).alias("one"),
+        ).collect()[0]
+    if not found["others"]:
+        return None
+    if bool(found["dm"]) != bool(found["md"]) or not found["unclear"]:
+        return "dm" if found["dm"] else "md"
+    if found["unclear"] <= _STRAY * found["rows"]:
+        return ""
+    raise InputError(
+        f'In times such as "{found["one"]}", the day and the month could be either. Pass '
+        '--time-format mdy or dmy, or a pattern such as "%m/%d/%Y %H:%M".'
     )

@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 from bertscore_udf.inputs.columns import Columns
 from bertscore_udf.inputs.conditions import checking_where
 from bertscore_udf.inputs.own_signals import expression_columns
-from bertscore_udf.inputs.paths import WHOLE_ROW
+from bertscore_udf.inputs.paths import WHOLE_ROW, decoded, outline
 from bertscore_udf.inputs.request import Request, Wanted
 from bertscore_udf.inputs.source import NEAR_DAY, PROBLEM, PROBLEM_FILE, RAW, Source
 from bertscore_udf.inputs.times import Day
@@ -18,7 +18,7 @@ def typed_source(frame: DataFrame, name: str, request: Request, day: Day | None)
         columns = Columns(chosen, name)
     values, near_day = {}, F.lit(True)
     for role, wanted in request.columns.items():
-        if (found := columns.find(wanted.path)) is None:
+        if wanted.instead_of in values or (found := columns.find(wanted.path)) is None:
             continue
         value = columns.value(wanted)
         if found.is_certain or _matches_a_row(chosen, value, wanted):
@@ -27,8 +27,8 @@ def typed_source(frame: DataFrame, name: str, request: Request, day: Day | None)
             near_day = day.may_hold_stored(found.column, found.type)
 
     def sample() -> str | None:
-        rows = frame.select(columns.value(Wanted(WHOLE_ROW, "", "json")).substr(1, 2_000)).head(1)
-        return rows[0][0] if rows else None
+        rows = frame.select(columns.value(Wanted(WHOLE_ROW, "", "json"))).head(1)
+        return outline(decoded(rows[0][0])) if rows else None
 
     selected = chosen.select(
         *(values.get(r, F.lit(None).cast(w.type)).alias(r) for r, w in request.columns.items()),

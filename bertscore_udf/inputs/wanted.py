@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from bertscore_udf.config import InputSettings
-from bertscore_udf.inputs.log_formats import SIBLINGS
+from bertscore_udf.inputs.logs.shapes import BESIDE
 from bertscore_udf.inputs.names import fold
 from bertscore_udf.inputs.own_signals import read_signals
 from bertscore_udf.inputs.paths import WHOLE_ROW
@@ -14,21 +14,22 @@ BUILT_IN_SLICES = ("language", "length")
 
 def log_request(settings: InputSettings, need_candidate: bool) -> Request:
     given = settings.model_fields_set
+    may_be_logged = need_candidate and settings.log_format != "none"
     # Without a candidate column, a row that is itself a response can be unwrapped.
-    may_be_whole = bool(settings.log_format) and "candidate_column" not in given
+    may_be_whole = may_be_logged and "candidate_column" not in given
     columns = {
         "id": Wanted(settings.id_column, "--id-column", required="id_column" in given),
         "candidate": Wanted(
             settings.candidate_column,
             "--candidate-column",
-            "json" if settings.log_format else "text",
+            "answer" if may_be_logged else "text",
             required=need_candidate and not may_be_whole,
         ),
     }
     if may_be_whole:
-        columns["whole_row"] = Wanted(WHOLE_ROW, "", "json")
-    for path, name in SIBLINGS.items() if settings.log_format else ():
-        columns[name] = Wanted(path, "", "json", required=False, if_odd="ignore")
+        columns["whole_row"] = Wanted(WHOLE_ROW, "", "answer", False, "ignore", "candidate")
+    for at, path in enumerate(BESIDE if may_be_logged else ()):
+        columns[f"beside_{at}"] = Wanted(path, "", "json", False, "ignore")
     if settings.time_column:
         columns["time"] = Wanted(settings.time_column, "--time-column", "time")
     if settings.reference_table is None:
@@ -79,6 +80,8 @@ def descriptive_columns(settings: InputSettings) -> dict[str, Wanted]:
     columns = {}
     if settings.language_column:
         columns["language"] = Wanted(settings.language_column, "--language-column", required=False)
+    elif "language" not in settings.model_fields_set:
+        columns["language"] = Wanted("language", "", "json", False, "ignore")
     if settings.prompt_column:
         columns["prompt"] = Wanted(settings.prompt_column, "--prompt-column", "json", False, "warn")
     if settings.question_column:

@@ -25,7 +25,7 @@ class ScorerSettings:
     references: str
     idf: bool
     rescale: bool
-    clean: tuple[str, ...] = ()  # what the reader takes out of the texts
+    clean: tuple[str, ...] = ()  # as --clean was given
 
     @property
     def model_key(self) -> tuple[Checkpoint, int, str, str]:

@@ -1,6 +1,6 @@
 """A readable name for all that changes a score, and whether two such names can be compared."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from bertscore_udf.metric.baseline import PUBLISHED, Baseline
 from bertscore_udf.metric.settings import ScorerSettings
@@ -42,10 +42,17 @@ def settings_parts(settings: ScorerSettings) -> dict[str, str]:
     }
 
 
+def cleaning(steps: Iterable[str]) -> str:
+    """Reasoning is removed by default, so to ask for that changes nothing."""
+    return "+".join(step for step in steps if step != "reasoning") or "default"
+
+
 def differences(ours: Mapping[str, str], theirs: Mapping[str, str]) -> list[str]:
     """The parts that differ. A language without a firm baseline on both sides does not count."""
     if "v" in ours and "v" in theirs:  # a signature leaves this part out unless it is used
-        ours, theirs = {"clean": "no", **ours}, {"clean": "no", **theirs}
+        ours, theirs = (
+            {**each, "clean": cleaning(each.get("clean", "").split("+"))} for each in (ours, theirs)
+        )
     keys = [key for key in ours if key in theirs and ours[key] != theirs[key]]
     if "rev" not in keys:  # the same files under another folder name
         keys = [key for key in keys if key != "model"]

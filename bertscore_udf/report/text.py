@@ -56,6 +56,8 @@ def row_accounting(counts: Mapping[str, int]) -> str:
         f"{counts[key]:,} {text}" for key, text in _FILE_FATES.items() if counts.get(key)
     )
     parts = [f"{counts['read']:,} rows read: {rows}"]
+    if counts.get("other_spans"):
+        parts.append(f"{counts['other_spans']:,} other spans are no model calls")
     if files:
         parts.append(f"Files: {files}")
     if counts.get("not_sampled"):

@@ -18,12 +18,13 @@ from bertscore_udf.locations import output_is_schema
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.record import RunRecord
 from bertscore_udf.report.cells import in_frame
-from bertscore_udf.report.files import write_text
+from bertscore_udf.report.files import write_sheet, write_text
 from bertscore_udf.report.page import render_report
 from bertscore_udf.runs import labelling, report_data, verdict_alerts
 from bertscore_udf.runs.added_slices import add_slices
 from bertscore_udf.runs.alerts import has_urls
 from bertscore_udf.runs.explaining import explain_row
+from bertscore_udf.runs.golden_needs import GoldenNeeds, golden_needs
 from bertscore_udf.runs.review import review
 from bertscore_udf.runs.series import Series, changing
 from bertscore_udf.runs.shown_verdict import verdict_to_show, with_references
@@ -224,6 +225,22 @@ class Run:
         if out is not None:
             require_lasting(self._opened.tables.spark, os.fspath(out), "The sheet")
         return review(self._stored.narrowed(only), out, kind, rows, against, blind)
+
+    def golden(
+        self, out: PathLike | None = None, *, rows: int = 100, reference_table: Any = None
+    ) -> GoldenNeeds:
+        """Returns the questions that the golden table lacks, and its unasked and failing rows.
+
+        Args:
+            out: A `.csv` or `.xlsx` file for the questions that it lacks, with its column names.
+            rows: The most rows of each kind.
+            reference_table: The table, if it has moved or was a DataFrame.
+        """
+        found, sheet = golden_needs(self._stored, reference_table, rows)
+        if out is not None:
+            require_lasting(self._opened.tables.spark, os.fspath(out), "The sheet")
+            write_sheet(os.fspath(out), sheet)
+        return found
 
     def calibrate(
         self,

@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.aggregates.common_scale import languages_that_differ, on_common_scale
+from bertscore_udf.aggregates.edits import without_edited
 from bertscore_udf.aggregates.measures import MEASURED, as_scores, with_measured
 from bertscore_udf.aggregates.only import is_of, own_slices, require_rows
 from bertscore_udf.aggregates.slicing import by_slice, with_kept_as_slices
@@ -38,6 +39,7 @@ class OnOneScale(NamedTuple):
     records: list[RunRecord]  # of all rows below, this run's first
     nights: list[DataFrame]  # this run's scores, and each earlier night's
     notes: list[str]
+    edited_rows: int  # set apart, as their golden answers changed
 
 
 class StoredRun:
@@ -221,7 +223,11 @@ class StoredRun:
                 rows = rows.where(~is_of(team)).unionByName(scores(night).where(is_of(team)))
             return rows
 
-        return OnOneScale(measure, records, [scores(self.night), *map(with_teams, earlier)], notes)
+        frames, edited = [scores(self.night), *map(with_teams, earlier)], 0
+        is_by_key = len({each.question_kind for each in records}) == 1
+        if is_by_key and len({each.golden_fingerprint for each in records} - {None}) > 1:
+            frames, edited = without_edited(frames)
+        return OnOneScale(measure, records, frames, notes, edited)
 
     def _comparable(self, earlier: Sequence[AcceptedNight], name: str) -> list[AcceptedNight]:
         if name not in self.record.measures:
@@ -253,7 +259,7 @@ class StoredRun:
         earlier = self._comparable(earlier, name)
         dimensions = max(map(shared, reversed(earlier)), key=len, default=self.record.dimensions)
         earlier = [each for each in earlier if {*dimensions} <= {*shared(each)}]
-        measure, records, nights, notes = self.on_one_scale(earlier, name)
+        measure, records, nights, notes, edited = self.on_one_scale(earlier, name)
         against = ", ".join(each.night.run_id for each in earlier)
         if lacking := [",".join(each) for each in self.record.dimensions if each not in dimensions]:
             notes.append(f"{against} is not sliced by {listing(lacking)}.")
@@ -270,4 +276,6 @@ class StoredRun:
         sliced = [by_slice(each, dimensions) for each in nights]
         slices = sum_nights(sliced, Weights.of(records), questions)
         note = " ".join(notes) or None
-        return RunSums(self.record.run_id, against or None, measure, slices, note, is_watched)
+        return RunSums(
+            self.record.run_id, against or None, measure, slices, note, is_watched, edited
+        )

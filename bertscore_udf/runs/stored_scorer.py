@@ -9,6 +9,7 @@ from bertscore_udf.errors import InputError
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.languages import language_code
 from bertscore_udf.metric.settings import RULES
+from bertscore_udf.metric.signature import cleaning
 from bertscore_udf.record import RunRecord
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.statistics import load_idf
@@ -21,6 +22,7 @@ def stored_scorer(
     settings, given = run.scorer_settings, options.model_fields_set
     checkpoint = settings.checkpoint
     asked = {rule: (getattr(options, rule), getattr(settings, rule)) for rule in RULES}
+    asked["clean"] = (cleaning(options.clean), cleaning(settings.clean))
     asked["language"] = (language_code(options.language), settings.language)
     asked["language_column"] = (True, settings.language is None)
     if checkpoint.local or options.revision:  # a folder may have moved, or changed

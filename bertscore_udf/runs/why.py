@@ -42,7 +42,7 @@ def find_why(run: StoredRun, verdict: Verdict, metric: str | None, text: bool) -
     record.measure(name)
     if not verdict.earlier:
         return Why(record.run_id, None, name, verdict.comparison.note or "There is no earlier run.")
-    measure, (_, *others), frames, _ = run.on_one_scale(verdict.earlier, name)
+    measure, (_, *others), frames, *_ = run.on_one_scale(verdict.earlier, name)
     measure, frames = _oriented(measure, frames, None if metric else next(iter(findings), None))
     columns = list(dict.fromkeys([*record.slice_columns, *run.config.kept_columns]))
     sizes = [each.stored_rows for each in (record, *others)]

@@ -6,7 +6,6 @@ import numpy as np
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from bertscore_udf.errors import warn
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.statuses import OK
 from bertscore_udf.spark.placement import Placement
@@ -32,9 +31,14 @@ def audit(pairs: DataFrame, scorer: FittedScorer, placement: Placement) -> dict[
         return {}
     errors = np.abs([quick[row_id] - f1 for row_id, f1 in exact.items()])
     mean, largest = float(errors.mean()), float(errors.max())
-    if mean > MEAN_BOUND or largest > LARGEST_BOUND:
-        warn(
-            f"{dtype} moves raw F1 by {mean:.4f} on average and {largest:.4f} at most, past the "
-            f"bounds of {MEAN_BOUND} and {LARGEST_BOUND}. Use --dtype float32."
-        )
     return {"rows": len(errors), "mean_error": mean, "largest_error": largest}
+
+
+def past_bounds(dtype: str, found: dict[str, float]) -> str | None:
+    mean, largest = found.get("mean_error", 0.0), found.get("largest_error", 0.0)
+    if mean <= MEAN_BOUND and largest <= LARGEST_BOUND:
+        return None
+    return (
+        f"{dtype} moves raw F1 by {mean:.4f} on average and {largest:.4f} at most, past the "
+        f"bounds of {MEAN_BOUND} and {LARGEST_BOUND}. So this run's rows are scored in float32."
+    )

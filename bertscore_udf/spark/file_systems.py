@@ -4,7 +4,7 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -82,7 +82,8 @@ class RemoteFiles:
                 f"Spark Connect cannot write {path}. Pass a path on this machine, or on a volume."
             )
         session: Any = spark
-        self._path = session._jvm.org.apache.hadoop.fs.Path
+        self._jvm = session._jvm
+        self._path = self._jvm.org.apache.hadoop.fs.Path
         settings = session._jsparkSession.sessionState().newHadoopConf()
         self._system = self._path(path).getFileSystem(settings)
 
@@ -98,6 +99,10 @@ class RemoteFiles:
             (each.getPath().toString(), None if each.isDirectory() else each.getLen())
             for each in self._system.listStatus(self._path(folder))
         ]
+
+    def read(self, path: str) -> bytes:
+        with closing(self._system.open(self._path(path))) as stream:
+            return bytes(self._jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
 
     def write(self, path: str, content: bytes) -> None:
         """Whole or not at all."""

@@ -9,15 +9,21 @@ from importlib.metadata import PackageNotFoundError, version
 from math import ceil
 from typing import NamedTuple
 
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
 from bertscore_udf.config import Config, InputSettings, SignalSettings, load_config, with_date
+from bertscore_udf.inputs.languages import PER_ROW
+from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.metric.signature import differences, settings_parts
 from bertscore_udf.record import COMPLETE, DELETING, RUNNING, RunRecord, now
 from bertscore_udf.redaction import sql_without_credentials
 from bertscore_udf.signals.base import Signal
 from bertscore_udf.signals.catalogue import measures_of
-from bertscore_udf.stages.reading import CheckedInput
+from bertscore_udf.stages.reading import CheckedInput, Earlier
 from bertscore_udf.tables.runs import Runs
+from bertscore_udf.tables.schemas import SCORES
 from bertscore_udf.version import __version__
 
 _LIBRARIES = ("torch", "transformers", "tokenizers", "pandas", "pyarrow", "delta-spark")
@@ -46,6 +52,20 @@ def identify(runs: Runs, config: Config) -> RunIdentity:
     return RunIdentity(
         run_id, config.series, config.date or stored.date, stored.started_at, to_update
     )
+
+
+def earlier_nights(runs: Runs, identity: RunIdentity, copied: FittedScorer | None) -> Earlier:
+    others = [run for run in runs.series(identity.series) if run.run_id != identity.run_id]
+    before = [run for run in others if run.date <= identity.date]
+    last = copied.settings if copied else before[-1].scorer_settings if before else None
+
+    def rows_without_time() -> DataFrame | None:
+        if not (nights := [run for run in others if run.malformed and run.date != identity.date]):
+            return None
+        rows = runs.rows(SCORES, *nights).where(F.col("time").isNull())
+        return rows.select("id", "row_hash")
+
+    return Earlier((last.language or PER_ROW) if last else None, rows_without_time)
 
 
 def with_settings_of(run: RunRecord, config: Config) -> Config:
@@ -105,6 +125,7 @@ def new_record(
         signals=measures_of(config.section(SignalSettings), signals),
         rows=rows,
         question_kind=(identity.to_update or checked).question_kind,
+        golden_fingerprint=checked.golden_fingerprint,
         parts=ceil((rows - checked.counts.get("not_sampled", 0)) / config.part_rows),
         malformed=checked.malformed,
         counts=checked.counts,

@@ -1,4 +1,4 @@
-"""The scorer, as far as it is known before the input is read. Bad options are refused here."""
+"""The scorer that the options and the rows' language ask for. Bad options are refused here."""
 
 import os
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 from bertscore_udf.config import PREVIOUS, ScorerOptions
 from bertscore_udf.encoder.checkpoint import Checkpoint, hash_of_hub_files
 from bertscore_udf.errors import InputError
+from bertscore_udf.inputs.languages import PER_ROW
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.settings import RULES, ScorerSettings, resolve_settings
 from bertscore_udf.record import RunRecord, Threshold, require_one_scorer
@@ -17,32 +18,62 @@ from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.runs import Runs
 
 
-def settings_for(options: ScorerOptions) -> ScorerSettings:
+def settings_for(options: ScorerOptions, found: str = "en") -> ScorerSettings:
+    """`found` is the rows' language, for where no option names one."""
+    language = options.language if options.names_language else found
     return resolve_settings(
         model=options.model,
         revision=options.revision,
-        language=None if options.language_column else options.language,
+        language=None if options.language_column or language == PER_ROW else language,
         trust_remote_code=options.trust_remote_code,
         **{rule: getattr(options, rule) for rule in RULES},
     )
 
 
-def choose_scorer(tables: Tables, options: ScorerOptions, identity: RunIdentity) -> FittedScorer:
+def is_known_unread(options: ScorerOptions, identity: RunIdentity) -> bool:
+    """Whether the encoder is, so that a fault in it can be named before the input is read."""
+    return bool(options.model or options.names_language or options.like or identity.to_update)
+
+
+def choose_scorer(
+    tables: Tables, options: ScorerOptions, identity: RunIdentity, language: str = PER_ROW
+) -> FittedScorer:
     if run := identity.to_update or (
         options.like and _run_to_copy(Runs(tables), options.like, identity)
     ):
         start = stored_scorer(tables, run, options, "--update" if identity.to_update else "--like")
-        if start.settings.language is None and not options.language_column:
-            raise InputError(f'"{run.run_id}" has a language for each row. Pass --language-column.')
         if not identity.to_update:  # a language that had no baseline may get one now
             start = replace(start, baselines={k: b for k, b in start.baselines.items() if b})
         start.settings.checkpoint.folder()  # so that a failed download leaves no half-made run
         return start
-    settings = settings_for(options)
+    settings = settings_for(options, language)
     settings.checkpoint.folder()
     settings = replace(
         settings, checkpoint=_under_its_first_revision(settings.checkpoint, Runs(tables))
     )
+    return _with_given_statistics(tables, options, settings)
+
+
+def for_the_rows(
+    tables: Tables,
+    options: ScorerOptions,
+    identity: RunIdentity,
+    given: FittedScorer | None,
+    language: str,
+) -> FittedScorer:
+    """`given` was chosen before the rows' language was known."""
+    if given is None:
+        return choose_scorer(tables, options, identity, language)
+    own = given.settings.language or PER_ROW
+    if options.like and not options.language_column and own != language:
+        raise InputError(
+            f'"{options.like}" has a language for each row. Pass --language-column.'
+            if own == PER_ROW
+            else f'"{options.like}" was scored as {own}, and these rows are not. Drop --like.'
+        )
+    if options.like or options.names_language or identity.to_update:
+        return given
+    settings = replace(given.settings, language=None if language == PER_ROW else language)
     return _with_given_statistics(tables, options, settings)
 
 

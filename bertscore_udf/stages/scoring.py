@@ -2,14 +2,16 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.config import ExecutionSettings
+from bertscore_udf.errors import warn
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.signals.base import Signal
-from bertscore_udf.spark.audit import audit
+from bertscore_udf.spark.audit import audit, past_bounds
 from bertscore_udf.spark.placement import place, with_scoring_resources
 from bertscore_udf.spark.udf import ScoringUdf
 from bertscore_udf.stages.progress import Progress, watching
@@ -32,6 +34,10 @@ def score_parts(
     if scorer.settings.dtype != "float32":
         with writer.stage("audit", f"{scorer.settings.dtype} against float32"):
             writer.note(audit=audit(pairs, scorer, place(spark, 1, 1, execution.device)))
+        if fault := past_bounds(scorer.settings.dtype, writer.record.audit):
+            warn(fault)
+            writer.note(warnings=list(dict.fromkeys([*record.warnings, fault])))
+            scorer = replace(scorer, settings=replace(scorer.settings, dtype="float32"))
     is_one_part = writer.is_first_try and record.parts == 1
     sizes = {0: record.stored_rows} if is_one_part else _part_sizes(pairs)
     finished = {} if writer.is_first_try else _part_sizes(scores_of(writer))
@@ -47,7 +53,9 @@ def score_parts(
             with watching(progress, done, sizes[part], record.stored_rows) as counter:
                 udf = ScoringUdf(scorer, placement, signals, record.config.keep_text, counter)
                 scored = udf.apply_to_pairs(pairs.where(F.col("part") == part))
-                scored = scored.withColumn("origin", F.lit(None))
+                scored = scored.withColumns(
+                    {"origin": F.lit(None), "signature": F.lit(record.signature)}
+                )
                 writer.write(SCORES, with_scoring_resources(scored), slow=True, part=part)
             done += sizes[part]
     return missing

@@ -51,6 +51,7 @@ class Comparison(Displayed):
     splits: list[Split] = field(default_factory=list)
     f1: "Comparison | None" = None  # beside `correct`
     disagreement: str | None = None  # of those two
+    edited_rows: int = 0  # set apart, as their golden answers changed
 
 
 def compare(sums: RunSums, f1: RunSums | None = None) -> Comparison:
@@ -58,6 +59,7 @@ def compare(sums: RunSums, f1: RunSums | None = None) -> Comparison:
     changes = [change_of(each, sums.measure.lower_is_better) for each in slices]
     splits = split_change(each for each in slices if each.whole)
     own = Comparison(sums.run_id, sums.against, sums.measure.name, sums.note, changes, splits)
+    own = replace(own, edited_rows=sums.edited_rows)
     if not (f1 and slices):
         return own
     said = disagreement(sums.slices[WHOLE_RUN], f1.slices[WHOLE_RUN])

@@ -73,6 +73,7 @@ class RunSums:
     slices: Mapping[Slice, SliceSums] = field(default_factory=dict)
     note: str | None = None
     is_watched: bool = False  # then higher is better, and a flagged row counts as an empty one
+    edited_rows: int = 0  # set apart, as their golden answers changed
 
     def with_oldest(self, oldest: "RunSums") -> "RunSums":
         own = {key: replace(s, oldest=oldest.slices.get(key)) for key, s in self.slices.items()}

@@ -82,7 +82,8 @@ PAIRS = Table(
         **_FROM_INPUT,
         "status": ("string", "Set where reading has settled it; null for a row to be scored"),
         "flags": ("array<string>", "The flags that reading set"),
-        "logged_candidate": ("string", "The model's output before cleaning, if the run cleans"),
+        "logged_candidate": ("string", "The model's output before cleaning, if that changed it"),
+        "key": ("string", "The key of its golden row; for an unmatched row, its own"),
         "prompt": ("string", "The question"),
     },
     {
@@ -216,6 +217,7 @@ RUNS = Table(
         "started_at": ("timestamp", "When the run was first started"),
         "finished_at": ("timestamp", "When it became complete"),
         **_GENERATION,
+        "golden_fingerprint": ("string", "Changes when the golden table does"),
         "question_kind": ("string", "What names a question: column, key, prompt, row or reference"),
         "updated_from": ("array<string>", "The generations that updates built this one from"),
         **_REVISION,

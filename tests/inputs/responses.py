@@ -6,7 +6,7 @@ import botocore.session
 from anthropic.types import Message
 from anthropic.types.messages import MessageBatchIndividualResponse
 from botocore.validate import ParamValidator
-from openai.types.chat import ChatCompletion
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from openai.types.responses import Response
 
 USAGE = {"input_tokens": 1, "output_tokens": 1}
@@ -143,6 +143,102 @@ def answered(text):
         ("otel", otel(start, end)),
         ("otel", {"attributes": {"gen_ai.output.messages": json.dumps(otel(text))}}),
         ("otel", {"attributes": [attribute]}),
+        *(("other", body) for body in of_other_tools(text)),
+    ]
+
+
+def events(bodies, named=False):
+    lines = (
+        f"event: {each.get('type')}\r\n" * named + f"data: {json.dumps(each)}" for each in bodies
+    )
+    return ": ping\n\n" + "\n\n".join([*lines, "data: [DONE]"]) + "\n\n"
+
+
+def chunks(*pieces, finish="stop"):
+    deltas = [
+        {"role": "assistant"},
+        *(p if isinstance(p, dict) else {"content": p} for p in pieces),
+    ]
+    choices = [*({"delta": each} for each in deltas), {"delta": {}, "finish_reason": finish}]
+    usual = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m"}
+    made = (ChatCompletionChunk(**usual, choices=[{"index": 0, **each}]) for each in choices)
+    return [*(each.model_dump(mode="json") for each in made), {**usual, "choices": []}]
+
+
+def gemini(*parts, **stop):
+    parts = [
+        {"text": "Hm.", "thought": True},
+        *({"text": p} if isinstance(p, str) else p for p in parts),
+    ]
+    return {"candidates": [{"content": {"role": "model", "parts": parts}, **stop}]}
+
+
+def ollama(text, **fields):
+    return {"model": "m", "message": {"role": "assistant", "content": text}, "done": True, **fields}
+
+
+def langchain(text, **fields):
+    return {"type": "ai", "content": text, "tool_calls": [], "additional_kwargs": {}, **fields}
+
+
+def of_other_tools(text):
+    start, end, asked = text[:3], text[3:], {"type": "human", "content": "When?"}
+    deltas = [
+        {"type": "message_start", "message": {"role": "assistant", "content": []}},
+        {"type": "content_block_delta", "delta": {"type": "thinking_delta", "thinking": "Hm."}},
+        *({"type": "content_block_delta", "delta": {"text": t}} for t in (start, end)),
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}},
+    ]
+    early, final = responses("Let me see.")["output"][1], responses(text)["output"][1]
+    search = {"type": "web_search_call", "id": "w", "status": "completed"}
+    used = [{"type": "server_tool_use", "name": "s"}, {"type": "web_search_tool_result"}]
+    stored = {"lc": 1, "id": ["langchain", "AIMessage"], "kwargs": {"content": text}}
+    blocks = [THOUGHT, *({"type": "text", "text": t} for t in (start, end))]
+    return [
+        gemini(start, end, finishReason="STOP"),
+        {"status": "", "request": {"contents": []}, "response": gemini(text, finish_reason="STOP")},
+        [gemini(start), gemini(end, finishReason="STOP")],
+        ollama(text, done_reason="stop"),
+        {"model": "m", "response": text, "done": True},
+        "\n".join(json.dumps(ollama(t)) for t in (start, end, "")),
+        {"finish_reason": "COMPLETE", "message": {"role": "assistant", "content": blocks}},
+        {"status": "success", "messages": [{"role": "user"}], "response": chat(text)},
+        {"level": "DEFAULT", "output": {"role": "assistant", "content": text}},
+        {"outputs": {"generations": [[{"text": text, "generation_info": {}, "message": stored}]]}},
+        {
+            "outputs": {
+                "messages": [
+                    asked,
+                    langchain("Hm.", tool_calls=[CALL]),
+                    {"type": "tool", "content": "9"},
+                    langchain(text),
+                ]
+            }
+        },
+        {"messages": [asked, langchain("No."), asked, stored]},
+        langchain(blocks),
+        {"attributes": {"llm.output_messages.0.message.content": text}},
+        {"object": "response", "output": [early | {"phase": "commentary"}, final]},
+        {"object": "response", "output": [early, search, final]},
+        {
+            "type": "message",
+            "role": "assistant",
+            "content": [{"type": "text", "text": "Let me see."}, *used, *blocks],
+        },
+        chunks(start, end),
+        events(chunks(start, end)),
+        events(deltas, named=True),
+        [
+            {"type": "response.output_text.delta", "delta": start},
+            {"type": "response.completed", "response": responses(text)},
+        ],
+        blocks,
+        repr(blocks),
+        {"output": text, "tokenUsage": {}},
+        {
+            "modelInput": {"messages": [{"role": "assistant", "content": "No."}]},
+            "modelOutput": anthropic(text),
+        },
     ]
 
 
@@ -180,6 +276,28 @@ def not_answered():
         ("error", {"response": {"status_code": 500, "body": chat("It")}}),
         ("error", {"response": None, "error": {"code": "batch_expired"}}),
         ("error", failure),
+        ("ok cut_off", gemini("It", finishReason="MAX_TOKENS")),
+        ("ok cut_off", ollama("It", done_reason="length")),
+        ("ok cut_off", langchain("It", response_metadata={"finish_reason": "length"})),
+        ("ok cut_off", events(chunks("It", finish="length"))),
+        ("ok cut_off", {"choices": [{"message": {"content": "It"}, "stop_reason": "max_tokens"}]}),
+        ("refused", {"candidates": [{"finishReason": "SAFETY"}]}),
+        ("refused", {"promptFeedback": {"blockReason": "OTHER"}}),
+        ("refused", {"role": "assistant", "content": None, "refusal": "No."}),
+        ("tool_call", gemini("Let me see.", {"functionCall": {"name": "f"}}, finishReason="STOP")),
+        ("tool_call", {"message": {"role": "assistant", "content": "", "tool_calls": [CALL]}}),
+        ("tool_call", {"role": "assistant", "tool_calls": [CALL]}),
+        ("tool_call", langchain("Let me see.", tool_calls=[CALL])),
+        ("tool_call", chunks("Hm.", {"tool_calls": [CALL | {"index": 0}]}, finish="tool_calls")),
+        ("error", responses("It", status="cancelled")),
+        ("error", {"status": "failure", "response": {}}),
+        ("error", {"level": "ERROR", "output": None}),
+        ("error", {"status": {"code": 2}, "attributes": []}),
+        ("error", events([*chunks("It")[:2], failure])),
+        (
+            "malformed",
+            {"messages": [{"role": "assistant", "content": "a"}, {"role": "user", "content": "b"}]},
+        ),
         ("error", anthropic_batch(type="errored", error=failure)),
         ("error", anthropic_batch(type="expired")),
         ("error", {"error_code": "INTERNAL_ERROR", "message": "x"}),

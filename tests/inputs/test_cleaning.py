@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bertscore_udf.inputs.cleaning import clean_text
 from bertscore_udf.inputs.conditions import conjuncts
-from bertscore_udf.inputs.references import parse_list
+from bertscore_udf.inputs.logs.cleaning import clean_text
+from bertscore_udf.inputs.logs.reference_lists import parse_list
 
 BOTH = ("markdown", "reasoning")
 
@@ -23,6 +23,12 @@ BOTH = ("markdown", "reasoning")
         "A List<String> & a <b>, &amp; C:\\_old [1] #7",
         "[1]: a footnote",
         "Use the <think> tag.",
+        "<think> is the tag that opens it, and </think> closes it.",
+        "Wrap it in <think> and </think> tags.",
+        "It ends with </think>. The end token is </s>",
+        "The price was <s>$5</s>",
+        "analysis shows that it is paid.",
+        '{"tag": "<think>a</think>"}',
         "Define __init__ and _private, then call f(*args, **kwargs).",
         "SELECT a.*, b.* FROM a, b",
         '{"include": "*.py", "exclude": "test_*"}',
@@ -42,8 +48,17 @@ def test_plain_text_passes_unchanged(text):
     [
         ("<think>Hm.\n**so**</think>\n\nIt is paid.", "It is paid."),
         ("Hm, let me see.</think>It is paid.", "It is paid."),
-        ("<thinking>a</thinking>It is <THINK>b</THINK>paid.", "It is paid."),
+        ("<thinking>a</thinking>It is paid.<THINK>b</THINK>", "It is paid."),
         ("<think>Hm, and then", ""),
+        ("[THINK]Hm.[/THINK]It is paid.</s>", "It is paid."),
+        ("◁think▷Hm.◁/think▷It is paid. <|im_end|>\n<|endoftext|>", "It is paid."),
+        ("analysisHm, so.assistantfinalIt is paid.", "It is paid."),
+        ("<|channel|>analysis<|message|>Hm.<|end|><|channel|>final<|message|>Yes<|return|>", "Yes"),
+        ("<|channel|>analysis<|message|>Hm, and then", ""),
+        ("<s> It is paid.</s><pad><pad>", "It is paid."),
+        ("See.\n```\n<think>a</think>\n```", "See.\n<think>a</think>"),
+        ("<think>Hm.</think>`a` is paid.", "a is paid."),
+        ("<think>\n\n</think>\n\n<think> is a tag.", "<think> is a tag."),
         (
             "It is **paid** in `full`, _today_: [see](http://a.b/c).",
             "It is paid in full, today: see (http://a.b/c).",

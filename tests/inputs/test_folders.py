@@ -85,11 +85,30 @@ def test_every_file_is_read_or_named(read, tmp_path, monkeypatch, through_hadoop
     if through_hadoop:  # as for an object store
         monkeypatch.setattr(listing.locations, "on_this_machine", lambda path: None)
     write_days(tmp_path)
-    for name in ("top.jsonl", "_billing.jsonl", "_SUCCESS"):
-        write_jsonl(tmp_path / name, make_rows(2))
-    with pytest.warns(ScoreWarning, match=r"Not read.*: \S*/_billing\.jsonl\.$"):
+    for name in ("top.jsonl", "_billing.jsonl", ".copy.jsonl", "_SUCCESS"):
+        write_jsonl(tmp_path / name, [row | {"id": name + row["id"]} for row in make_rows(2)])
+    with pytest.warns(ScoreWarning, match=r"Not read.*: \S*/\.copy\.jsonl\.$"):
         found = read(tmp_path / "**/*.{jsonl,csv}")
-    assert (found.rows, found.counts["files_skipped"]) == (8, 1)
+    assert (found.rows, found.counts["files_skipped"]) == (10, 1)
+
+
+@pytest.mark.ci
+def test_where_only_spark_can_list_a_hidden_data_file_is_refused(spark, tmp_path):
+    write_days(tmp_path)
+    (tmp_path / "_SUCCESS").touch()
+    assert len(listing.list_files(spark, None, str(tmp_path))) == 2
+    write_jsonl(tmp_path / "day=2/_b.jsonl", make_rows(1))
+    for path in (tmp_path, tmp_path / "*/*.jsonl"):
+        with pytest.raises(InputError, match="starts with _"):
+            listing.list_files(spark, None, str(path))
+    assert len(listing.list_files(spark, None, f"{tmp_path}/*/a*")) == 2
+
+
+def test_parquet_with_times_in_nanoseconds_is_read_in_its_zone(read, tmp_path):
+    times = pd.to_datetime(["2031-01-06 23:30", "2031-01-07 00:30"]).astype("datetime64[ns]")
+    pd.DataFrame(make_rows(2)).assign(at=times).to_parquet(tmp_path / "a.parquet")
+    found = read(tmp_path, time_column="at", date="2031-01-06", timezone="Asia/Tokyo")
+    assert [row["id"] for row in found.first_rows] == ["r0"]
 
 
 def test_a_part_of_a_delta_table_is_refused(read, spark, tmp_path):

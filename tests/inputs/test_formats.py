@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import tracemalloc
+import zipfile
 
 import pandas as pd
 import pytest
@@ -13,7 +14,7 @@ from openpyxl import Workbook
 from openpyxl.styles import Font
 
 from bertscore_udf.inputs.extraction import Extraction
-from bertscore_udf.inputs.formats.workbook import read_workbook
+from bertscore_udf.inputs.files.workbook import read_workbook
 from bertscore_udf.inputs.request import Request, Wanted
 
 HEADER = ["id", "candidate", "reference"]
@@ -279,3 +280,77 @@ def test_one_path_syntax_reaches_through_lists_json_strings_and_dotted_keys(writ
     chat = {"Messages": [{"content": "a"}, {"content": json.dumps({"gen_ai.text": ["b", "c"]})}]}
     names = ["log.messages.0.content", "log.messages.-1.content.gen_ai.text.-1", "log.messages.2"]
     assert read(json.dumps({"log": write(chat)}).encode(), names)[0] == [["a", "c", None]]
+
+
+def test_one_damaged_byte_garbles_no_other_line():
+    rows = [["1", "The café is open.", "Zoë’s résumé"], ["2", "x y", "z"], ["3", "5 €", "naïve"]]
+    rows += [[f"r{at}", "The refund is paid on Monday", "It is paid"] for at in range(99)]
+    found, _ = read(as_csv([HEADER, *rows]).encode().replace(b"x y", b"x\xffy"))
+    assert [row for row in found if row[0] != "2"] == [rows[0], *rows[2:]]
+
+
+def sheet_rows(change, rows):
+    book = Workbook()
+    for row in [HEADER, *rows]:
+        book.active.append(row)
+    change(book.active)
+    book.save(content := io.BytesIO())
+    columns = {"id": Wanted("id", ""), "candidate": Wanted("candidate", "", "answer")}
+    columns["references"] = Wanted("reference", "", "texts")
+    return list(Extraction(Request(columns)).rows([content.getvalue()], "/a", 0))[:-1]
+
+
+@pytest.mark.parametrize(
+    ("value", "code", "shown"),
+    [
+        (0.15, "0%", "15%"),
+        (0.1235, "0.0%", "12.4%"),
+        (-1234.5, '"$"#,##0.00;[Red]\\-"$"#,##0.00', "-$1,234.50"),
+        (5, "#,##0.00\\ [$€-407]", "5.00 €"),
+        (501, "00000", "00501"),
+        (1.5, "General", "1.5"),
+    ],
+)
+def test_a_number_in_a_sheet_is_what_the_sheet_shows(value, code, shown):
+    def styled(sheet):
+        for cell in sheet[2]:
+            cell.number_format = code
+
+    assert sheet_rows(styled, [[value] * 3])[0][:3] == [str(value), shown, [shown]]
+
+
+def test_a_merged_cell_is_in_each_of_its_rows_and_a_formula_without_a_value_is_named():
+    rows = [[1, "a", "r"], [2, "b", None], [3, "= 5 + 2", "s"], [4, "d", None]]
+    found = sheet_rows(lambda sheet: sheet.merge_cells("C2:C3"), rows)
+    assert [row[2] for row in found] == [["r"], ["r"], None, [""]]
+    assert found[2][3].startswith("/a, row 4: a cell starts with =")
+
+
+def test_rows_deep_in_a_file_spans_results_and_epochs():
+    def attributes(**values):
+        return [{"key": key, "value": {"stringValue": own}} for key, own in values.items()]
+
+    spans = [
+        {"spanId": "a", "attributes": attributes(q="1", **{"gen_ai.output.messages": "[]"})},
+        {"spanId": "b", "attributes": attributes(**{"http.method": "GET"})},
+        {"spanId": "c", "attributes": attributes(q="2", **{"gen_ai.operation.name": "chat"})},
+    ]
+    line = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]})
+    assert (
+        read(f"{line}\n{line}".encode(), ["spanId", "attributes.q", "q"])[0]
+        == [["a", "1", "1"], ["c", "2", "2"]] * 2
+    )
+
+    results = {"prompts": [{"id": "p"}], "results": [{"id": "r", "response": {"output": "a"}}]}
+    assert read(json.dumps({"results": results}).encode(), ["id", "response.output"])[0] == [
+        ["r", "a"]
+    ]
+
+    samples = [{"id": 1, "epoch": n, "input": "?", "target": "t"} for n in (1, 2)]
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for sample in samples:
+            archive.writestr(f"samples/1_epoch_{sample['epoch']}.json", json.dumps(sample))
+    extraction = Extraction(Request({"id": Wanted("id", ""), "question": Wanted("id", "")}))
+    for content in (json.dumps({"samples": samples}).encode(), packed.getvalue()):
+        *rows, _ = extraction.rows([content], "/a.eval", 0)
+        assert [row[:2] for row in rows] == [["1#epoch-1", "1"], ["1#epoch-2", "1"]]

@@ -20,12 +20,12 @@ def logged(bodies):
     ]
 
 
-def test_auto_unwraps_every_shape_and_gives_the_rest_their_statuses(read, tmp_path):
+def test_every_shape_is_unwrapped_with_no_flag_and_the_rest_get_their_statuses(read, tmp_path):
     outcomes, odd = zip(*responses.not_answered(), strict=True)
     bodies = [*(body for _, body in responses.answered(ANSWER)), *odd]
     as_strings = [*map(json.dumps, bodies), "It is paid.", '{"choices": [{"mess', None]
     rows = logged([*bodies, *as_strings])
-    found = read(write_jsonl(tmp_path / "a.jsonl", rows), log_format="auto")
+    found = read(write_jsonl(tmp_path / "a.jsonl", rows))
     answers = len(bodies) - len(odd)
     expected = [*["ok"] * answers, *outcomes] * 2 + ["malformed", "malformed", "missing_candidate"]
     assert [" ".join([row["status"], *row["flags"]]) for row in found.first_rows] == expected
@@ -80,7 +80,6 @@ def test_chat_logs_with_a_golden_table_score_as_the_bare_answers_do(job, spark, 
         **DAY,
         where="model <> 'test'",
         candidate_column="response",
-        log_format="auto",
         clean=["reasoning", "markdown"],
         duplicates="last",
         reference_table=tmp_path / "g.csv",
@@ -210,6 +209,85 @@ def test_lists_in_cells_are_references_unless_the_answers_are_lists_too(read, tm
     assert read(tmp_path / "a.csv").first_rows[1]["references"] == ["[]"]
 
 
+def test_a_day_and_month_are_read_where_the_file_shows_which_is_which(read):
+    def of(*times, **options):
+        rows = [row | {"at": at} for row, at in zip(logged(times), times, strict=True)]
+        return [row["candidate"] for row in read(pd.DataFrame(rows), **DAY, **options).first_rows]
+
+    late, other = "1/6/2031, 11:59:10.500 PM", "1/7/2031, 12:01:00.000 AM"
+    assert of(late, other, "1/13/2031, 9:00:00 AM") == [late]
+    assert of("06.01.2031 09:00", "07.01.2031") == ["06.01.2031 09:00"]
+    assert len(of("Jan 6, 2031 9:04 AM", "Tue, 07 Jan 2031 00:30:00 +0100", "7 Jan 2031")) == 2
+    with pytest.raises(InputError, match=r"1/6/2031.*could be either.*--time-format"):
+        of(late, other)
+    for form in ("mdy", "%m/%d/%Y, %I:%M:%S.%f %p", "M/d/yyyy, h:mm:ss.SSS a"):
+        assert of(late, other, time_format=form) == [late]
+
+
+@pytest.mark.parametrize(
+    "how", ["input", *(pytest.param(each, marks=pytest.mark.ci) for each in ("where", "query"))]
+)
+def test_a_day_in_another_zone_opens_both_of_its_utc_folders(read, tmp_path, how):
+    for day, hours in (("06", ("03", "15")), ("07", ("02", "06"))):
+        (folder := tmp_path / f"day=2031-01-{day}").mkdir()
+        times = [f"2031-01-{day}T{hour}:00Z" for hour in hours]
+        write_jsonl(
+            folder / "a.jsonl",
+            [{"id": t, "at": t, "candidate": "a", "reference": "r"} for t in times],
+        )
+    options = {
+        "input": {"source": tmp_path / "day={date}"},
+        "where": {"source": tmp_path, "where": "candidate = 'a' AND day = '{date}'"},
+        "query": {"query": f"SELECT * FROM json.`{tmp_path}` WHERE day >= '{{date}}'"},
+    }
+    found = read(**options[how], **DAY, timezone="America/New_York")
+    assert [row["id"] for row in found.first_rows] == ["2031-01-06T15:00Z", "2031-01-07T02:00Z"]
+
+
+@pytest.mark.ci
+def test_a_row_without_a_time_is_counted_on_one_night(job, tmp_path):
+    rows = [row | {"at": NOON + 86_400 * (at % 2)} for at, row in enumerate(make_rows(12))]
+    path = write_jsonl(tmp_path / "a.jsonl", [*rows, rows[0] | {"id": "odd", "at": "soon"}])
+    counts = []
+    for day in (6, 7, 6):
+        with open(path, "a") as file:
+            file.write("upstream timeout\n" * (len(counts) < 2))
+        night = job(
+            input=path, time_column="at", date=f"2031-01-0{day}", run_id=f"d{day}", overwrite=True
+        )
+        counts.append(night.scores.where("status = 'malformed'").count())
+    assert counts == [2, 1, 2]
+
+
+def test_no_secret_of_a_log_reaches_a_row_or_a_message(read, tmp_path):
+    headers = {"Authorization": "Bearer t0psecretvalue", "x-api-key": "t0psecretvalue"}
+    request = {"headers": headers, "prompt": "When?", "other": "t0psecretvalue"[:3]}
+    failed = {
+        "error": {"message": "Incorrect API key provided: t0psecretvalue"},
+        "headers": headers,
+    }
+    bodies = [responses.chat("a"), responses.chat("b"), failed, json.dumps(failed)[:-9]]
+    path = write_jsonl(tmp_path / "a.jsonl", [{"request": request} | row for row in logged(bodies)])
+    with open(path, "a") as file:
+        file.write(json.dumps({"request": json.dumps(request)})[:-20])
+    found = read(path, prompt_column="request", keep_column="request.headers.authorization")
+    assert found.statuses == {"ok": 2, "error": 1, "malformed": 2}
+    assert "t0psecret" not in str(found)
+    with pytest.raises(InputError, match='"prompt": …') as refusal:
+        read(path, prompt_column="request.promt")
+    assert "t0p" not in str(refusal.value)
+
+
+def test_a_row_that_is_a_response_needs_no_column_but_a_plain_text_does(read):
+    row = {"recordId": "r", "reference": "r", "modelOutput": responses.anthropic("a")}
+    found = read(pd.DataFrame([row | {"modelOutput": json.dumps(row["modelOutput"])}]))
+    assert found.first_rows[0]["candidate"] == "a"
+    assert found.suggested_flags == ["--candidate-column modelOutput", "--id-column recordId"]
+    for unclear in ({"output": "a"}, {"messages": '[{"role": "assistant", "content": "r"}]'}):
+        with pytest.raises(InputError, match='"candidate" is not in'):
+            read(pd.DataFrame([unclear | {"reference": "r"}]))
+
+
 def test_a_query_is_an_input_and_cannot_change_a_table(read, spark):
     row = "named_struct('m', array(map('a.b', '{\"t\": [1, 2]}'))) AS log, '{date}' AS reference"
     found = read(
@@ -237,9 +315,10 @@ def test_preview_names_the_flags_for_a_log_that_it_knows(read, tmp_path):
         read(write_jsonl(tmp_path / "a.jsonl", [row] * 2))
     assert str(refusal.value).endswith(
         "--candidate-column response --id-column databricks_request_id --time-column timestamp_ms "
-        "--prompt-column request.messages.-1.content --log-format auto --duplicates last "
+        "--prompt-column request.messages.-1.content --duplicates last "
         "--reference-table GOLDEN --reference-key request.metadata.question_id"
     )
     with pytest.warns(ScoreWarning, match="1 of 3 answers hold Markdown"):
-        found = read(pd.DataFrame(logged(["**a**", "b</think>c", row["response"]])))
-    assert found.suggested_flags == ["--clean reasoning", "--clean markdown", "--log-format auto"]
+        found = read(pd.DataFrame(logged(["**a**", "b</think>c", "d"])))
+    assert found.suggested_flags == ["--clean markdown"]
+    assert found.done == ["Reasoning or end tokens came off 1 answers."]

@@ -8,7 +8,7 @@ from openpyxl import load_workbook
 
 from bertscore_udf import InputError, run
 from bertscore_udf.causes import sample
-from bertscore_udf.inputs.formats.workbook import _text
+from bertscore_udf.inputs.files.workbook import _text
 from bertscore_udf.report.files import write_sheet
 from tests.support import LAYER, make_rows, read_table, write_jsonl
 

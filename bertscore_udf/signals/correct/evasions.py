@@ -3,8 +3,7 @@
 import re
 from functools import lru_cache
 
-import pycld2
-
+from bertscore_udf.metric.languages import detect_language, family
 from bertscore_udf.signals.words import words_of
 
 _DECLINING = [
@@ -33,18 +32,7 @@ _GOES_ON = re.compile(
     r"|\bbut i (?:think|believe)"
 )
 _OPENING = 250  # characters
-_READ, _FEWEST_WORDS, _FEWEST_BYTES, _SURE_PERCENT = 1_000, 5, 30, 90
-# CLD2 takes these for each other.
-_ALIKE = {
-    "nn": "no",
-    "da": "no",
-    "bs": "hr",
-    "sr": "hr",
-    "ms": "id",
-    "gl": "es",
-    "sk": "cs",
-    "sco": "en",
-}
+_READ = 1_000
 
 
 def declines(text: str) -> bool:
@@ -69,16 +57,7 @@ def other_language(answer: str, reference: str) -> tuple[str, str] | None:
 
 
 def _language(text: str, expected: str | None = None) -> str | None:
-    """With the language that is expected, another needs more evidence."""
-    if text.istitle() or (text.isascii() and len(text.split()) < _FEWEST_WORDS):
-        return None
-    try:
-        is_sure, size, found = pycld2.detect(text, isPlainText=True, hintLanguage=expected)
-    except pycld2.error:  # it refuses control characters
-        return None
-    code = found[0][1].partition("-")[0]
-    is_sure = is_sure and size >= _FEWEST_BYTES and found[0][2] >= _SURE_PERCENT
-    return str(_ALIKE.get(code, code)) if is_sure and code != "un" else None
+    return family(detect_language(text, expected))
 
 
 _language_of_reference = lru_cache(maxsize=1024)(_language)

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from bertscore_udf.config import CORRECT, SignalSettings
 from bertscore_udf.metric.settings import ScorerSettings
-from bertscore_udf.metric.signature import settings_parts
+from bertscore_udf.metric.signature import cleaning, settings_parts
 from bertscore_udf.signals.base import Answer, Batch, Evidence, Measurement, Signal
 from bertscore_udf.signals.correct.evasions import declines, other_language
 from bertscore_udf.signals.correct.grading import Grade, grade, sentence_share, supported
@@ -48,8 +48,9 @@ class Correct(Signal):
     @classmethod
     def configured(cls, settings: SignalSettings, scorer: ScorerSettings) -> list["Correct"]:
         parts = settings_parts(scorer)
-        own = [parts.get(key) for key in ("rev", "layer", "dtype", "long", "refs", "clean")]
+        own = [parts.get(key) for key in ("rev", "layer", "dtype", "long", "refs")]
         own += [
+            cleaning(scorer.clean),
             str(settings.fact_checks),
             (settings.checks_claims and (settings.claims_model or "claims")) or None,
         ]

@@ -9,16 +9,19 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
+from ftfy import fix_encoding
+
 from bertscore_udf.errors import InputError
-from bertscore_udf.inputs.formats import delimited, json_text
-from bertscore_udf.inputs.formats.charset import encoding_of
-from bertscore_udf.inputs.formats.records import Record
-from bertscore_udf.inputs.formats.workbook import read_workbook
+from bertscore_udf.inputs.files import delimited, json_text
+from bertscore_udf.inputs.files.charset import encoding_of
+from bertscore_udf.inputs.files.parquet import read_parquet
+from bertscore_udf.inputs.files.records import Record
+from bertscore_udf.inputs.files.workbook import read_workbook
 from bertscore_udf.inputs.request import Request
 
 SAMPLE_BYTES = 256 * 1024
 PARQUET = b"PAR1"
-_WORKBOOK = b"PK\x03\x04"
+_ZIP = b"PK\x03\x04"
 _COMPRESSED = re.compile(rb"(\x1f\x8b)|BZh\d1AY&SY")
 _UNPACKED_BYTES = 16 * 2**20
 _UNREADABLE = {
@@ -48,10 +51,15 @@ def open_records(
         sample, chunks = _peek(chunks)
         if packed := _COMPRESSED.match(sample):
             sample, chunks = _peek(_unpacked(chunks, name, gzip if packed[1] else bz2))
-        if sample.startswith(_WORKBOOK):
-            return "utf-8", read_workbook(b"".join(chunks), name, request)
+        if sample.startswith(PARQUET):
+            return "utf-8", read_parquet(b"".join(chunks), name)
+        if sample.startswith(_ZIP):
+            read = json_text.read_eval_log if name.endswith(".eval") else read_workbook
+            return "utf-8", read(b"".join(chunks), name, request)
         layout = sniff(sample, name, request)
     lines = _lines(chunks, layout.encoding)
+    if not (request.encoding or layout.encoding.startswith("utf")):
+        lines = map(fix_encoding, lines)  # UTF-8 with one damaged byte is taken for a code page
     if layout.table:
         return layout.encoding, delimited.read_delimited(lines, layout.table, request, from_start)
     if layout.is_document:

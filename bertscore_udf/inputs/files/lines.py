@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from ftfy import fix_encoding
+
 from bertscore_udf.errors import InputError, warn
-from bertscore_udf.inputs.formats.charset import encoding_of
+from bertscore_udf.inputs.files.charset import encoding_of
 from bertscore_udf.inputs.paths import decoded, is_nested
 
 _TABLES = {".json", ".jsonl", ".ndjson", ".xlsx", ".parquet"}
@@ -30,6 +32,7 @@ def read_lines(path: str, given_encoding: str | None) -> list[str]:
         warn(
             f"{path} is not Unicode, and is read as {encoding}. If that is wrong, pass --encoding."
         )
+        text = "\n".join(map(fix_encoding, text.split("\n")))
     # A lone CR ends a line only in a file that has no line feed.
     ending = "\n" if "\n" in text else "\r"
     return [line.removesuffix("\r") for line in text.removesuffix(ending).split(ending)]

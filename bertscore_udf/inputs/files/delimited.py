@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from bertscore_udf.errors import InputError
-from bertscore_udf.inputs.formats.records import (
+from bertscore_udf.inputs.files.records import (
     BAD_BYTES,
     HEADER,
     HEADER_SEARCH_ROWS,

@@ -1,11 +1,14 @@
 """JSON Lines, and JSON documents in the shapes that people and pandas write."""
 
+import io
 import re
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from bertscore_udf.errors import InputError
-from bertscore_udf.inputs.formats.records import BAD_BYTES, Record, is_undecoded
+from bertscore_udf.inputs.files.records import BAD_BYTES, NO_ROW, Record, is_undecoded
+from bertscore_udf.inputs.files.spans import spans_of
 from bertscore_udf.inputs.paths import ABSENT, DECODER, is_nested, lookup
 from bertscore_udf.inputs.request import Request
 
@@ -14,6 +17,7 @@ _NO_ROW = re.compile(r"\s*($|#|//|```\w*\s*$)")  # blank, a comment, or a Markdo
 _LINES_NAME = re.compile(r"\.(jsonl|ndjson)(\.\w+)?$", re.I)
 _TABLE_NAME = re.compile(r"\.(csv|tsv|tab)(\.\w+)?$", re.I)
 _LINES_TO_TELL = 20
+_OF_INSPECT = {"id", "epoch", "input", "target"}
 
 
 def kind_of_json(sample: Sequence[str], name: str) -> Literal["lines", "document"] | None:
@@ -36,7 +40,7 @@ def read_json_lines(lines: Iterable[str], request: Request) -> Iterator[Record]:
         if not _NO_ROW.match(line):
             values, problem = _parse(line)
             if problem is None and (inner := _wrapped(values, request)):
-                yield from (_item(at, item) for at, item in enumerate(inner, start=1))
+                yield from records_of(inner, f"line {number}, item")
             else:
                 yield Record(f"line {number}", values, problem, line)
 
@@ -56,8 +60,9 @@ def read_json_document(lines: Iterable[str], name: str, request: Request) -> Ite
         else:
             is_whole_file = not (number or text[:at].strip() or text[end:].strip())
             rows = _table_rows(value, request) if is_whole_file else []
-            for item in rows or _wrapped(value, request) or [value]:
-                yield _item(number := number + 1, item)
+            rows = rows or _wrapped(value, request) or [value]
+            yield from records_of(rows, "item", number + 1)
+            number += len(rows)
         at = end
 
 
@@ -78,10 +83,25 @@ def _parse(line: str) -> tuple[dict[str, Any], str | None]:
     return (value, None) if isinstance(value, dict) else ({}, "it is not a JSON object")
 
 
-def _item(number: int, value: Any) -> Record:
-    if isinstance(value, dict):
-        return Record(f"item {number}", value)
-    return Record(f"item {number}", {}, "it is not a JSON object", str(value))
+def records_of(items: list[Any], place: str, first: int = 1) -> Iterator[Record]:
+    # Inspect answers each sample once in each epoch.
+    epochs = [
+        str(item["epoch"]) if isinstance(item, dict) and item.keys() >= _OF_INSPECT else None
+        for item in items
+    ]
+    has_epochs = len({*epochs} - {None}) > 1
+    for number, (item, epoch) in enumerate(zip(items, epochs, strict=True), start=first):
+        if isinstance(item, dict):
+            yield Record(f"{place} {number}", item, epoch=epoch if has_epochs else None)
+        elif item is ABSENT:
+            yield Record(NO_ROW, {})
+        else:
+            yield Record(f"{place} {number}", {}, "it is not a JSON object", str(item))
+
+
+def _hits(item: Any, request: Request) -> int:
+    paths = request.paths if isinstance(item, dict) else ()
+    return sum(lookup(item, path) is not ABSENT for path in paths)
 
 
 def _is_row(item: Any, request: Request) -> bool:
@@ -94,9 +114,21 @@ def _wrapped(value: Any, request: Request) -> list[Any]:
     """The rows of an object like {"rows": [...]}, which has none of the wanted columns itself."""
     if not isinstance(value, dict) or _is_row(value, request):
         return []
-    lists = [each for each in value.values() if isinstance(each, list)]
-    lists = [each for each in lists if any(_is_row(item, request) for item in each[:5])]
-    return lists[0] if len(lists) == 1 else []
+    if spans := spans_of(value, request):
+        return spans
+    holders = [value, *(each for each in value.values() if isinstance(each, dict))]
+    lists = [own for each in holders for own in each.values() if isinstance(own, list) and own]
+    # Of promptfoo's prompts and results, which both have an id, the results.
+    fits = [
+        (max(_hits(item, request) for item in each[:5]), "response" in _keys(each[0]))
+        for each in lists
+    ]
+    best = max(fits, default=(0, False))
+    return lists[fits.index(best)] if best[0] and fits.count(best) == 1 else []
+
+
+def _keys(item: Any) -> Iterable[str]:
+    return item if isinstance(item, dict) else ()
 
 
 def _table_rows(value: Any, request: Request) -> list[Any]:
@@ -134,3 +166,16 @@ def _table_rows(value: Any, request: Request) -> list[Any]:
         row if is_counted or lookup(row, "id") is not ABSENT else {"id": key, **row}
         for key, row in keyed.items()
     ]
+
+
+def read_eval_log(content: bytes, name: str, request: Request) -> Iterator[Record]:
+    """Inspect's .eval: a JSON file for each sample."""
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        members = sorted({m for m in archive.namelist() if re.fullmatch(r"samples/.*\.json", m)})
+        samples = [DECODER.decode(archive.read(member).decode()) for member in members]
+    except (NotImplementedError, ValueError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{name} cannot be unpacked: {error}. Run `inspect log convert --to json` on it."
+        ) from None
+    return records_of(samples, "sample")

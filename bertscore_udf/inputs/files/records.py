@@ -9,6 +9,8 @@ from bertscore_udf.inputs.names import find_name
 from bertscore_udf.inputs.request import Request
 
 HEADER = "header"  # the place of a table's first record, whose keys are its columns
+NO_ROW = "no row"  # the place of a span that is no model call
+EPOCH = "#epoch-"  # stands between an id and its epoch
 HEADER_SEARCH_ROWS = 50
 BAD_BYTES = "it holds bytes that are not valid in the file's encoding (see --encoding)"
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -21,6 +23,7 @@ class Record(NamedTuple):
     values: dict[str, Any]
     problem: str | None = None
     raw: str = ""  # the text that could not be read
+    epoch: str | None = None  # where an id is answered several times
 
 
 def is_undecoded(text: str) -> bool:

@@ -1,0 +1,62 @@
+"""Decides for a whole column, from a sample of it, how its records become pairs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bertscore_udf.config import InputSettings
+from bertscore_udf.inputs.logs.pair import PairRules
+from bertscore_udf.inputs.logs.reference_lists import is_list
+from bertscore_udf.inputs.logs.shapes import TROUBLE
+from bertscore_udf.inputs.logs.unwrapping import unwrap
+from bertscore_udf.inputs.paths import NESTED, as_json, as_text, decoded, is_nested
+from bertscore_udf.metric.statuses import ERROR
+
+_FEW = 0.1  # of the answers; fewer responses than this are what the model wrote
+
+
+def pair_rules(
+    answers: Sequence[str], references: Sequence[str], settings: InputSettings
+) -> PairRules:
+    """Takes texts that are not blank."""
+    log_format, is_mixed = settings.log_format, False
+    if log_format is None:
+        responses, errors = _count_responses(answers)
+        like_them = sum(_count_responses(references)) / max(1, len(references))
+        share = (responses + errors) / max(1, len(answers))
+        is_logged = share >= 0.5 or (share > _FEW and responses + errors > 1)
+        # References of the same shape make them structured answers.
+        log_format = "auto" if is_logged and like_them < share / 2 else "none"
+        is_mixed = responses < len(answers) - responses - errors or not responses
+    texts = (
+        answers if log_format == "none" else [unwrap(a.removeprefix(NESTED)).text for a in answers]
+    )
+    listed = sum(map(is_list, references)) / max(1, len(references))
+    return PairRules(
+        None if log_format == "none" else log_format,
+        is_mixed,
+        () if "none" in settings.clean else ("reasoning", *settings.clean),
+        not listed or sum(map(is_list, texts)) / max(1, len(texts)) < listed / 2,
+        settings.reference_separator,
+        settings.reference_table is not None,
+    )
+
+
+def is_a_response(row: dict[str, Any]) -> bool:
+    """Not for its `messages` or a plain `output`: those may as well be the trusted answer."""
+    own = {
+        k: v
+        for k, v in row.items()
+        if k != "messages" and (k != "output" or is_nested(decoded(as_text(v) or "")))
+    }
+    found = unwrap(as_json(own))
+    return found.text is not None or bool(found.signs & {ERROR, TROUBLE})
+
+
+def _count_responses(texts: Sequence[str]) -> tuple[int, int]:
+    """Those of a known shape, and error bodies. A quoted text is one only if all others are."""
+    found = [unwrap(text.removeprefix(NESTED)) for text in texts]
+    known = sum(each.text is not None and bool(each.shape) for each in found)
+    quoted = sum(each.text is not None for each in found) - known
+    errors = sum(each.text is None and bool(each.signs & {ERROR, TROUBLE}) for each in found)
+    is_all = known + quoted + errors == len(texts) > 2
+    return known + quoted * is_all, errors
