@@ -141,7 +141,7 @@ def test_small_and_junk_languages_neither_stop_a_comparison_nor_hide_in_it(job):
     job(rows(1), date="2031-01-01", **options)
     second = job(rows(2), run_id="two", date="2031-01-02", **options).gate()
     assert (second.verdict, second.comparison.slices[1].difference) == ("pass", 0)
-    assert "No one baseline holds for sv" in second.comparison.note
+    assert "No one baseline holds for sv" in second.comparison.f1.note
     junk = [
         row | {"lang": f"x{at % 9}", "candidate": "internal server error"} if at < 50 else row
         for at, row in enumerate(rows(2))

@@ -108,7 +108,7 @@ def test_a_bad_signal_stops_the_run_before_anything_is_written(job, judges, tmp_
     for settings, message in [
         ({"signal": "j=our_judges:raises"}, r'"j" \(our_judges:raises\) raised KeyError'),
         ({"signal": "j=our_judges:nope"}, '"j" cannot load our_judges:nope'),
-        ({"signal": "Support=tier"}, '"Support" is the name of a built-in'),
+        ({"signal": "Support=length(tier)"}, '"Support" is the name of a built-in'),
         ({"watch": "contradicted"}, 'no score, signal or flag called "contradicted"'),
     ]:
         with pytest.raises(InputError, match=message):
