@@ -8,17 +8,20 @@ from bertscore_udf.config import (
     Config,
     ConfigSource,
     ExecutionSettings,
+    GateRules,
     InputSettings,
+    JudgeSettings,
     RunSettings,
     ScorerOptions,
-    SignalSettings,
     load_config,
 )
+from bertscore_udf.labels.judge import Judge
 from bertscore_udf.mlflow import require_mlflow
 from bertscore_udf.record import COMPLETE
 from bertscore_udf.runs import Run
 from bertscore_udf.runs.alerts import alerting_errors
-from bertscore_udf.signals import enabled_signals
+from bertscore_udf.runs.judging import judge_run
+from bertscore_udf.runs.stored_run import StoredRun
 from bertscore_udf.stages import finish
 from bertscore_udf.stages.fitting import fit_scorer
 from bertscore_udf.stages.preflight import models_of, try_destinations, try_executors
@@ -29,6 +32,7 @@ from bertscore_udf.stages.run_identity import earlier_nights, identify, new_reco
 from bertscore_udf.stages.run_writer import write_run
 from bertscore_udf.stages.scorer_choice import (
     choose_scorer,
+    choose_signals,
     choose_threshold,
     for_the_rows,
     is_known_unread,
@@ -60,6 +64,8 @@ def run(
     config = load_config(fetch_config(config, spark), settings)
     if config.mlflow_experiment:
         require_mlflow()
+    if config.judge:
+        Judge(config.section(JudgeSettings))  # names a missing package or key before any work
     with alerting_errors(config.notify, config.run_id or config.series):
         output = config.need("output")
         tables = Tables(session_for(config.section(InputSettings), output, spark), output)
@@ -83,7 +89,7 @@ def _score(tables: Tables, config: Config, progress: Progress | None) -> Run:
     with read_input(tables.spark, inputs, identity.date, earlier=earlier) as checked:
         start = for_the_rows(tables, options, identity, given, checked.language)
         threshold = choose_threshold(tables, config.threshold, start)
-        signals = enabled_signals(config.section(SignalSettings), start.settings)
+        signals = choose_signals(tables, config, identity, start.settings)
         if (models := models_of(start.settings, signals)) != [given and given.settings.checkpoint]:
             try_executors(tables.spark, models)
         record = new_record(identity, config, start.settings, signals, checked)
@@ -98,5 +104,9 @@ def _score(tables: Tables, config: Config, progress: Progress | None) -> Run:
                 finish.check_scores(writer, parts, config.max_unscored)
                 finish.write_slices(writer, threshold)
                 finish.complete(writer)
+            if config.judge:  # while the texts are there
+                judge_run(
+                    StoredRun(tables, writer.record, GateRules()), config.section(JudgeSettings)
+                )
             finish.tidy_up(writer)
     return Run(tables, writer.record, config.gate)

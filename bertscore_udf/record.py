@@ -2,12 +2,14 @@
 
 import datetime
 import json
+import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from bertscore_udf.config import CORRECT, Config
+from bertscore_udf.config import CORRECT, PLAIN_CORRECT, Config
 from bertscore_udf.errors import InputError, NotComparable, listing
 from bertscore_udf.metric.baseline import Baseline
 from bertscore_udf.metric.columns import MEASURES, SCORES
@@ -15,8 +17,10 @@ from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.metric.signature import differences, without_baselines
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.signals.catalogue import ROW_FLAGS
+from bertscore_udf.signals.correct.fitted import unfitted
 
 FORMAT_VERSION = 3
+_OF_LANGUAGE = re.compile(r"(?<![a-z])(lang(uage)?|locale)(?![a-z])", re.I)
 RUNNING, FAILED, COMPLETE, DELETING = "running", "failed", "complete", "deleting"
 
 
@@ -105,6 +109,15 @@ class RunRecord(ScorerIdentity):
     def slice_columns(self) -> list[str]:
         return list(dict.fromkeys(name for names in self.dimensions for name in names))
 
+    @property
+    def language_columns(self) -> list[str]:
+        """The slices whose scores are not on one scale."""
+        return [
+            name
+            for name in self.slice_columns
+            if name == self.config.language_column or _OF_LANGUAGE.search(name)
+        ]
+
     def can_slice_by(self, names: Iterable[str]) -> bool:
         config = self.config
         return set(names) <= {*config.slice_columns, *config.kept_columns}
@@ -122,7 +135,8 @@ class RunRecord(ScorerIdentity):
     def measures(self) -> dict[str, Measure]:
         scores = (Measure(name, "score") for name in SCORES)
         flags = (Measure(name, "flag", text, None, True) for name, text in ROW_FLAGS.items())
-        return {each.name: each for each in (*scores, *flags, *self.signals)}
+        plain = (replace(each, name=PLAIN_CORRECT) for each in self.signals if each.name == CORRECT)
+        return {each.name: each for each in (*scores, *flags, *plain, *self.signals)}
 
     @property
     def metric(self) -> str:
@@ -151,6 +165,10 @@ class Threshold(ScorerIdentity):
         """What to test in that run, and the worst value that passes."""
         name, measure = f"the threshold {self.threshold_id}", run.measure(self.metric)
         if measure.kind != "score":
+            if self.metric == CORRECT and measure.signature != self.signature:
+                plain = run.measure(PLAIN_CORRECT)
+                require_one_signal(plain, unfitted(self.signature), name)
+                return plain, self.plain_value
             require_one_signal(measure, self.signature, name)
             return measure, self.value
         require_one_scorer(run.signature_parts, self.signature_parts, name)
@@ -164,6 +182,8 @@ def comparable_measure(current: RunRecord, earlier: RunRecord, name: str) -> Mea
         return current.measure(comparable_column(current, earlier, name, their_name))
     if name not in earlier.measures:
         raise NotComparable(f"The run {their_name} has no values of {name} to compare with.")
+    if name == CORRECT and measure.signature != earlier.measure(name).signature:
+        measure = current.measure(name := PLAIN_CORRECT)
     require_one_signal(measure, earlier.measure(name).signature, their_name)
     return measure
 
@@ -187,7 +207,7 @@ def comparable_column(
 
 
 def plain_form(score: str) -> str:
-    return f"plain_{score}" if score in MEASURES else score
+    return f"plain_{score}" if score in (*MEASURES, CORRECT) else score
 
 
 def require_one_signal(current: Measure, their_signature: str | None, their_name: str) -> None:

@@ -129,12 +129,11 @@ class ScoringTask:
             found, low = merged(results), unrelated_similarity(self.model, self.scorer.settings)
             raw = measuring.plain_scores[list(SIMILARITY)].to_numpy(float)
             scaled = np.clip((raw - low) / (1 - low), 0, 1).tolist()
+            tokens = measuring.plain_scores[["candidate_tokens", "reference_tokens"]].to_numpy()
 
             def with_results(at: int, answer: Answer) -> Answer:
-                precision, recall = scaled[at]
-                return answer._replace(
-                    results=Results(precision, recall, found.get(at, Measurement()))
-                )
+                (precision, recall), own = scaled[at], found.get(at, Measurement())
+                return answer._replace(results=Results(precision, recall, own, raw[at], tokens[at]))
 
             answers = {
                 at: (own if is_empty else with_results(at, own), is_empty)

@@ -2,8 +2,8 @@
 # MAGIC %md
 # MAGIC # Calibrate a threshold
 # MAGIC
-# MAGIC Find the F1 that best parts accepted answers from rejected ones. The example's labels are
-# MAGIC model-labelled: use `run.review()` to get rows for people to label.
+# MAGIC Find the metric and the threshold that best part accepted answers from rejected ones.
+# MAGIC The example's labels are model-labelled: `run.review()` gives rows for people to label.
 
 # COMMAND ----------
 

@@ -3,6 +3,7 @@
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from bertscore_udf.config import CORRECT, PLAIN_CORRECT
 from bertscore_udf.metric.claims import CLAIM_FLAGS
 from bertscore_udf.metric.statuses import EMPTY_CANDIDATE, OK, UNMATCHED
 from bertscore_udf.signals.base import Measure
@@ -17,7 +18,12 @@ def row_value(measure: Measure) -> Column:
         if measure.name in CLAIM_FLAGS:  # a row that was not checked is not thereby clean
             is_measured &= F.col("signals")["support"].isNotNull()
         return F.when(is_measured, F.array_contains("flags", measure.name).cast("double"))
-    return F.col("signals")[measure.name] if measure.kind == "number" else F.col(measure.name)
+    return _number(measure.name) if measure.kind == "number" else F.col(measure.name)
+
+
+def _number(name: str) -> Column:
+    own = F.col("signals")[name]
+    return F.coalesce(own, F.col("signals")[CORRECT]) if name == PLAIN_CORRECT else own
 
 
 def with_measured(scores: DataFrame, measure: Measure) -> DataFrame:
@@ -35,7 +41,7 @@ def slice_mean(measure: Measure) -> Column:
         counted = F.try_divide(F.col("flag_counts")[measure.name], F.col(OK))  # as in format 1
         return F.when(F.col("generation").isNull(), counted).otherwise(stored_rate)
     if measure.kind == "number":
-        return F.col("signals")[measure.name]
+        return _number(measure.name)
     return F.col(f"{measure.name}_mean")
 
 

@@ -7,7 +7,6 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from bertscore_udf.aggregates.slicing import slice_key
-from bertscore_udf.aggregates.weights import was_drawn
 from bertscore_udf.config import CORRECT
 from bertscore_udf.metric.claims import UNCHECKED
 from bertscore_udf.metric.statuses import OK
@@ -23,12 +22,8 @@ def ranked(
 ) -> DataFrame:
     """The rows of that kind, with a `rank` that is lowest for the first to read."""
     rows = scores.where(F.col(column).isNotNull()).withColumn("change", F.lit(None).cast("double"))
-    score, rank = F.col(column), F.xxhash64("id").cast("double")
-    if kind == "worst":
-        rank = score
-    elif kind == "random":
-        rows = rows.where(was_drawn())
-    elif kind == "borderline":
+    score = rank = F.col(column)
+    if kind == "borderline":
         rank = F.abs(score - line)
     elif kind == "flagged":
         is_flagged = (
@@ -39,13 +34,16 @@ def ranked(
         assert earlier is not None
         rows = _with_change(rows, earlier, column).where(F.col("change") < -_NOISE)
         rank = F.col("change")
-    return rows.select(
-        *_SHOWN,
-        "change",
-        score.alias("value"),
-        F.col("signals")[CORRECT].alias(CORRECT),
-        rank.alias("rank"),
-    )
+    return rows.select(*_shown(column), "change", rank.alias("rank"))
+
+
+def shown(rows: DataFrame, column: str) -> list[dict[str, Any]]:
+    return [row.asDict() | {"change": None} for row in rows.select(*_shown(column)).collect()]
+
+
+def _shown(column: str) -> list[Column]:
+    correct = F.col("signals")[CORRECT].alias(CORRECT)
+    return [*map(F.col, _SHOWN), F.col(column).alias("value"), correct]
 
 
 def top(rows: DataFrame, count: int) -> DataFrame:

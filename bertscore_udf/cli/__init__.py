@@ -6,7 +6,14 @@ from collections.abc import Sequence
 
 import click
 
-from bertscore_udf.cli import decision_commands, doctor, job_commands, report_commands, runs
+from bertscore_udf.cli import (
+    decision_commands,
+    doctor,
+    job_commands,
+    label_commands,
+    report_commands,
+    runs,
+)
 from bertscore_udf.cli.console import GateFailed, say
 from bertscore_udf.errors import SPARK_IS_MISSING, InputError, RunError, cause_of
 from bertscore_udf.version import __version__
@@ -16,6 +23,7 @@ from bertscore_udf.version import __version__
     commands=[
         *job_commands.COMMANDS,
         *decision_commands.COMMANDS,
+        *label_commands.COMMANDS,
         *report_commands.COMMANDS,
         runs.runs,
         doctor.doctor,

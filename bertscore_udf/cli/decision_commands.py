@@ -1,4 +1,4 @@
-"""The commands that turn scores into decisions: compare, gate, accept, trend and calibrate."""
+"""The commands that turn scores into decisions: compare, gate, accept and trend."""
 
 from typing import Any
 
@@ -8,7 +8,6 @@ from bertscore_udf.cli import decision_screens, options
 from bertscore_udf.cli.console import GateFailed, show, show_json
 from bertscore_udf.config import GateRules
 from bertscore_udf.errors import InputError
-from bertscore_udf.locations import input_is_table
 
 
 @options.command("bertscore compare night-2 --against previous --output out/eval")
@@ -97,23 +96,4 @@ def trend(run_id: str | None, output: str, series: str | None, as_json: bool, **
     )
 
 
-@options.command("bertscore calibrate night-2 --labels review.xlsx --output out/eval")
-@options.run_argument
-@options.output
-@click.option("--labels", required=True, help="A file or table of ids and accept/reject labels.")
-@click.option("--label-column", help="Default: label.")
-@click.option("--id-column", help="Default: id.")
-@click.option("--false-accept-cost", type=float, help="A false reject costs 1. Default: 1.")
-@options.metric
-def calibrate(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
-    """Measure each metric against people's labels, and store a threshold."""
-    from bertscore_udf.runs import open_run
-    from bertscore_udf.spark.session import get_session
-
-    if input_is_table(flags["labels"]):
-        get_session(catalog=True)
-    found = open_run(output, run_id).calibrate(**options.given(flags))
-    (show_json if as_json else decision_screens.show_calibration)(found)
-
-
-COMMANDS = [compare, gate, accept, trend, calibrate]
+COMMANDS = [compare, gate, accept, trend]

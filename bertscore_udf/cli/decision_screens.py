@@ -14,7 +14,6 @@ from bertscore_udf.report.text import (
 if TYPE_CHECKING:
     from bertscore_udf.causes.result import Example, Why
     from bertscore_udf.gate.verdict import Verdict
-    from bertscore_udf.labels.calibration import Calibration
     from bertscore_udf.stats.comparison import Comparison
     from bertscore_udf.stats.views import Trend
 
@@ -149,23 +148,6 @@ def show_trend(trend: "Trend") -> None:
     for night in trend.nights:
         if night.scorer_change:
             show(one_line(f"* The scorer changed with {night.run_id}: {night.scorer_change}."))
-
-
-def show_calibration(found: "Calibration") -> None:
-    passes = "<=" if found.lower_is_better else ">="
-    show(f"{found.accepted:,} accepted and {found.rejected:,} rejected rows\n")
-    rows = ([r.name, number(r.auc), interval(r.interval), f"{r.rows:,}"] for r in found.ranking)
-    show_table(["metric", "AUC", "95% interval", "rows"], rows)
-    show(f"\n{found.advice}")
-    show(
-        f"\nAccept at {found.metric} {passes} {found.threshold:.4f}, "
-        f"if a false accept costs {found.false_accept_cost:g}."
-    )
-    show(
-        f"On held-out questions that accepts {percent(found.false_accept_rate)} of the bad rows "
-        f"and rejects {percent(found.false_reject_rate)} of the good."
-    )
-    show(f"Use it with: --threshold {found.threshold_id}")
 
 
 def show_why(why: "Why") -> None:

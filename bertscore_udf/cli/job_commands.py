@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from bertscore_udf.cli import decision_screens, options, run_screens
+from bertscore_udf.cli import decision_screens, label_screens, options, run_screens
 from bertscore_udf.cli.console import GateFailed, row_progress, show, show_json, show_table
-from bertscore_udf.config import Config, GateRules, InputSettings, with_date
+from bertscore_udf.config import Config, GateRules, InputSettings, JudgeSettings, with_date
 from bertscore_udf.errors import InputError
 from bertscore_udf.report.text import number
 
@@ -32,6 +32,10 @@ def run(config_file: str | None, as_json: bool, **flags: Any) -> None:
             result, slices, config.report and with_date(config.report, result.record.date)
         )
     verdict = result.gate() if config.gate else None
+    shares = result.estimate() if config.judge else None
+    if shares and not as_json:
+        show()
+        label_screens.show_estimate(shares)
     if as_json:
         show_json(
             {
@@ -39,6 +43,7 @@ def run(config_file: str | None, as_json: bool, **flags: Any) -> None:
                 "output": result.output,
                 "slices": slices,
                 "gate": verdict,
+                "estimate": shares,
             }
         )
     elif verdict:
@@ -50,14 +55,15 @@ def run(config_file: str | None, as_json: bool, **flags: Any) -> None:
 
 @options.command("bertscore preview --input logs.csv --candidate-column answer")
 @options.config_file
-@options.settings([*options.READING, "sample", "output"])
+@options.settings([*options.READING, "sample", "output", *JudgeSettings.model_fields])
 @click.option("--rows", default=5, type=click.IntRange(0, 10_000), help="How many rows to show.")
 def preview(config_file: str | None, rows: int, as_json: bool, **flags: Any) -> None:
     """Show what would be read and scored, and about what it would cost, without the encoder."""
     from bertscore_udf.commands.preview import preview
 
     config = options.config(config_file, flags)
-    found = preview(config.section(InputSettings), config.day, rows, output=config.output)
+    inputs, judged = config.section(InputSettings), config.judge_rows if config.judge else 0
+    found = preview(inputs, config.day, rows, output=config.output, judge_rows=judged)
     (show_json if as_json else run_screens.show_preview)(found)
 
 

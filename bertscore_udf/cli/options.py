@@ -18,6 +18,7 @@ ENCODER = ("model", "revision", "layer", "trust_remote_code", "long_text")
 
 config_file = click.argument("config_file", metavar="[CONFIG.yaml]", required=False)
 metric = click.option("--metric", help="correct, f1, precision, recall, or any signal or flag.")
+only = click.option("--only", metavar="COLUMN=VALUE", help="One team's rows, and no others.")
 run_argument = click.argument("run_id", metavar="RUN")
 output = click.option("--output", required=True, metavar="DIR|SCHEMA", help="Where the tables are.")
 

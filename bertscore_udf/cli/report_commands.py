@@ -1,4 +1,4 @@
-"""The commands that give a person something to read: why, report, slices, review and others."""
+"""The commands that give a person something to read: why, report, slices and others."""
 
 from dataclasses import asdict
 from typing import Any
@@ -8,9 +8,6 @@ import click
 from bertscore_udf.cli import decision_screens, explanation_screen, options
 from bertscore_udf.cli.console import show, show_json, show_table
 from bertscore_udf.errors import InputError
-
-_KINDS = ["worst", "regressed", "flagged", "borderline", "random"]
-_only = click.option("--only", metavar="COLUMN=VALUE", help="One team's rows, and no others.")
 
 
 @options.command("bertscore why night-2 --output out/eval")
@@ -32,7 +29,7 @@ def why(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
 @click.option("--out", default="report.html", help="An .html page, or a short .md summary.")
 @click.option("--against", help="A run, `previous` or `accepted`. Default: as the run's gate.")
 @click.option("--text/--no-text", default=True, help="Show rows' texts. Default: on.")
-@_only
+@options.only
 def report(run_id: str, output: str, out: str, as_json: bool, **flags: Any) -> None:
     """Write the morning report: one file that works offline."""
     from bertscore_udf.runs import open_run
@@ -87,25 +84,6 @@ def slices(
         require_lasting(run.scores.sparkSession, out, "The sheet")
         write_sheet(out, pd.DataFrame(map(_flat, rows)))
     (show_json if as_json else decision_screens.show_views)(rows)
-
-
-@options.command("bertscore review night-2 --kind flagged --out review.xlsx --output out/eval")
-@options.run_argument
-@options.output
-@click.option("--out", default="review.csv", help="A .csv or .xlsx file. Default: review.csv.")
-@click.option("--kind", type=click.Choice(_KINDS), help="Which rows. Default: worst.")
-@click.option("--rows", type=int, help="How many rows. Default: 100.")
-@click.option("--against", help="For regressed rows: the run to compare with. Default: previous.")
-@click.option("--blind", is_flag=True, help="No scores, half the rows random, in random order.")
-@_only
-def review(run_id: str, output: str, out: str, as_json: bool, **flags: Any) -> None:
-    """Export rows to label. The filled-in file goes straight into `calibrate`."""
-    from bertscore_udf.runs import open_run
-
-    table = open_run(output, run_id).review(out, **options.given(flags))
-    if as_json:
-        return show_json({"file": out, "rows": len(table)})
-    show(f"{len(table):,} rows are in {out}. Write accept or reject in the label column.")
 
 
 @options.command("bertscore golden night-2 --out lacking.xlsx --output out/eval")
@@ -189,4 +167,4 @@ def _flat(row: dict[str, Any]) -> dict[str, Any]:
     return cells
 
 
-COMMANDS = [why, report, slices, review, golden, explain]
+COMMANDS = [why, report, slices, golden, explain]

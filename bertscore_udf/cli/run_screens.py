@@ -13,6 +13,7 @@ from bertscore_udf.report.text import (
     percent,
     row_accounting,
 )
+from bertscore_udf.stats.views import LANGUAGES_DIFFER
 
 if TYPE_CHECKING:
     from bertscore_udf.commands.preview import Preview
@@ -22,12 +23,15 @@ _MEANS = ("f1_mean", "f1_median", "f1_p05", "precision_mean", "recall_mean")
 
 
 def stored_slices(run: "Run") -> list[dict[str, Any]]:
-    """The whole run first, then each dimension's slices, lowest first."""
+    """The whole run first, then each dimension's slices, lowest first. Languages go by name."""
     rows = [row.asDict() for row in run.slices.drop("f1_histogram", "plain_f1_histogram").collect()]
-    return sorted(
-        rows,
-        key=lambda r: (r["dimension"] != "all", len(r["keys"]), r["dimension"], r["f1_mean"] or 0),
-    )
+
+    def order(row: Mapping[str, Any]) -> tuple[bool, int, str, float, str]:
+        name, score = row["dimension"], (row["signals"] or {}).get("correct", row["f1_mean"])
+        is_ranked = not set(name.split(",")) & set(run.record.language_columns)
+        return name != "all", len(row["keys"]), name, is_ranked * (score or 0), row["value"] or ""
+
+    return sorted(rows, key=order)
 
 
 def show_run(run: "Run", slices: Sequence[Mapping[str, Any]], report: str | None) -> None:
@@ -56,6 +60,8 @@ def show_run(run: "Run", slices: Sequence[Mapping[str, Any]], report: str | None
     )
     if len(slices) > MOST_LINES:
         show(f"and {len(slices) - MOST_LINES:,} more slices: `bertscore slices` shows them all")
+    if run.record.language_columns and not run.record.config.judge:
+        show(LANGUAGES_DIFFER)
     show()
     lines = {
         "Run": run.run_id,
@@ -84,6 +90,8 @@ def show_preview(preview: "Preview") -> None:
     if bill.seconds is not None:
         took = f", or {timedelta(seconds=round(bill.seconds))} at the rate of {bill.rate_of}"
     show("Bill:      " + one_line(f"about {bill.tokens:,} tokens to encode{took}"))
+    if bill.judge_calls:
+        show(f"Judge:     up to {bill.judge_calls:,} calls, about {bill.judge_tokens:,} tokens")
     if preview.derived_ids:
         show(f"Ids:       derived from the content of {preview.derived_ids:,} rows")
     for sentence in preview.done:

@@ -1,11 +1,12 @@
 """What a run would cost, guessed from the texts' lengths. It needs no tokenizer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from bertscore_udf.metric.statuses import OK
+from bertscore_udf.labels.judge import INSTRUCTIONS, quoted
+from bertscore_udf.metric.statuses import OK, SCORED
 from bertscore_udf.record import COMPLETE
 from bertscore_udf.spark.texts import expected_status
 from bertscore_udf.tables.delta import Tables
@@ -20,15 +21,35 @@ class Bill:
     tokens: int  # of the distinct texts, which are encoded once
     seconds: float | None = None
     rate_of: str | None = None  # the run whose rate gives the seconds
+    judge_calls: int = 0  # at most, as a row that it has labelled before costs none
+    judge_tokens: int = 0  # that are sent
 
 
-def estimate_bill(pairs: DataFrame, tables: Tables | None) -> Bill:
+def estimate_bill(pairs: DataFrame, tables: Tables | None, judge_rows: int = 0) -> Bill:
+    bill = _encoders_bill(pairs, tables)
+    if not judge_rows:
+        return bill
+    scored = pairs.where(expected_status().isin(*SCORED) & (F.col("weight") > 0))
+    shown = F.concat_ws(" ", "prompt", "references", "candidate")
+    rows, tokens = scored.agg(F.count("*"), F.avg(_tokens(shown))).collect()[0]
+    calls, frame = (
+        min(rows, judge_rows),
+        len(INSTRUCTIONS + quoted("?", [], "")) / _CHARACTERS_A_TOKEN,
+    )
+    return replace(bill, judge_calls=calls, judge_tokens=round(calls * (frame + (tokens or 0))))
+
+
+def _tokens(text: Column) -> Column:
+    dense = F.regexp_count(text, F.lit(_A_TOKEN_EACH))
+    return dense + (F.length(text) - dense) / _CHARACTERS_A_TOKEN
+
+
+def _encoders_bill(pairs: DataFrame, tables: Tables | None) -> Bill:
     to_score = pairs.where((expected_status() == OK) & (F.col("weight") > 0))
     texts = to_score.select(
         F.explode(F.array_append("references", F.col("candidate"))).alias("text")
     )
-    dense = F.regexp_count("text", F.lit(_A_TOKEN_EACH))
-    size = dense + (F.length("text") - dense) / _CHARACTERS_A_TOKEN
+    size = _tokens(F.col("text"))
     each = texts.groupBy(F.xxhash64("text")).agg(
         F.max(size).alias("once"), F.sum(size).alias("all")
     )

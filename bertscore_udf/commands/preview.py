@@ -45,13 +45,15 @@ def preview(
     rows: int,
     spark: SparkSession | None = None,
     output: str | None = None,
+    judge_rows: int = 0,
 ) -> Preview:
     spark = session_for(settings, output or "", spark)
     flags = []
     with suppress(InputError):  # the read below names the fault
         flags = suggest_flags(_first_rows(spark, settings, date), settings)
     try:
-        found = _preview(spark, settings, date, rows, Tables(spark, output) if output else None)
+        tables = Tables(spark, output) if output else None
+        found = _preview(spark, settings, date, rows, tables, judge_rows)
     except InputError as error:
         if not flags:
             raise
@@ -83,6 +85,7 @@ def _preview(
     date: datetime.date,
     rows: int,
     tables: Tables | None,
+    judge_rows: int,
 ) -> Preview:
     def cut(text: Column) -> Column:
         return text.substr(1, _SHOWN_CHARACTERS)
@@ -113,5 +116,5 @@ def _preview(
             checked.counts,
             ["--clean markdown"] * any("--clean markdown" in each for each in checked.warnings),
             checked.done,
-            estimate_bill(checked.pairs, tables),
+            estimate_bill(checked.pairs, tables, judge_rows),
         )

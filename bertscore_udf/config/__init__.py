@@ -2,10 +2,19 @@
 
 from bertscore_udf.config.base import Settings
 from bertscore_udf.config.flat import Config, ConfigSource, load_config, parse_config
-from bertscore_udf.config.gate import ACCEPTED, CORRECT, OVERALL, PREVIOUS, Floor, GateRules
+from bertscore_udf.config.gate import (
+    ACCEPTED,
+    CORRECT,
+    OVERALL,
+    PLAIN_CORRECT,
+    PREVIOUS,
+    Floor,
+    GateRules,
+)
 from bertscore_udf.config.sections import (
     ExecutionSettings,
     InputSettings,
+    JudgeSettings,
     RunSettings,
     ScorerOptions,
     with_date,
@@ -16,6 +25,7 @@ __all__ = [
     "ACCEPTED",
     "CORRECT",
     "OVERALL",
+    "PLAIN_CORRECT",
     "PREVIOUS",
     "Config",
     "ConfigSource",
@@ -23,6 +33,7 @@ __all__ = [
     "Floor",
     "GateRules",
     "InputSettings",
+    "JudgeSettings",
     "OwnSignal",
     "RunSettings",
     "ScorerOptions",

@@ -15,6 +15,7 @@ from bertscore_udf.config.gate import OVERALL, GateRules
 from bertscore_udf.config.sections import (
     ExecutionSettings,
     InputSettings,
+    JudgeSettings,
     RunSettings,
     ScorerOptions,
 )
@@ -24,7 +25,9 @@ from bertscore_udf.errors import InputError
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
-class Config(ExecutionSettings, SignalSettings, ScorerOptions, RunSettings, InputSettings):
+class Config(
+    ExecutionSettings, JudgeSettings, SignalSettings, ScorerOptions, RunSettings, InputSettings
+):
     gate: GateRules | None = setting(None, "Gate the run at the end.")
 
     @field_validator("gate", mode="before")

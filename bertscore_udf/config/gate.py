@@ -8,7 +8,7 @@ from bertscore_udf.config.base import Settings, Text, Texts, setting
 
 PREVIOUS, ACCEPTED = "previous", "accepted"
 OVERALL = "all"
-CORRECT = "correct"
+CORRECT, PLAIN_CORRECT = "correct", "plain_correct"  # the second is without a team's own fit
 
 
 class Floor(Settings):

@@ -176,6 +176,9 @@ class RunSettings(Settings):
         (), "An Apprise URL to alert, or env:NAME. Repeatable.", exclude=True, repr=False
     )
     threshold: Text | None = setting(None, "A calibrated threshold's id, for pass rates.")
+    fit: bool = setting(
+        True, "Use the fit of correct that `calibrate --fit` stored for the series."
+    )
     max_unscored: float = setting(0.5, "Fail past this share of unscored rows.", ge=0, le=1)
     report: Text | None = setting(None, "Write the report to this .html or .md file.")
     mlflow_experiment: Text | None = setting(None, "Log the run to this MLflow experiment.")
@@ -229,6 +232,24 @@ class ScorerOptions(TextSettings):
                 ),
             }
         )
+        return self
+
+
+class JudgeSettings(Settings):
+    judge: Text | None = setting(
+        None, "A model that labels random rows. Their texts are sent to it."
+    )
+    judge_url: Text | None = setting(None, "Its OpenAI-style endpoint. The key is OPENAI_API_KEY.")
+    judge_rows: int = setting(300, "How many rows it labels.", ge=1, le=10_000)
+    judge_timeout: float = setting(60.0, "Seconds to wait for each reply.", gt=0)
+
+    @model_validator(mode="after")
+    def _url_holds_no_key(self) -> "JudgeSettings":
+        if self.judge_url and not re.fullmatch(r"https?://[^@?#\s]+", self.judge_url):
+            raise ValueError(
+                "--judge-url must be like https://host/v1, with no user, key or query. "
+                "Put a key in OPENAI_API_KEY."
+            )
         return self
 
 

@@ -1,7 +1,7 @@
 """One night at the gate: its other side, its findings, and what it leaves to the series."""
 
 import datetime
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -13,6 +13,7 @@ from bertscore_udf.gate.floors import FLOORS, below_floor
 from bertscore_udf.gate.judge import HARMLESS, Findings, falls_of_f1, judge
 from bertscore_udf.gate.recovery import still_open
 from bertscore_udf.gate.series import Acceptance, AcceptedNight, History, Judged, Night
+from bertscore_udf.gate.shares import SHARE_TESTS, ShareChanges, falls_of_share, share_still_open
 from bertscore_udf.gate.verdict import PASS, Verdict, verdict_of
 from bertscore_udf.stats.comparison import Comparison, compare
 from bertscore_udf.stats.slices import WHOLE_RUN
@@ -36,6 +37,7 @@ class OtherSide:
     recent: Sequence[AcceptedNight]
     oldest: Sequence[AcceptedNight] = ()
     questions: Collection[str] = ()  # that have an open failure
+    shares: Sequence[ShareChanges] = ()  # where both sides have labels
 
     def sums(self, name: str, is_watched: bool = False) -> RunSums:
         sums = self.sum_against(self.recent, name, is_watched, self.questions)
@@ -60,6 +62,9 @@ class OtherSide:
         found = judge([main, *watched], rules)
         for floor in rules.floors:
             found.regressions.extend(below_floor(floor, self.sum_against((), rules.metric or "f1")))
+        for fallen in (falls_of_share(each, rules) for each in self.shares):
+            found.regressions.extend(fallen.regressions)
+            found.suspects.extend(fallen.suspects)
         if f1 and not found.regressions:
             found.suspects.extend(falls_of_f1(main, f1, rules))
         return found
@@ -69,6 +74,8 @@ class OtherSide:
 
     def recheck(self, failure: Finding, rules: GateRules) -> Finding | None:
         """By its own measure, whatever tonight's rules watch."""
+        if failure.test in SHARE_TESTS:
+            return share_still_open(failure, self.shares)
         name = failure.signal or failure.metric or "f1"
         side = replace(self, recent=(), oldest=()) if failure.test in FLOORS else self
         try:
@@ -78,7 +85,12 @@ class OtherSide:
 
 
 def gate_night(
-    history: History, night: Night, date: datetime.date, rules: GateRules, sum_against: Summing
+    history: History,
+    night: Night,
+    date: datetime.date,
+    rules: GateRules,
+    sum_against: Summing,
+    shares_against: Callable[[Sequence[AcceptedNight]], Sequence[ShareChanges]] = lambda _: (),
 ) -> tuple[Verdict, Judged | None]:
     """There is no event for a night that a person has accepted."""
     acceptances = [
@@ -88,9 +100,10 @@ def gate_night(
     ]
     state = history.state(night.run_id, inclusive=None not in acceptances)
     questions = sorted({each.question for each in state.failures if each.question})
-    other = accepted = OtherSide(sum_against, *history.baseline(state, night), questions)
+    shares = shares_against(history.accepted(state, night))
+    other = accepted = OtherSide(sum_against, *history.baseline(state, night), questions, shares)
     if rules.against == PREVIOUS:
-        other = OtherSide(sum_against, history.previous(night.run_id), (), questions)
+        other = OtherSide(sum_against, history.previous(night.run_id), (), questions, shares)
     if None in acceptances:
         return _accepted_by_a_person(other, night, rules), None
 

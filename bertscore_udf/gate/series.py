@@ -116,20 +116,26 @@ class History:
         self, state: SeriesState, night: Night
     ) -> tuple[list[AcceptedNight], list[AcceptedNight]]:
         """The last accepted nights; and the oldest, against which a slide shows."""
-        accepted = [each for each in state.accepted if each.night != night]
-        last = max((at for at, each in enumerate(accepted) if self.holds(each.night)), default=0)
-        start = max((at for at, e in enumerate(accepted[: last + 1]) if e.by_person), default=0)
-        accepted = accepted[start:]
-        # After an update, the rows that it had before are the last resort.
-        accepted = [
-            each for each in accepted if each.night.run_id != night.run_id or each.by_person
-        ] or accepted
+        accepted = self._that_count(state, night)
         held = self._held(accepted)[-REMEMBERED_NIGHTS:]
         if any(each.test == "slide" for each in state.failures):
             # Later nights have slid too, so they cannot stand in for deleted ones.
             oldest = self._held(accepted[-REMEMBERED_NIGHTS:][:OLDEST_NIGHTS])
             return held[-RECENT_NIGHTS:], oldest
         return held[-RECENT_NIGHTS:], held[:OLDEST_NIGHTS] if len(held) > RECENT_NIGHTS else []
+
+    def accepted(self, state: SeriesState, night: Night) -> list[AcceptedNight]:
+        return self._held(self._that_count(state, night))
+
+    def _that_count(self, state: SeriesState, night: Night) -> list[AcceptedNight]:
+        accepted = [each for each in state.accepted if each.night != night]
+        last = max((at for at, each in enumerate(accepted) if self.holds(each.night)), default=0)
+        start = max((at for at, e in enumerate(accepted[: last + 1]) if e.by_person), default=0)
+        accepted = accepted[start:]
+        # After an update, the rows that it had before are the last resort.
+        return [
+            each for each in accepted if each.night.run_id != night.run_id or each.by_person
+        ] or accepted
 
     def previous(self, run_id: str) -> list[AcceptedNight]:
         """The night before, unless that could not be compared."""

@@ -50,7 +50,7 @@ def verdict_of(
         verdict, reason = _without_a_failure(comparison, found, rules)
     if comparison.disagreement and "F1 " not in reason:
         reason = f"{reason} {comparison.disagreement}"
-    elif rules.metric is None and comparison.against and comparison.metric != CORRECT:
+    elif rules.metric is None and comparison.against and not comparison.metric.endswith(CORRECT):
         reason = f"{reason} This goes by F1, as not both sides have `correct`, measured alike."
     if edited := comparison.edited_rows:
         reason = (

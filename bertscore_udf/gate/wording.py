@@ -1,6 +1,6 @@
 """Each test's result, in words."""
 
-from bertscore_udf.config import CORRECT
+from bertscore_udf.config import CORRECT, PLAIN_CORRECT
 from bertscore_udf.metric.statuses import UNSCORED
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.stats.comparison import change_of, split_change
@@ -92,7 +92,7 @@ def _fell(measure: Measure, result: Result) -> str:
         "number": f"the mean of {measure.name}",
         "flag": f"the rate of {measure.name}",
     }
-    if measure.name == CORRECT and result.effect > 0:
+    if measure.name in (CORRECT, PLAIN_CORRECT) and result.effect > 0:
         return f"the answers are less often right: correct fell by {result.effect:.3f}"
     moved = "rose" if measure.lower_is_better == (result.effect >= 0) else "fell"
     return f"{name[measure.kind]} {moved} by {abs(result.effect):.3f}"

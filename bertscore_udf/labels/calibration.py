@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.errors import InputError
+from bertscore_udf.labels.fitting import Agreement
 from bertscore_udf.labels.ranking import Ranked
 from bertscore_udf.metric.statuses import OK
 
@@ -31,6 +32,8 @@ class Calibration:
     lower_is_better: bool = False
     ranking: list[Ranked] = field(default_factory=list)  # the best first
     advice: str = ""
+    fit_id: str | None = None  # with --fit, if one was stored
+    fit: list[Agreement] = field(default_factory=list)
 
 
 def class_sizes(labelled: DataFrame, column: str) -> tuple[int, int]:

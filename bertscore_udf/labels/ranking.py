@@ -87,7 +87,9 @@ def _interval(auc: float, squared: float, clusters: int, fewest: float) -> tuple
     return float(expit(logit(auc) - reach)), float(expit(logit(auc) + reach))
 
 
-def advise(ranking: Sequence[Ranked], labelled_rows: int, own_signals: Sequence[str]) -> str:
+def advise(ranking: Sequence[Ranked], own_signals: Sequence[str]) -> tuple[str | None, str]:
+    """The metric, and the advice in words."""
+    labelled_rows = max((each.rows for each in ranking), default=0)
     usable = [each for each in ranking if each.rows >= _LEAST_ROWS * labelled_rows]
     useful = [each for each in usable if each.interval[0] > 0.5]
     backwards = "".join(
@@ -96,7 +98,7 @@ def advise(ranking: Sequence[Ranked], labelled_rows: int, own_signals: Sequence[
         if each.name in own_signals and each.interval[1] < 0.5
     )
     if not useful:
-        return f"No metric is clearly better than chance here. Label more rows.{backwards}"
+        return None, f"No metric is clearly better than chance here. Label more rows.{backwards}"
     best, others = useful[0], useful[1:]
     deciding = (*MEASURES, CORRECT)
     flags = f"--metric {best.name}" if best.name in deciding else f"--watch {best.name}"
@@ -105,4 +107,4 @@ def advise(ranking: Sequence[Ranked], labelled_rows: int, own_signals: Sequence[
         flags = f"--metric {score} {flags}"
     close = [each.name for each in others if each.auc >= best.interval[0]]
     doubt = f" These labels do not set it apart from {', '.join(close)}." if close else ""
-    return f"Gate on {best.name}: bertscore gate RUN {flags}.{doubt}{backwards}"
+    return best.name, f"Gate on {best.name}: bertscore gate RUN {flags}.{doubt}{backwards}"

@@ -5,6 +5,7 @@ from typing import Any
 
 from bertscore_udf.causes.result import Why
 from bertscore_udf.gate.verdict import Verdict
+from bertscore_udf.labels.estimate import ShareEstimate
 from bertscore_udf.record import RunRecord
 from bertscore_udf.stats.slices import Slice
 from bertscore_udf.stats.views import SliceView, Trend
@@ -30,3 +31,4 @@ class Content:
     rows: dict[str, list[dict[str, Any]]]  # worst, regressed, flagged
     earlier: RunRecord | None
     has_text: bool
+    shares: ShareEstimate | None = None  # where the run has labels

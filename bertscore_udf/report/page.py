@@ -18,7 +18,7 @@ from bertscore_udf.report.templating import render
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.stats.comparison import Change
 from bertscore_udf.stats.slices import WHOLE_RUN, Slice, label, shown_key
-from bertscore_udf.stats.views import SliceView
+from bertscore_udf.stats.views import LANGUAGES_DIFFER, SliceView
 
 _MOST_SLICES = 1_000
 _MOST_HEAT_CELLS = 1_200
@@ -61,6 +61,7 @@ def render_report(content: Content, markdown: bool) -> str:
         "sliding": [trend for trend in content.trend.slices if trend.sliding],
         "brief": brief_of(content),
         "why": content.why,
+        "languages_differ": LANGUAGES_DIFFER.replace("`", ""),
         "f1": {(c.dimension, c.keys): c for c in f1.slices}
         if (f1 := content.verdict.comparison.f1)
         else {},
@@ -70,7 +71,8 @@ def render_report(content: Content, markdown: bool) -> str:
         return render("report.md", **values)
     rows = {kind: list(map(_row, own)) for kind, own in content.rows.items()}
     figures = _charts(content, lines, _METRIC_NAMES[content.metric])
-    return render("report.html", **values, heat_maps=_heat_maps(lines), charts=figures, rows=rows)
+    maps = _heat_maps(lines, content.record.language_columns)
+    return render("report.html", **values, heat_maps=maps, charts=figures, rows=rows)
 
 
 def _lines(content: Content) -> list[Line]:
@@ -97,9 +99,15 @@ def _lines(content: Content) -> list[Line]:
         rank = ranks.get((own.view.dimension, own.view.value), len(ranks))
         # By the interval's upper end, so that a small slice's noise does not lead.
         change = own.change.interval[1] if own.change and own.change.interval else inf
+        if _is_of_languages(own.view.dimension, content):
+            return rank, change, inf  # so they stay in the order of their names
         return rank, change, -9 if own.view.mean is None else own.view.mean
 
     return sorted(map(line, content.views), key=changed_first)
+
+
+def _is_of_languages(dimension: str, content: Content) -> bool:
+    return bool(set(dimension.split(",")) & set(content.record.language_columns))
 
 
 def _signal_lines(content: Content) -> list[dict[str, Any]]:
@@ -110,7 +118,12 @@ def _signal_lines(content: Content) -> list[dict[str, Any]]:
             key: (row["signals"] or {}).get(measure.name) for key, row in content.stored.items()
         }
         overall = means.pop(WHOLE_RUN)
-        known = {key: mean for key, mean in means.items() if mean not in (None, overall)}
+        known = {
+            key: mean
+            for key, mean in means.items()
+            if mean not in (None, overall)
+            and (measure.kind == "flag" or not _is_of_languages(key.dimension, content))
+        }
         worst = (max if measure.lower_is_better else min)(
             known, key=known.__getitem__, default=None
         )
@@ -130,12 +143,11 @@ def _signal_lines(content: Content) -> list[dict[str, Any]]:
     ]
 
 
-def _heat_maps(lines: list[Line]) -> list[dict[str, Any]]:
+def _heat_maps(lines: list[Line], languages: list[str]) -> list[dict[str, Any]]:
     crosses: dict[str, dict[tuple[str, ...], Line]] = defaultdict(dict)
     for line in lines:
         if len(line.view.keys) == 2 and line.view.mean is not None:
-            keys = tuple(map(shown_key, line.view.keys))
-            crosses[line.view.dimension][keys] = line
+            crosses[line.view.dimension][tuple(map(shown_key, line.view.keys))] = line
     maps = []
     for dimension, cells in crosses.items():
         down, across = (sorted(set(keys)) for keys in zip(*cells, strict=True))
@@ -143,15 +155,21 @@ def _heat_maps(lines: list[Line]) -> list[dict[str, Any]]:
             continue
         if len(across) > len(down):  # a page has more room downwards
             down, across, cells = across, down, {keys[::-1]: line for keys, line in cells.items()}
-        means = [line.view.mean or 0 for line in cells.values()]
-        scale = {"best": max(means), "range": max(max(means) - min(means), 0.1)}
+        scales, best = {}, defaultdict[str, float](lambda: -inf)  # each language has its own
+        for keys, line in cells.items():
+            parts = Slice(dimension, line.view.keys).parts
+            scales[keys] = scale = str([value for name, value in parts if name in languages])
+            best[scale] = max(best[scale], line.view.mean or 0)
+        gaps = {keys: best[scales[keys]] - (line.view.mean or 0) for keys, line in cells.items()}
+        widest = max(*gaps.values(), 0.1)
         maps.append(
             {
                 "title": dimension.replace(",", " × "),
+                "hint": "darker is lower" + " than others of its language" * (len(best) > 1),
                 "down": down,
                 "across": across,
                 "cells": cells,
-                **scale,
+                "shades": {keys: gap / widest for keys, gap in gaps.items()},
             }
         )
     return maps

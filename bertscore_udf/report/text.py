@@ -2,6 +2,10 @@
 
 import re
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bertscore_udf.labels.estimate import ShareEstimate
 
 # Control characters drive a terminal, and direction overrides reorder what stands after them.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
@@ -43,6 +47,36 @@ def interval(bounds: tuple[float, float] | None, signed: bool = False) -> str:
 
 def percent(share: float | None) -> str:
     return "–" if share is None else "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def points(*changes: float | None) -> str:
+    """A change of a share, or its interval."""
+    return " to ".join("–" if each is None else f"{100 * each + 0.0:+.1f}" for each in changes)
+
+
+def share_interval(bounds: tuple[float, float]) -> str:
+    return f"{bounds[0]:.1%} to {bounds[1]:.1%}"
+
+
+def share_sentence(found: "ShareEstimate") -> str:
+    if found.share is None:
+        return "The share of right answers is not known, as the judge gave no label."
+    sentence = (
+        f"{found.share:.1%} of the answers are right ({share_interval(found.interval)}), going by "
+        f"{found.labels:,} rows {found.source}."
+    )
+    if found.change_interval:
+        change = f"{points(found.change)} points ({points(*found.change_interval)})"
+        sentence += f" Against {found.against} that is {change}."
+    return sentence
+
+
+def halving(found: "ShareEstimate") -> str:
+    if found.more_labels is None:
+        return "The run has too few rows for more labels to halve the interval." * bool(
+            found.labels
+        )
+    return f"{found.more_labels:,} more labels would halve the interval."
 
 
 def row_accounting(counts: Mapping[str, int]) -> str:

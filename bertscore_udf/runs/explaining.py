@@ -12,7 +12,9 @@ from bertscore_udf.runs.review import require_texts
 from bertscore_udf.runs.stored_run import StoredRun
 from bertscore_udf.runs.stored_scorer import stored_scorer
 from bertscore_udf.signals import enabled_signals
+from bertscore_udf.signals.correct.signal import with_fit
 from bertscore_udf.tables.schemas import PAIRS
+from bertscore_udf.tables.statistics import fit_of
 
 if TYPE_CHECKING:
     from bertscore_udf.metric.explanation import Explanation
@@ -36,4 +38,5 @@ def explain_row(
     pair = Pair(row["candidate"], tuple(row["references"]), row["language"], columns)
     built_in = run.config.section(SignalSettings).model_copy(update={"signal": ()})
     model = LoadedModel.load(*scorer.settings.model_key, device)
-    return explained(ScoringTask(model, scorer, enabled_signals(built_in, scorer.settings)), pair)
+    signals = with_fit(enabled_signals(built_in, scorer.settings), fit_of(run.tables, run.record))
+    return explained(ScoringTask(model, scorer, signals), pair)

@@ -1,56 +1,51 @@
-"""Labels back in, to rank the metrics and calibrate a threshold."""
+"""Labels back in, to rank the metrics, calibrate a threshold and fit `correct`."""
 
 import hashlib
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from math import isfinite
 
-from pyspark.sql import DataFrame, Window
+import pandas as pd
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from bertscore_udf.aggregates.measures import MEASURED, oriented
+from bertscore_udf.aggregates.measures import MEASURED, oriented, row_value
+from bertscore_udf.aggregates.slicing import question_of_row
+from bertscore_udf.config import PLAIN_CORRECT
 from bertscore_udf.errors import InputError, warn
-from bertscore_udf.inputs.request import Request, Wanted
-from bertscore_udf.inputs.source import PROBLEM
-from bertscore_udf.inputs.sources import open_input
 from bertscore_udf.labels import calibration
-from bertscore_udf.labels.matching import label_rows
+from bertscore_udf.labels.fitting import Agreement, fit_correct
 from bertscore_udf.labels.ranking import advise, rank_by_auc
 from bertscore_udf.metric.columns import MEASURES
-from bertscore_udf.metric.statuses import SCORED
+from bertscore_udf.metric.statuses import OK
 from bertscore_udf.record import Threshold, now, plain_form
-from bertscore_udf.runs.review import FORM, Form, chosen_rows
+from bertscore_udf.runs.label_files import LabelFile, read_labels
 from bertscore_udf.runs.stored_run import StoredRun
-from bertscore_udf.spark.caching import cached
-from bertscore_udf.tables.schemas import SCORES
-from bertscore_udf.tables.statistics import save_threshold
+from bertscore_udf.signals.correct.fitted import features
+from bertscore_udf.tables.statistics import save_fit, save_threshold
 
 _FEW_LABELS = 30
-_MOST_FORMS = 20
+_MOST_TO_FIT = 50_000
 
 
 def calibrate(
-    run: StoredRun,
-    labels: str | os.PathLike[str] | DataFrame,
-    id_column: str,
-    label_column: str,
-    name: str,
-    cost: float,
+    run: StoredRun, file: LabelFile, name: str | None, cost: float, fits: bool
 ) -> calibration.Calibration:
     if not (isfinite(cost) and cost > 0):
         raise InputError(f"--false-accept-cost is {cost}. It must be above 0.")
     record = run.record
-    measure, plain = record.measure(name), record.measure(plain_form(name))
-    ranked = dict.fromkeys([*map(record.measure, MEASURES), *record.signals, measure])
-    with (
-        _read_labels(run, labels, id_column, label_column) as given,
-        cached(_weighted(run, label_rows(run.read(SCORES), given), given)) as labelled,
-    ):
+    if fits and PLAIN_CORRECT not in record.measures:
+        raise InputError(f'"{record.run_id}" is from before `correct`. Fit it on a newer run.')
+    asked = [record.measure(name)] if name else []
+    ranked = dict.fromkeys([*map(record.measure, MEASURES), *record.signals, *asked])
+    with read_labels(run, file, guesses_cut=True) as (rows, _):
+        labelled = rows.withColumn("weight", F.col("weight") / F.coalesce("chance", F.lit(1.0)))
+        ranking = rank_by_auc(labelled, list(ranked))
+        advised, advice = advise(ranking, [each.name for each in run.config.own_signals])
+        name = name or advised or record.metric
+        measure, plain = record.measure(name), record.measure(plain_form(name))
         both = labelled.withColumns({MEASURED: oriented(measure), "plain": oriented(plain)})
         accepted, rejected = calibration.class_sizes(both, MEASURED)
-        ranking = rank_by_auc(labelled, list(ranked))
         counts = [calibration.step_counts(both, column) for column in (MEASURED, "plain")]
+        fit_id, agreement = _fit(run, labelled) if fits else (None, [])
     if min(accepted, rejected) < _FEW_LABELS:
         warn(
             f"With {accepted} accepted and {rejected} rejected rows the threshold is rough. "
@@ -86,50 +81,34 @@ def calibrate(
         *rates,
         measure.lower_is_better,
         ranking,
-        advise(
-            ranking, max(each.rows for each in ranking), [s.name for s in run.config.own_signals]
-        ),
+        advice,
+        fit_id,
+        agreement,
     )
 
 
-def _weighted(run: StoredRun, labelled: DataFrame, given: DataFrame) -> DataFrame:
-    """From a blind form, a chosen row stands for itself and a random row for all the rest."""
-    stated = given.where(F.trim("form") != "").select("form").distinct().head(_MOST_FORMS)
-    if not (forms := [Form.parse(row[0]) for row in stated]):
-        return labelled
-    teams = [run.narrowed(form.only) for form in forms]
-    ids = {
-        row["id"]
-        for team, form in zip(teams, forms, strict=True)
-        for row in chosen_rows(team, form)
-    }
-    stratum = F.col("id").isin(sorted(ids)).alias("is_chosen")
-    everyone = (teams[0] if len({form.only for form in forms}) == 1 else run).read(SCORES)
-    sizes = (
-        everyone.where(F.col("status").isin(*SCORED))
-        .groupBy(stratum)
-        .agg(F.sum("weight").alias("size"))
+def _fit(run: StoredRun, labelled: DataFrame) -> tuple[str | None, list[Agreement]]:
+    record = run.record
+    baselines = record.scorer_baselines if record.scorer_settings.rescale else {}
+    built_in = row_value(record.measure(PLAIN_CORRECT))
+    usable = labelled.where((F.col("status") == OK) & (built_in + F.col("plain_f1")).isNotNull())
+    columns = ["language", "question", "weight", "grade", "features"]
+    of_row = (
+        built_in,
+        F.array("plain_precision", "plain_recall"),
+        F.array("candidate_tokens", "reference_tokens"),
+        "flags",
     )
-    rows = labelled.select("*", stratum).join(sizes, "is_chosen")
-    share = F.col("weight") / F.sum("weight").over(Window.partitionBy("is_chosen"))
-    return rows.withColumn("weight", F.col("size") * share)
-
-
-@contextmanager
-def _read_labels(
-    run: StoredRun, labels: str | os.PathLike[str] | DataFrame, id_column: str, label_column: str
-) -> Iterator[DataFrame]:
-    given = os.fspath(labels) if isinstance(labels, os.PathLike) else labels
-    request = Request(
-        {
-            "id": Wanted(id_column, "--id-column"),
-            "label": Wanted(label_column, "--label-column"),
-            "form": Wanted(FORM, "", required=False, if_odd="ignore"),
-        }
-    )
-    with open_input(run.tables.spark, given, request) as source:
-        for warning in source.warnings:
-            warn(warning)
-        if problem := source.frame.agg(F.min(PROBLEM)).collect()[0][0]:
-            raise InputError(f"The labels cannot all be read: {problem}. Mend the file.")
-        yield source.frame.select("id", "label", "form")
+    chosen = usable.orderBy(F.xxhash64("id")).limit(_MOST_TO_FIT)
+    rows = []
+    for *head, value, plain, tokens, flags in chosen.select(
+        "language", question_of_row(), "weight", "grade", *of_row
+    ).collect():
+        lows = baseline.values if (baseline := baselines.get(head[0])) else (0, 0)
+        raw = [score * (1 - low) + low for score, low in zip(plain, lows, strict=False)]
+        rows.append([*head, features(value, raw, tokens, flags)])
+    fit, agreement = fit_correct(pd.DataFrame(rows, columns=columns))
+    if fit:
+        run.runs.prepare_to_write()
+        save_fit(run.tables, fit, record)
+    return fit.id if fit else None, agreement

@@ -13,8 +13,12 @@ from bertscore_udf.aggregates.weights import was_drawn
 from bertscore_udf.config import OVERALL
 from bertscore_udf.errors import NotComparable
 from bertscore_udf.gate.series import AcceptedNight
+from bertscore_udf.labels.estimate import ShareEstimate
 from bertscore_udf.report.content import ROWS_TO_READ, SCATTER_POINTS, TEXT_CHARACTERS, Content
+from bertscore_udf.runs.estimating import estimate_of
+from bertscore_udf.runs.series import Series
 from bertscore_udf.runs.shown_verdict import verdict_of_team, verdict_to_show
+from bertscore_udf.runs.stored_labels import labels_of, share_changes
 from bertscore_udf.runs.stored_run import StoredRun
 from bertscore_udf.runs.why import find_why
 from bertscore_udf.stats.slices import Slice
@@ -68,7 +72,15 @@ def _gather(run: StoredRun, against: str | None, text: bool, only: str | None) -
         rows=_rows_to_read(run, verdict.earlier[-1:], metric, text and record.text_kept),
         earlier=other,
         has_text=text and record.text_kept,
+        shares=_shares(run, against),
     )
+
+
+def _shares(run: StoredRun, against: str | None) -> ShareEstimate | None:
+    if (labels := labels_of(run)) is None:
+        return None
+    changes = share_changes(run, Series(run.tables, run.record.series).labelled_side(run, against))
+    return estimate_of(run, labels, next((c for c in changes if c.source == labels.source), None))
 
 
 def _rows_to_read(

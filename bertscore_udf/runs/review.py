@@ -10,11 +10,15 @@ from pyspark.sql import functions as F
 from bertscore_udf.aggregates import selection
 from bertscore_udf.aggregates.measures import MEASURED
 from bertscore_udf.errors import InputError
+from bertscore_udf.labels import draw
+from bertscore_udf.record import RunRecord
 from bertscore_udf.report.claims import claim_findings
 from bertscore_udf.report.files import write_sheet
 from bertscore_udf.runs.series import Series
 from bertscore_udf.runs.stored_run import StoredRun
-from bertscore_udf.tables.schemas import PAIRS
+from bertscore_udf.stats.slices import Dimensions
+from bertscore_udf.tables.labels import PEOPLE, latest_labels
+from bertscore_udf.tables.schemas import PAIRS, SCORES
 from bertscore_udf.tables.statistics import load_threshold
 
 MOST_ROWS = 10_000
@@ -35,13 +39,25 @@ _COLUMNS = [
 
 
 class Form(NamedTuple):
-    """How a blind sheet's rows were chosen. It is alike in every row, so it gives none away."""
+    """How a sheet's rows were chosen. It is alike in every row, so it gives none away."""
 
     kind: selection.Kind
-    rows: int
+    rows: int  # that were picked by their scores
     against: str
     only: str | None
     metric: str = "f1"  # a sheet from format 2 names none
+    has_random_rows: bool = True
+    spread: Dimensions = ()  # of the random rows
+    generation: str = ""
+    input: str = ""  # the start of its fingerprint
+
+    def require_drawn_from(self, run: RunRecord) -> None:
+        """Another night may have the same ids, with other answers."""
+        if not (self.generation in run.generations or run.input_fingerprint.startswith(self.input)):
+            raise InputError(
+                f'That sheet was drawn from other answers than those of "{run.run_id}". '
+                "Name the run that it is of, or draw a new one."
+            )
 
     @classmethod
     def parse(cls, text: str) -> "Form":
@@ -66,34 +82,34 @@ def review(
     _require_usable(kind, rows)
     require_texts(run)
     only = run.only and f"{run.only.column}={run.only.value or ''}"
-    form = Form(
-        kind,
-        (0 if kind == "random" else rows // 2) if blind else rows,
-        against,
-        only or None,
-        run.metric,
-    )
-    chosen = chosen_rows(run, form)
-    if blind:
-        scores = run.measured(run.record.measure(form.metric))
+    record, picked = run.record, 0 if kind == "random" else rows // 2 if blind else rows
+    drawn_as = picked < rows, record.dimensions, record.generation, record.input_fingerprint[:12]
+    form = Form(kind, picked, against, only or None, run.metric, *drawn_as)
+    chosen, known = chosen_rows(run, form), dict[str, str]()
+    if form.has_random_rows:
+        scores = draw.with_chances(run.measured(record.measure(form.metric)), form.spread)
         rest = scores.where(~F.col("id").isin([row["id"] for row in chosen]))
-        chosen += selection.first_rows(
-            selection.ranked(rest, "random", MEASURED), rows - len(chosen)
-        )
+        chosen += selection.shown(draw.drawn(rest, rows - len(chosen)), MEASURED)
+        # So that a larger sheet asks only for the labels that it adds.
+        if stored := latest_labels(run.tables, [record]).get((record.run_id, PEOPLE)):
+            same = stored.rows.join(run.read(SCORES), ["id", "row_hash"], "semi")
+            known = {
+                k: "accept" if own else "reject" for k, own in same.select("id", "label").collect()
+            }
     texts = selection.texts_of(run.read(PAIRS), [row["id"] for row in chosen], _CELL_CHARACTERS)
     extras = {
         "change": kind == "regressed",
         "question": run.config.prompt_column,
         "evidence": run.config.checks_claims,
     }
-    taken = [*_COLUMNS, "change", *(name for name, has in extras.items() if has)]
+    taken = [*_COLUMNS, FORM, "change", *(name for name, has in extras.items() if has)]
     headers = {n: f"slice_{n}" if n.lower() in taken else n for n in run.record.slice_columns}
 
     def cells(row: dict[str, Any]) -> dict[str, Any]:
         own = texts[run.record.run_id, row["id"]]
         return {
             **row,
-            "label": "",
+            "label": known.get(row["id"], ""),
             "question": own["prompt"],
             "candidate": own["candidate"],
             "reference": "\n\n".join(filter(None, own["references"]))[:_CELL_CHARACTERS],
@@ -104,7 +120,7 @@ def review(
         }
 
     change, question, evidence = ([name] if has else [] for name, has in extras.items())
-    columns = [*_COLUMNS, *change, *headers.values(), *question, *evidence]
+    columns = [*_COLUMNS, *change, *headers.values(), *question, *evidence, FORM]
     if blind:
         columns = ["id", "label", *question, "candidate", "reference", FORM]
     table = pd.DataFrame(list(map(cells, chosen)), columns=columns)
@@ -116,6 +132,8 @@ def review(
 
 
 def chosen_rows(run: StoredRun, form: Form) -> list[dict[str, Any]]:
+    if not form.rows:
+        return []
     measure, line = run.record.measure(form.metric), 0.0
     if form.kind == "regressed":
         series = Series(run.tables, run.record.series)

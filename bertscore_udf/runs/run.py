@@ -9,22 +9,25 @@ from pyspark.sql import DataFrame, SparkSession
 
 from bertscore_udf.aggregates.selection import Kind
 from bertscore_udf.causes.result import Why
-from bertscore_udf.config import PREVIOUS, GateRules, ScorerOptions
+from bertscore_udf.config import PREVIOUS, GateRules, JudgeSettings, ScorerOptions
 from bertscore_udf.errors import Conflict
 from bertscore_udf.gate.night import OtherSide
 from bertscore_udf.gate.verdict import Verdict
 from bertscore_udf.labels.calibration import Calibration
+from bertscore_udf.labels.estimate import ShareEstimate
 from bertscore_udf.locations import output_is_schema
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.record import RunRecord
 from bertscore_udf.report.cells import in_frame
 from bertscore_udf.report.files import write_sheet, write_text
 from bertscore_udf.report.page import render_report
-from bertscore_udf.runs import labelling, report_data, verdict_alerts
+from bertscore_udf.runs import estimating, labelling, report_data, verdict_alerts
 from bertscore_udf.runs.added_slices import add_slices
 from bertscore_udf.runs.alerts import has_urls
 from bertscore_udf.runs.explaining import explain_row
 from bertscore_udf.runs.golden_needs import GoldenNeeds, golden_needs
+from bertscore_udf.runs.judging import judge_run
+from bertscore_udf.runs.label_files import LabelFile
 from bertscore_udf.runs.review import review
 from bertscore_udf.runs.series import Series, changing
 from bertscore_udf.runs.shown_verdict import verdict_to_show, with_references
@@ -220,7 +223,7 @@ class Run:
             rows: How many rows.
             against: For regressed rows, the run to compare with.
             only: `COLUMN=VALUE`, for that team's rows alone.
-            blind: Leave out scores and flags, make half the rows random ones, and shuffle them.
+            blind: Leave out scores and flags, make at least half the rows random, and shuffle them.
         """
         if out is not None:
             require_lasting(self._opened.tables.spark, os.fspath(out), "The sheet")
@@ -242,27 +245,65 @@ class Run:
             write_sheet(os.fspath(out), sheet)
         return found
 
+    def estimate(
+        self,
+        labels: PathLike | DataFrame | None = None,
+        *,
+        random: bool = False,
+        against: str | None = None,
+        labeller: str | None = None,
+        label_column: str = "label",
+        id_column: str = "id",
+        accept_from: float | None = None,
+        **judge: Any,
+    ) -> ShareEstimate:
+        """Returns the share of right answers with its interval, for the run and each slice.
+
+        Args:
+            labels: A file, a table's name or a DataFrame of ids and people's labels. They are
+                stored, and count from then on. The default is the stored ones.
+            random: Their rows were drawn at random. A blind sheet from `review` says so itself.
+            against: A labelled run, `previous` or `accepted`, to give the change from.
+            labeller: Who made the labels.
+            label_column: The column that says accept or reject.
+            id_column: The column of the rows' ids.
+            accept_from: For grades, the lowest that is right.
+            judge: `judge` and its other config keys, to have a model label rows first.
+        """
+        stored, settings = self._stored, JudgeSettings.checked(judge)
+        if labels is not None:
+            file = LabelFile(labels, id_column, label_column, accept_from)
+            estimating.store_labels(stored, file, random, labeller)
+        if settings.judge:
+            judge_run(stored, settings)
+        if labels is not None or settings.judge:
+            estimating.renew_verdict(stored)
+        return estimating.estimate(stored, against)
+
     def calibrate(
         self,
         labels: PathLike | DataFrame,
         *,
         label_column: str = "label",
         id_column: str = "id",
-        metric: str = "f1",
+        metric: str | None = None,
         false_accept_cost: float = 1.0,
+        accept_from: float | None = None,
+        fit: bool = False,
     ) -> Calibration:
-        """Finds and stores the threshold with the least cost.
+        """Ranks the metrics by people's labels, and stores the threshold with the least cost.
 
         Args:
             labels: A file, a table's name or a DataFrame of ids and labels.
-            label_column: The column that says accept or reject.
+            label_column: The column that says accept or reject, or gives a grade.
             id_column: The column of the rows' ids.
-            metric: A score such as `f1`, or any of the run's signals or flags, by name.
+            metric: A score, signal or flag for the threshold. The default is the one advised.
             false_accept_cost: The cost of accepting a bad row. Rejecting a good one costs 1.
+            accept_from: For grades, the lowest that is accepted. The default is above the middle.
+            fit: Fit `correct` to the labels too. The series' later runs use a fit that is better.
         """
-        return labelling.calibrate(
-            self._stored, labels, id_column, label_column, metric, false_accept_cost
-        )
+        file = LabelFile(labels, id_column, label_column, accept_from)
+        return labelling.calibrate(self._stored, file, metric, false_accept_cost, fit)
 
     def explain(
         self, id: str, *, device: str | None = None, trust_remote_code: bool = False

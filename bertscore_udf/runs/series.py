@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from bertscore_udf.config import ACCEPTED, GateRules
@@ -11,6 +12,7 @@ from bertscore_udf.gate.night import OtherSide, gate_night
 from bertscore_udf.gate.series import Acceptance, AcceptedNight, Event, History, Unjudged
 from bertscore_udf.gate.verdict import INCONCLUSIVE, PASS, Verdict
 from bertscore_udf.record import FORMAT_VERSION, RunRecord, now
+from bertscore_udf.runs.stored_labels import share_changes
 from bertscore_udf.runs.stored_run import StoredRun
 from bertscore_udf.runs.verdict_rows import EVENTS, upgraded, verdict_columns
 from bertscore_udf.stats.slices import Only
@@ -56,13 +58,23 @@ class Series:
         state = self.history.state(run.record.run_id, inclusive=False)
         return self.history.baseline(state, run.night)[0]
 
+    def labelled_side(self, run: StoredRun, against: str | None) -> list[AcceptedNight]:
+        """Labels are rarer than nights, so any accepted night may be the last that has some."""
+        if against not in (None, ACCEPTED):
+            return run.other(str(against))
+        whole = run.sibling(run.record) if run.only else run
+        self._catch_up(whole, run.rules)
+        state = self.history.state(run.record.run_id, inclusive=False)
+        return self.history.accepted(state, run.night)
+
     def judge(self, run: StoredRun, rules: GateRules) -> Verdict:
         for name in rules.watch:
             run.record.measure(name)  # a mistyped name says nothing of the night
         if rules.is_of_the_series:
             self._catch_up(run, rules)
             return self._judge(run, rules)
-        other = OtherSide(run.sums, run.other(rules.against))
+        nights = run.other(rules.against)
+        other = OtherSide(run.sums, nights, shares=share_changes(run, nights))
         verdict = other.verdict(rules, other.findings(rules))
         if not self.history.events[run.record.run_id]:  # for those who read the table
             self._write(run.record, rules=json.dumps(rules.given()), **verdict_columns(verdict))
@@ -106,7 +118,9 @@ class Series:
         if self.records[record.run_id].generation != record.generation:
             raise Conflict(f'"{record.run_id}" has changed meanwhile. Run the command again.')
         try:
-            verdict, event = gate_night(self.history, run.night, record.date, rules, run.sums)
+            verdict, event = gate_night(
+                self.history, run.night, record.date, rules, run.sums, partial(share_changes, run)
+            )
         except NotComparable as error:
             failures = self.history.state(record.run_id).failures
             reason = f"{error} If the change is meant, accept this run."

@@ -24,9 +24,10 @@ from bertscore_udf.gate.series import AcceptedNight, Night
 from bertscore_udf.record import RunRecord, comparable_measure, plain_form
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.stats.comparison import Comparison, change_of
+from bertscore_udf.stats.shares import Labelled
 from bertscore_udf.stats.slices import WHOLE_RUN, Only, Slice
 from bertscore_udf.stats.sums import RunSums
-from bertscore_udf.stats.views import SliceView, Trend
+from bertscore_udf.stats.views import LANGUAGES_DIFFER, SliceView, Trend
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.runs import Runs
 from bertscore_udf.tables.schemas import SCORES, SLICES, Table
@@ -53,6 +54,7 @@ class StoredRun:
         self._views: dict[str, list[SliceView]] = {}
         self._sums: dict[object, RunSums] = {}
         self.known: dict[str, RunRecord] = {}  # other runs, as they were last read
+        self.labelled: dict[object, Labelled | None] = {}  # likewise, labels with their scores
 
     @property
     def night(self) -> Night:
@@ -69,6 +71,7 @@ class StoredRun:
     def sibling(self, record: RunRecord, only: Only | None = None) -> "StoredRun":
         other = StoredRun(self.tables, record, self.rules, only)
         other.runs, other.known = self.runs, self.known  # with the rows that it holds
+        other.labelled = self.labelled
         return other
 
     def narrowed(self, only: str | None) -> "StoredRun":
@@ -107,7 +110,13 @@ class StoredRun:
     def views(self, name: str) -> list[SliceView]:
         if name not in self._views:
             scores, dimensions = self.measured(self.record.measure(name)), self.record.dimensions
-            self._views[name] = slice_views(scores, dimensions, self.weights)
+            unranked = set(self.record.language_columns)
+            self._views[name] = [
+                replace(view, against_rest=None, against_rest_interval=None)
+                if unranked & set(view.dimension.split(","))
+                else view
+                for view in slice_views(scores, dimensions, self.weights)
+            ]
         return self._views[name]
 
     def sums(
@@ -157,6 +166,8 @@ class StoredRun:
         sums = sum_nights(nights, weights).values()
         changes = [change_of(each, measure.lower_is_better) for each in sums]
         note = None if against else f"Each is compared with the one whose mean {name} is best."
+        if set(names) & set(self.record.language_columns):
+            note = f"{LANGUAGES_DIFFER} {note or ''}".strip()
         f1 = (
             self.compare_values(by, best.value, "f1")
             if with_f1 and name != "f1" and best.value
@@ -194,7 +205,9 @@ class StoredRun:
         measure, notes = self.record.measure(name if forms == {name} else plain_form(name)), []
         if measure.name != name:
             notes.append(
-                f"The runs have different IDF tables, so {measure.name}, without IDF, is compared."
+                "The runs do not share a fit to your labels, so the built-in correct is compared."
+                if name == CORRECT
+                else f"The runs have different IDF tables, so {measure.name} is compared."
             )
         baselines = [each.scorer_baselines for each in records]
         is_rescaled = measure.kind == "score" and not measure.name.startswith("raw_")
@@ -232,17 +245,18 @@ class StoredRun:
     def _comparable(self, earlier: Sequence[AcceptedNight], name: str) -> list[AcceptedNight]:
         if name not in self.record.measures:
             raise NotComparable(f'The run "{self.record.run_id}" has no values of {name}.')
-        found, refusal = [], None
+        found, of_one_fit, refusal = [], [], None
         for each in earlier:
             try:
-                for night in each.nights:
-                    comparable_measure(self.record, self.known[night.run_id], name)
+                others = (self.known[night.run_id] for night in each.nights)
+                forms = {comparable_measure(self.record, own, name).name for own in others}
                 found.append(each)
+                of_one_fit += [each] * (forms == {CORRECT})
             except NotComparable as error:
                 refusal = error
         if refusal and not found:
             raise refusal
-        return found
+        return of_one_fit or found
 
     def _sum(
         self,

@@ -15,7 +15,7 @@ from bertscore_udf.causes import wording
 from bertscore_udf.causes.diagnosis import Diagnosis, diagnose
 from bertscore_udf.causes.result import Cause, FindingEvidence, Where, Why
 from bertscore_udf.causes.sample import MOST_ROWS, sample_rows
-from bertscore_udf.config import CORRECT
+from bertscore_udf.config import CORRECT, PLAIN_CORRECT
 from bertscore_udf.gate.findings import Finding
 from bertscore_udf.gate.judge import F1_ALONE
 from bertscore_udf.gate.verdict import Verdict
@@ -49,7 +49,7 @@ def find_why(run: StoredRun, verdict: Verdict, metric: str | None, text: bool) -
     slices = [dict(finding.slice.parts) for finding in findings]
     rows = sample_rows(frames, sizes, columns, run.config.timezone, _focus(findings, verdict))
     least = run.rules.min_rate_effect if measure.kind == "flag" else run.rules.min_effect
-    if measure.kind == "number" and measure.name != CORRECT:
+    if measure.kind == "number" and measure.name not in (CORRECT, PLAIN_CORRECT):
         least *= 5 * float(np.nan_to_num(rows["x"].std()))
     before = [name for each in others for name in (*each.slice_columns, *each.config.kept_columns)]
     failed = [

@@ -45,6 +45,8 @@ class Results(NamedTuple):
     precision: float
     recall: float
     found: Measurement  # by the other signals
+    raw: Sequence[float] = (0.0, 0.0)  # those two, before they were put on that scale
+    tokens: Sequence[int] = (0, 0)  # of the answer, and of its references
 
 
 @dataclass(frozen=True)

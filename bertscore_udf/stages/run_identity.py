@@ -12,7 +12,14 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from bertscore_udf.config import Config, InputSettings, SignalSettings, load_config, with_date
+from bertscore_udf.config import (
+    CORRECT,
+    Config,
+    InputSettings,
+    SignalSettings,
+    load_config,
+    with_date,
+)
 from bertscore_udf.inputs.languages import PER_ROW
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.settings import ScorerSettings
@@ -88,7 +95,7 @@ def changed_settings(earlier: RunRecord, record: RunRecord) -> list[str]:
         *(key for key in keys if getattr(config, key) != getattr(before, key)),
     ]
     # Under the same settings, a function's code or a claims model's files may differ.
-    own = {each.name for each in config.own_signals} | {"support"}
+    own = {each.name for each in config.own_signals} | {"support", CORRECT}
     signatures = {each.name: each.signature for each in earlier.signals if each.name in own}
     changed += [
         f"the signal {each.name}"

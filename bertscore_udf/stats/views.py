@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 
 BINS_PER_UNIT = 50  # of a histogram of scores
+LANGUAGES_DIFFER = (
+    "Scores of different languages are not on one scale, so they do not say which is best. "
+    "`bertscore estimate` does, from a few labels."
+)
 Interval = tuple[float, float]
 
 

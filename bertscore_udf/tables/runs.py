@@ -16,7 +16,7 @@ from bertscore_udf.spark.caching import SMALL_ROWS, cached
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.locks import RunIsBusy
 from bertscore_udf.tables.migrations import migrate, rows_of_known_format, upgraded
-from bertscore_udf.tables.schemas import PAIRS, RUNS, SCORES, SLICES, Table
+from bertscore_udf.tables.schemas import LABELS, PAIRS, RUNS, SCORES, SLICES, Table
 
 
 class Runs:
@@ -110,7 +110,7 @@ class Runs:
         self.prepare_to_write()
         with self._tables.locks.run(run_id):
             self.save(self.get(run_id).changed(state=DELETING))
-            for table in (SLICES, SCORES, PAIRS, RUNS):
+            for table in (LABELS, SLICES, SCORES, PAIRS, RUNS):
                 self._tables.delete(table, run_id)
 
     def delete_other_generations(self, record: RunRecord) -> None:

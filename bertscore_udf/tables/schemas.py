@@ -205,6 +205,36 @@ THRESHOLDS = Table(
         **_CREATED,
     },
 )
+LABELS = Table(
+    "labels",
+    ("run_id",),
+    {
+        **_RUN,
+        "id": _ROW["id"],
+        "made_by": ("string", "people, or model"),
+        "labeller": ("string", "Who labelled, or the judge's model"),
+        "label": ("double", "1 for right and 0 for wrong; null where the judge gave neither"),
+        "problem": ("string", "Why the judge gave no label"),
+        "chance": ("double", "The chance that the row had of being labelled"),
+        "content_hash": ("string", "Of the judge and all that it was shown"),
+        "row_hash": _FROM_INPUT["row_hash"],
+        "generation": ("string", "The run's, when the rows were drawn"),
+        "input_fingerprint": ("string", "Likewise"),
+        "created_at": ("timestamp", "Alike for labels that came together. The latest count"),
+    },
+)
+FITS = Table(
+    "fits",
+    (),
+    {
+        "fit_id": ("string", "As in the signature of a fitted correct"),
+        **_RUN,
+        "series": ("string", "Whose later runs use it"),
+        "signature": ("string", "Of the built-in correct that it starts from"),
+        "weights": ("map<string,array<double>>", "For each language that it serves"),
+        **_CREATED,
+    },
+)
 RUNS = Table(
     "runs",
     (),
@@ -280,4 +310,4 @@ VERDICTS = Table(
         **_REVISION,
     },
 )
-TABLES = (PAIRS, SCORES, SLICES, IDF, BASELINES, THRESHOLDS, VERDICTS, RUNS)
+TABLES = (PAIRS, SCORES, SLICES, IDF, BASELINES, THRESHOLDS, LABELS, FITS, VERDICTS, RUNS)

@@ -1,20 +1,23 @@
-"""What is fitted once and used again: IDF tables, measured baselines and thresholds."""
+"""What is fitted once and used again: IDF tables, baselines, thresholds and fits."""
 
 import hashlib
+import json
 from collections.abc import Sequence
 
 import pandas as pd
 from pyspark.sql import Row
 from pyspark.sql import functions as F
 
+from bertscore_udf.config import CORRECT
 from bertscore_udf.encoder.tokens import Tokenizer
 from bertscore_udf.errors import InputError
 from bertscore_udf.metric.baseline import Baseline
 from bertscore_udf.metric.idf import Frequencies, Idf
 from bertscore_udf.metric.settings import ScorerSettings
-from bertscore_udf.record import Threshold, now
+from bertscore_udf.record import RunRecord, Threshold, now
+from bertscore_udf.signals.correct.fitted import Fit, unfitted
 from bertscore_udf.tables.delta import Tables
-from bertscore_udf.tables.schemas import BASELINES, IDF, THRESHOLDS
+from bertscore_udf.tables.schemas import BASELINES, FITS, IDF, THRESHOLDS
 
 
 def save_idf(tables: Tables, idf: Idf, settings: ScorerSettings) -> None:
@@ -137,3 +140,28 @@ def load_thresholds(tables: Tables) -> list[Threshold]:
     """The latest first."""
     found = map(Threshold.model_validate_json, tables.rows_as_json(THRESHOLDS))
     return sorted(found, key=lambda each: each.created_at, reverse=True)
+
+
+def save_fit(tables: Tables, fit: Fit, run: RunRecord) -> None:
+    row = {
+        "fit_id": fit.id,
+        "run_id": run.run_id,
+        "series": run.series,
+        "signature": unfitted(run.measure(CORRECT).signature),
+        "weights": fit.weights,
+        "created_at": now().isoformat(),
+    }
+    tables.replace(FITS, tables.frame(FITS, [row]), is_new=True)
+
+
+def latest_fit(tables: Tables, **keys: str) -> Fit | None:
+    rows = [
+        row for row in map(json.loads, tables.rows_as_json(FITS)) if keys.items() <= row.items()
+    ]
+    return Fit(max(rows, key=lambda row: row["created_at"])["weights"]) if rows else None
+
+
+def fit_of(tables: Tables, run: RunRecord) -> Fit | None:
+    own = run.measures.get(CORRECT)
+    fit_id = own and (own.signature or "").partition(Fit.MARK)[2]
+    return latest_fit(tables, fit_id=fit_id) if fit_id else None

@@ -26,8 +26,8 @@ def test_the_auc_is_scikit_learns_and_its_interval_a_cluster_bootstraps(spark):
 def test_the_advice_names_the_best_metric_that_most_rows_have():
     rare, judge = Ranked("rare", 0.99, (0.9, 1), 10), Ranked("judge", 0.9, (0.85, 0.94), 100)
     recall, cost = Ranked("recall", 0.86, (0.8, 0.9), 100), Ranked("cost", 0.3, (0.2, 0.4), 100)
-    assert advise([rare, judge, recall, cost], 100, ["judge", "cost"]) == (
+    assert advise([rare, judge, recall, cost], ["judge", "cost"])[1] == (
         "Gate on judge: bertscore gate RUN --metric recall --watch judge. These labels do not set "
         "it apart from recall. cost runs the other way: check --lower-is-better."
     )
-    assert advise([Ranked("f1", 0.6, (0.45, 0.7), 40)], 40, []).startswith("No metric")
+    assert advise([Ranked("f1", 0.6, (0.45, 0.7), 40)], [])[1].startswith("No metric")

@@ -116,9 +116,10 @@ def test_a_blind_form_gives_the_whole_runs_error_rates(moved, spark, tmp_path):
         "f1"
     ]
     fair = moved.calibrate(write_sheet(tmp_path / "labels.xlsx", sheet)).auc["f1"]
-    biased = moved.calibrate(spark.createDataFrame(sheet[["id", "label"]])).auc["f1"]
+    found = moved.calibrate(spark.createDataFrame(sheet[["id", "label"]]))
+    biased = found.auc["f1"]
     assert abs(fair - everything) < abs(biased - everything)
-    assert "would be accepted, against" in moved.why(metric="f1").meaning
+    assert "would be accepted, against" in moved.why(metric=found.metric).meaning
 
 
 def test_a_sample_of_a_large_night_gives_the_same_cause(moved, monkeypatch):

@@ -2,14 +2,16 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from bertscore_udf.config import CORRECT, SignalSettings
+from bertscore_udf.config import CORRECT, PLAIN_CORRECT, SignalSettings
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.metric.signature import cleaning, settings_parts
-from bertscore_udf.signals.base import Answer, Batch, Evidence, Measurement, Signal
+from bertscore_udf.signals.base import Answer, Batch, Evidence, Measure, Measurement, Signal
 from bertscore_udf.signals.correct.evasions import declines, other_language
+from bertscore_udf.signals.correct.fitted import Fit, features
 from bertscore_udf.signals.correct.grading import Grade, grade, sentence_share, supported
 from bertscore_udf.signals.correct.terms import terms_of
 from bertscore_udf.signals.facts.asides import plain_figures
@@ -32,7 +34,10 @@ _SHORT_REFUSAL = 30  # words
 @dataclass(frozen=True)
 class Correct(Signal):
     name: ClassVar = CORRECT
-    numbers: ClassVar = {CORRECT: "how far the answer gives what the reference asks for"}
+    numbers: ClassVar = {
+        CORRECT: "how far the answer gives what the reference asks for",
+        PLAIN_CORRECT: "correct, without the fit to your labels",
+    }
     flags: ClassVar = {
         "declined": "it declines to answer",
         "wrong_language": "it is in another language than the reference",
@@ -44,6 +49,7 @@ class Correct(Signal):
 
     pooled: bool = False
     made_with: str = ""
+    fit: Fit | None = None
 
     @classmethod
     def configured(cls, settings: SignalSettings, scorer: ScorerSettings) -> list["Correct"]:
@@ -62,11 +68,33 @@ class Correct(Signal):
     def signature(self) -> str:
         return f"{super().signature}|{self.made_with}"
 
+    @property
+    def measures(self) -> list[Measure]:
+        correct, plain, *flags = super().measures
+        if self.fit is None:
+            return [correct, *flags]
+        return [
+            replace(correct, signature=f"{self.signature}{Fit.MARK}{self.fit.id}"),
+            plain,
+            *flags,
+        ]
+
     def reads_similarity(self, answer: Answer) -> bool:
-        return self.pooled or any(sentence_share(each.strip()) for each in answer.references)
+        is_sentence = any(sentence_share(each.strip()) for each in answer.references)
+        return self.pooled or is_sentence or self.fit is not None
 
     def measure(self, batch: Batch) -> list[Measurement]:
-        return [self._measure(answer) for answer in batch.answers]
+        return [self._fitted(answer, self._measure(answer)) for answer in batch.answers]
+
+    def _fitted(self, answer: Answer, found: Measurement) -> Measurement:
+        if self.fit and (results := answer.results):
+            plain, flags = found.numbers[CORRECT], {*found.flags, *results.found.flags}
+            row = features(plain, results.raw, results.tokens, flags)
+            found.numbers = {CORRECT: self.fit.value(answer.language, row), PLAIN_CORRECT: plain}
+            found.reason = f"{found.reason} That gives {plain:.2f}, before the fit to your labels."
+        elif self.fit:
+            found.numbers[PLAIN_CORRECT] = 0.0
+        return found
 
     def _measure(self, answer: Answer) -> Measurement:
         if answer.results is None:
@@ -83,7 +111,7 @@ class Correct(Signal):
                 {"declined": None} if is_refusal else {},
                 reason="It equals the reference.",
             )
-        precision, recall, found = answer.results
+        precision, recall, found, *_ = answer.results
         grades = (
             supported(text, each, precision)
             if self.pooled
@@ -120,6 +148,10 @@ class Correct(Signal):
         return Measurement(
             {CORRECT: best.value}, flags, reason=f"{best.reason[0].upper()}{best.reason[1:]}."
         )
+
+
+def with_fit(signals: Sequence[Signal], fit: Fit | None) -> tuple[Signal, ...]:
+    return tuple(replace(each, fit=fit) if isinstance(each, Correct) else each for each in signals)
 
 
 def _with_claims(best: Grade, found: Measurement, pooled: bool) -> Grade:
