@@ -150,9 +150,9 @@ def table(work, scores, *counts):
 if __name__ == "__main__":
     parser = workloads.parser(__doc__)
     parser.add_argument("--nights", type=int, default=2_000, help="healthy ones, for each figure")
-    parser.add_argument("--faulty", type=int, default=600, help="nights for each fault")
+    parser.add_argument("--faulty", type=int, default=300, help="nights for each fault")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--series", type=int, default=20, help="of each kind, for the second")
+    parser.add_argument("--series", type=int, default=10, help="of each kind, for the second")
     parser.add_argument("--cache", type=Path, default=Path("out"), help="folder of the scores")
     parser.add_argument("--metric", choices=["correct", "f1"], default="correct")
     args = parser.parse_args()

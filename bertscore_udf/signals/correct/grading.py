@@ -106,7 +106,7 @@ def _covered(meaning: float, words: float) -> float:
     # Other text around the same words moves the encoder's vectors, and must cost nothing.
     share = max(_OF_MEANING * meaning + (1 - _OF_MEANING) * words, words**_ALL_WORDS)
     # A right rewording shares about half. What lies above that is mostly wording.
-    return min(1.3 * share, 0.3 + 0.7 * share)
+    return min(1.3 * share, 0.2 + 0.8 * share)
 
 
 def _without_lists(answer: str, words: int, gives: Callable[[str], float]) -> tuple[float, str]:
