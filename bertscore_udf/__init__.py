@@ -7,6 +7,7 @@ from bertscore_udf.errors import InputError, RunError, ScoreWarning
 from bertscore_udf.version import __version__
 
 if TYPE_CHECKING:
+    from bertscore_udf.commands.check import check
     from bertscore_udf.dataframe import score_pairs
     from bertscore_udf.job import run
     from bertscore_udf.runs import open_run
@@ -18,6 +19,7 @@ __all__ = [
     "ScoreWarning",
     "Scorer",
     "__version__",
+    "check",
     "open_run",
     "run",
     "score_pairs",
@@ -25,6 +27,7 @@ __all__ = [
 
 _HOMES = {
     "Scorer": "scorer",
+    "check": "commands.check",
     "open_run": "runs",
     "run": "job",
     "score_pairs": "dataframe",
@@ -35,6 +38,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     try:
+        import_module(f"{__name__}.report.cells")  # so that results can show themselves
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     except ModuleNotFoundError as error:
         if error.name != "pyspark":

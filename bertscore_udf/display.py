@@ -1,4 +1,4 @@
-"""Lets a result show itself as a notebook cell's last line."""
+"""Lets a result show itself in a notebook, as a cell's last line or through `print`."""
 
 from functools import singledispatch
 
@@ -9,6 +9,15 @@ def as_html(result: object) -> str | None:
     return None
 
 
+@singledispatch
+def as_text(result: object) -> str:
+    """Likewise, its screens."""
+    return repr(result)
+
+
 class Displayed:
     def _repr_html_(self) -> str | None:
         return as_html(self)
+
+    def __str__(self) -> str:
+        return as_text(self)

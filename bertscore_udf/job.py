@@ -18,6 +18,7 @@ from bertscore_udf.config import (
 from bertscore_udf.labels.judge import Judge
 from bertscore_udf.mlflow import require_mlflow
 from bertscore_udf.record import COMPLETE
+from bertscore_udf.report.screens.progress import notebook_progress
 from bertscore_udf.runs import Run
 from bertscore_udf.runs.alerts import alerting_errors
 from bertscore_udf.runs.judging import judge_run
@@ -57,7 +58,8 @@ def run(
     Args:
         config: The path or URL of a YAML file, or a mapping, of settings.
         spark: The session to use. The default is the active one, or else a new local one.
-        progress: Called now and then with the rows done and the rows in all.
+        progress: Called now and then with the rows done and the rows in all. In a notebook the
+            default prints them.
         settings: Any config key. These win over `config`. `input` and `reference_table` also take
             a Spark or pandas DataFrame.
     """
@@ -66,7 +68,10 @@ def run(
         require_mlflow()
     if config.judge:
         Judge(config.section(JudgeSettings))  # names a missing package or key before any work
-    with alerting_errors(config.notify, config.run_id or config.series):
+    with (
+        alerting_errors(config.notify, config.run_id or config.series),
+        notebook_progress(progress) as progress,
+    ):
         output = config.need("output")
         tables = Tables(session_for(config.section(InputSettings), output, spark), output)
         try_destinations(tables, config.section(RunSettings), config.day)
@@ -77,8 +82,9 @@ def run(
 
 def _score(tables: Tables, config: Config, progress: Progress | None) -> Run:
     identity = identify(Runs(tables), config)
+    of_kept_columns: list[str] = []
     if to_update := identity.to_update:
-        config = with_settings_of(to_update, config)
+        config, of_kept_columns = with_settings_of(to_update, config)
     options, inputs = config.section(ScorerOptions), config.section(InputSettings)
     # A fault in the encoder is named before the input is read, unless the rows choose it.
     given = choose_scorer(tables, options, identity) if is_known_unread(options, identity) else None
@@ -109,4 +115,7 @@ def _score(tables: Tables, config: Config, progress: Progress | None) -> Run:
                     StoredRun(tables, writer.record, GateRules()), config.section(JudgeSettings)
                 )
             finish.tidy_up(writer)
-    return Run(tables, writer.record, config.gate)
+    result = Run(tables, writer.record, config.gate)
+    if of_kept_columns:
+        result.add_slices(of_kept_columns)
+    return result

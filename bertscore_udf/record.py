@@ -3,7 +3,7 @@
 import datetime
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -133,10 +133,7 @@ class RunRecord(ScorerIdentity):
 
     @property
     def measures(self) -> dict[str, Measure]:
-        scores = (Measure(name, "score") for name in SCORES)
-        flags = (Measure(name, "flag", text, None, True) for name, text in ROW_FLAGS.items())
-        plain = (replace(each, name=PLAIN_CORRECT) for each in self.signals if each.name == CORRECT)
-        return {each.name: each for each in (*scores, *flags, *plain, *self.signals)}
+        return measures_with(self.signals)
 
     @property
     def metric(self) -> str:
@@ -144,12 +141,22 @@ class RunRecord(ScorerIdentity):
         return CORRECT if CORRECT in self.measures else "f1"
 
     def measure(self, name: str) -> Measure:
-        if name not in self.measures:
-            raise InputError(
-                f'The run "{self.run_id}" has no score, signal or flag called "{name}". '
-                f"It has: {listing(self.measures)}."
-            )
-        return self.measures[name]
+        return measure_named(name, self.measures, f'The run "{self.run_id}"')
+
+
+def measures_with(signals: Sequence[Measure]) -> dict[str, Measure]:
+    scores = (Measure(name, "score") for name in SCORES)
+    flags = (Measure(name, "flag", text, None, True) for name, text in ROW_FLAGS.items())
+    plain = (replace(each, name=PLAIN_CORRECT) for each in signals if each.name == CORRECT)
+    return {each.name: each for each in (*scores, *flags, *plain, *signals)}
+
+
+def measure_named(name: str, measures: Mapping[str, Measure], owner: str) -> Measure:
+    if name not in measures:
+        raise InputError(
+            f'{owner} has no score, signal or flag called "{name}". It has: {listing(measures)}.'
+        )
+    return measures[name]
 
 
 class Threshold(ScorerIdentity):

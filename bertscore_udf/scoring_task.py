@@ -177,7 +177,7 @@ class ScoringTask:
         for at, found in self._measurements(measuring).items():
             flags[at].extend(found.flags)
             if self.keep_text and found.flags:
-                evidence = {flag: _json(own._asdict()) for flag, own in found.flags.items() if own}
+                evidence = {flag: _json(own.stored) for flag, own in found.flags.items() if own}
                 columns["checks"][at] = _json(evidence)
             columns["signals"][at] = _json(found.numbers)
             columns["bleu_statistics"][at] = found.bleu_statistics

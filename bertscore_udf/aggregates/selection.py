@@ -26,15 +26,18 @@ def ranked(
     if kind == "borderline":
         rank = F.abs(score - line)
     elif kind == "flagged":
-        is_flagged = (
-            F.size(F.array_except("flags", F.array(*map(F.lit, [*ROW_FLAGS, UNCHECKED])))) > 0
-        )
-        rows, rank = rows.where((F.col("status") == OK) & is_flagged), -score
+        rows, rank = rows.where(is_flagged()), -score
     elif kind == "regressed":
         assert earlier is not None
         rows = _with_change(rows, earlier, column).where(F.col("change") < -_NOISE)
         rank = F.col("change")
     return rows.select(*_shown(column), "change", rank.alias("rank"))
+
+
+def is_flagged() -> Column:
+    """For what is in the answer, and not for how the row was scored."""
+    of_the_answer = F.array_except("flags", F.array(*map(F.lit, [*ROW_FLAGS, UNCHECKED])))
+    return (F.col("status") == OK) & (F.size(of_the_answer) > 0)
 
 
 def shown(rows: DataFrame, column: str) -> list[dict[str, Any]]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -17,6 +18,7 @@ from bertscore_udf.stats.slices import Slice
 from bertscore_udf.stats.views import Night, SliceTrend, Trend
 
 _FEWEST_RUNS = 5
+_CLEAR = 0.02
 
 
 def find_trend(runs: Sequence[RunRecord], slices: DataFrame, name: str, min_effect: float) -> Trend:
@@ -45,10 +47,14 @@ def find_trend(runs: Sequence[RunRecord], slices: DataFrame, name: str, min_effe
     ordered = sorted(means, key=lambda each: each.order)
     trends = [SliceTrend(each.dimension, each.value, means[each]) for each in ordered]
     fits = {at: fit for at, trend in enumerate(trends) if (fit := _fit(trend.means[since:]))}
-    adjusted = holm([fit._replace(value=worse * fit.value).p_below_zero for fit in fits.values()])
-    for (at, fit), p_value in zip(fits.items(), adjusted, strict=True):
-        sliding = p_value <= ALPHA and -worse * fit.value >= min_effect
-        trends[at] = replace(trends[at], change=fit.value, p_value=p_value, sliding=sliding)
+    p_values = (f.change._replace(value=worse * f.change.value).p_below_zero for f in fits.values())
+    adjusted = holm([min(1.0, p * f.tried) for p, f in zip(p_values, fits.values(), strict=True)])
+    for (at, (change, step, _)), p_value in zip(fits.items(), adjusted, strict=True):
+        sliding = step is None and p_value <= ALPHA and -worse * change.value >= min_effect
+        step_on = nights[since + step].date if step and abs(change.value) >= min_effect else None
+        trends[at] = replace(
+            trends[at], change=change.value, p_value=p_value, sliding=sliding, step_on=step_on
+        )
     return Trend(runs[-1].series, measure.name, nights, trends)
 
 
@@ -59,13 +65,26 @@ def _identity(run: RunRecord, measure: Measure) -> dict[str, str]:
     return {measure.name: own.signature or ""} if own else {}
 
 
-def _fit(means: Sequence[float | None]) -> Estimate | None:
+class _Fit(NamedTuple):
+    change: Estimate
+    step: int | None = None  # the first night after it
+    tried: int = 1  # places for it
+
+
+def _fit(means: Sequence[float | None]) -> _Fit | None:
+    """A line; or one step, where that is clear and leaves under half as much unexplained."""
     from scipy.stats import linregress
 
     points = [(at, mean) for at, mean in enumerate(means) if mean is not None]
     if len(points) < _FEWEST_RUNS:
         return None
-    if len({mean for _, mean in points}) == 1:
-        return Estimate(0.0, 0.0, len(points) - 2)
-    line, span = linregress(*zip(*points, strict=True)), points[-1][0] - points[0][0]
-    return Estimate(float(line.slope) * span, float(line.stderr) * span, len(points) - 2)
+    nights, values = zip(*points, strict=True)
+    if len(set(values)) == 1:
+        return _Fit(Estimate(0.0, 0.0, len(points) - 2))
+    line, span = linregress(nights, values), nights[-1] - nights[0]
+    steps = {at: linregress([float(n >= at) for n in nights], values) for at in nights[1:]}
+    at, step = max(steps.items(), key=lambda each: each[1].rvalue ** 2)
+    size = Estimate(float(step.slope), float(step.stderr), len(points) - 2)
+    if 2 * (1 - step.rvalue**2) < 1 - line.rvalue**2 and size.p_two_sided * len(steps) <= _CLEAR:
+        return _Fit(size, at, len(steps))
+    return _Fit(Estimate(float(line.slope) * span, float(line.stderr) * span, len(points) - 2))

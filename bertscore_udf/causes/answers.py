@@ -1,5 +1,6 @@
 """What changed in a group's answers: their length, status, flags or wording."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -15,6 +16,8 @@ _CHANCE = 0.005  # some ten things are looked at
 _LEAST_RISE = 0.05
 _LEAST_LENGTH = 0.1
 _OPENING_WORDS = 5
+_STRAY = 0.3  # of a text's words
+_STOCK = 0.02  # of the answers
 _STATUSES = {
     EMPTY_CANDIDATE: "empty",
     "refused": "refused",
@@ -47,7 +50,7 @@ def answer_changes(
             _by_reference(r, f.get(flag, 0)) for r, f in zip((current, earlier), flags, strict=True)
         )
         found += _rise(flag, what, *shares)
-    found += _stock_opening(*texts) or _stock_answer(current, earlier)
+    found += _stock_phrase(*texts) or _stock_opening(*texts) or _stock_answer(current, earlier)
     return sorted(found, key=lambda each: -abs(each.after - each.before))
 
 
@@ -87,6 +90,34 @@ def _length(current: pd.DataFrame, earlier: pd.DataFrame) -> Iterator[AnswerChan
     if abs(growth := after / before - 1) >= _LEAST_LENGTH:
         kind = "longer" if growth > 0 else "shorter"
         yield AnswerChange(kind, before, after, f"they are {abs(growth):.0%} {kind}")
+
+
+def _stock_phrase(current: Texts, earlier: Texts) -> list[AnswerChange]:
+    """Answers that miss their reference and share words with each other, in whatever wording."""
+
+    def strays(texts: Texts) -> list[set[str]]:
+        both = ((_long_words(answer), _long_words(reference)) for answer, reference in texts)
+        return [a - r if len(r) > 1 and len(a & r) <= _STRAY * len(r) else set() for a, r in both]
+
+    now, before = strays(current), strays(earlier)
+    counts, known = (Counter(word for own in side for word in own) for side in (now, before))
+    stock = {
+        word
+        for word, count in counts.items()
+        if count >= max(3, _STOCK * len(now)) and known[word] * len(now) <= count * len(before) / 3
+    }
+    is_stock = [[float(len(own & stock) > _STRAY * len(own)) for own in s] for s in (now, before)]
+    answers = Counter(
+        " ".join(a.split()) for (a, _), has in zip(current, is_stock[0], strict=True) if has
+    )
+    if not answers:
+        return []
+    phrase = min(answers, key=lambda each: (-answers[each], len(each)))[:80]
+    return _rise("stock_phrase", f"are a stock answer such as “{phrase}”", *is_stock)
+
+
+def _long_words(text: str) -> set[str]:
+    return set(re.findall(r"\w{4,}", text.lower()))
 
 
 def _stock_opening(current: Texts, earlier: Texts) -> list[AnswerChange]:

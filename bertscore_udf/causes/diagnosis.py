@@ -1,7 +1,7 @@
 """From the sampled rows to the causes. Plain pandas."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from bertscore_udf.causes.result import Cause, NewValue, Where
 from bertscore_udf.causes.search import search
 
 _MOST_NEW_VALUES = 10
+_OF_A_CAUSE = 0.25  # of its rows
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,14 @@ class Diagnosis:
                 chosen &= np.array([each == value for each in own.values])[own.codes]
         return chosen
 
+    def fell_through(self, where: Where, cause: Cause) -> bool:
+        """Whether the group has many rows outside the cause's, and those did not fall with it."""
+        own = self.inside(where) & self.rows["change"].notna().to_numpy()
+        change, of_cause = self.rows["change"].to_numpy(), self.inside(cause.where)
+        others, both = change[own & ~of_cause], change[own & of_cause]
+        is_a_part = len(both) > 0 and len(others) >= _OF_A_CAUSE * own.sum()
+        return bool(is_a_part and others.mean() > both.mean() / 5 and others.sum() > both.sum() / 2)
+
 
 def diagnose(
     rows: pd.DataFrame,
@@ -71,14 +80,23 @@ def diagnose(
     if mix:  # first, if it is the larger part
         causes = [mix, *causes] if quality > (now - before) / 2 else [*causes, mix]
     changes = pd.Series(residuals.change, rows.index[scored]).where(residuals.tonight)
-    return Diagnosis(
+    whole = Diagnosis(
         rows.assign(change=changes),
         attributes,
         now - before,
         quality,
         causes,
         found.is_everywhere,
-        new_values(attributes, rows)[:_MOST_NEW_VALUES],
+        new_values(attributes, rows),
         found.groups_searched,
         notes,
     )
+    # Beside a cause, a new value of other rows would be taken for a part of it.
+    fallen = [whole.inside(each.where) & tonight for each in causes]
+    new = [
+        each
+        for each in whole.new_values
+        if not fallen
+        or any(whole.inside({each.column: each.value})[own].mean() >= _OF_A_CAUSE for own in fallen)
+    ]
+    return replace(whole, new_values=new[:_MOST_NEW_VALUES])

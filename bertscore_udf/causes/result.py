@@ -37,6 +37,15 @@ class AnswerChange:
 
 
 @dataclass(frozen=True)
+class Move:
+    """Most of a group's rows have another value in this column than they had."""
+
+    column: str
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True)
 class Cause:
     kind: Literal["quality", "mix"]  # the same rows got worse, or there are more of poor ones
     where: Where
@@ -48,6 +57,7 @@ class Cause:
     p_value: float  # corrected for the search
     is_new: bool = False
     same_rows: list[Where] = field(default_factory=list)  # other names for nearly this group
+    moves: list[Move] = field(default_factory=list)
     description: str = ""
     changes: list[AnswerChange] = field(default_factory=list)
     examples: list[Example] = field(default_factory=list)
@@ -85,3 +95,5 @@ class Why(Displayed):
     groups_searched: int = 0
     notes: list[str] = field(default_factory=list)
     disagreement: str | None = None  # of `correct` and F1
+    # Slices that the gate names though only the first cause's rows fell, and those are a part.
+    fell_through_cause: list[Where] = field(default_factory=list)

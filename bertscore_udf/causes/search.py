@@ -16,7 +16,7 @@ import pandas as pd
 from bertscore_udf.causes.attributes import Attribute
 from bertscore_udf.causes.group_tests import GroupTests, compare_groups
 from bertscore_udf.causes.residuals import Residuals
-from bertscore_udf.causes.result import Cause, Where
+from bertscore_udf.causes.result import Cause, Move, Where
 from bertscore_udf.stats.significance import ALPHA
 
 # Each kind's share of ALPHA. The rest is for the mix, and a margin for skewed scores.
@@ -24,6 +24,7 @@ _BUDGET = {"all": 0.1, "new": 0.1, "value": 0.35, "pair": 0.2, "hours": 0.05}
 _CONFIRMED = 0.01  # the gate has corrected for its slices already
 _MOST_CAUSES = 3
 _LEAST_SHARE = 0.15  # of the first cause's drop, for a further one
+_MOVED = 0.5  # of a group's rows
 _SAME_ROWS = 0.8  # of the rows in either group are in both
 
 
@@ -161,6 +162,8 @@ def _cause(rows: Residuals, found: _Candidate, drop: float) -> Cause:
             and each.name not in found.where
         ):
             names.append((where, bool(each.is_new[at])))
+    if len(names) == 1 and (names[0][1] or len(found.where) > 1):
+        names += [(each, False) for each in _crosses_like(rows, inside) if each != found.where][:1]
     (where, is_new), *others = sorted(names, key=lambda name: not name[1])
     whole = rows.mean(rows.change, rows.tonight) * weights.sum()
     after = rows.mean(rows.x, inside)
@@ -175,7 +178,33 @@ def _cause(rows: Residuals, found: _Candidate, drop: float) -> Cause:
         found.p_value,
         is_new,
         [other for other, _ in others if other],
+        [move for move in _moves(rows, found.inside) if move.column not in where],
     )
+
+
+def _crosses_like(rows: Residuals, inside: np.ndarray) -> Iterator[Where]:
+    """Pairs of values, neither of them new, that have about the same rows."""
+    usual = [(each, int(np.bincount(each.codes[inside]).argmax())) for each in rows.attributes]
+    telling = [
+        (each, at)
+        for each, at in usual
+        if not (each.is_new[at] or each.is_hour) and np.ptp(each.codes[rows.tonight])
+    ]
+    for (one, at), (other, its) in combinations(telling, 2):
+        own = (one.codes == at) & (other.codes == its) & rows.tonight
+        if rows.weight[own & inside].sum() >= _SAME_ROWS * rows.weight[own | inside].sum():
+            yield {one.name: one.values[at], other.name: other.values[its]}
+
+
+def _moves(rows: Residuals, inside: np.ndarray) -> Iterator[Move]:
+    """Such as the model that the group's own rows went over to, whatever other rows did."""
+    for each in (each for each in rows.attributes if not each.is_hour):
+        now, before = (
+            np.bincount(each.codes, rows.weight * (inside & side), len(each.values))
+            for side in (rows.tonight, ~rows.tonight)
+        )
+        if before.sum() and (rise := now / now.sum() - before / before.sum()).max() >= _MOVED:
+            yield Move(each.name, each.values[rise.argmin()], each.values[rise.argmax()])
 
 
 def _is_new(rows: Residuals, where: Where) -> bool:

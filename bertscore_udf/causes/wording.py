@@ -3,9 +3,13 @@
 from bertscore_udf.causes.diagnosis import Diagnosis
 from bertscore_udf.causes.result import Cause, name_of
 from bertscore_udf.signals.base import Measure
+from bertscore_udf.stats.slices import shown_key
+
+_MOST_MOVES = 2
 
 
-def describe(cause: Cause, measure: Measure) -> str:
+def describe(cause: Cause, measure: Measure | None) -> str:
+    """Without a measure it gives no scores, for a page that has said how far they fell."""
     name = name_of(cause.where)
     share = "" if cause.share is None else f"{cause.share:.0%} of the drop"
     if cause.kind == "mix":
@@ -13,18 +17,22 @@ def describe(cause: Cause, measure: Measure) -> str:
             f"The traffic changed: rows with {name}, which scored lower before too, went from "
             f"{cause.before:.0%} to {cause.after:.0%} of all rows. That is {share}."
         )
+    moves = [each for each in cause.moves if not cause.is_new]
+    others = [each for each in cause.same_rows if not {*each} & {move.column for move in moves}]
     new = ", which is new in this run" if cause.is_new else ""
-    same = (
-        f" (about the same rows as {', '.join(map(name_of, cause.same_rows))})"
-        if cause.same_rows
-        else ""
+    same = f" (about the same rows as {', '.join(map(name_of, others))})" if others else ""
+    size = f"{cause.row_share:.0%} of the rows{f' and {share}' if share else ''}"
+    moved = "".join(
+        f" Their {each.column} went from {shown_key(each.before)} to {shown_key(each.after)}."
+        for each in moves[:_MOST_MOVES]
     )
+    if measure is None:
+        return f"The rows with {name}{new}{same}: {size}.{moved}"
     shown = "{:.1%}" if measure.kind == "flag" else "{:.3f}"
     what = {"score": "the score", "number": measure.name, "flag": f"the rate of {measure.name}"}
     return (
-        f"{name}{new}{same}: {what[measure.kind]} went from {shown.format(cause.before)} to "
-        f"{shown.format(cause.after)}. That is {cause.row_share:.0%} of the rows"
-        f"{f' and {share}' if share else ''}."
+        f"{name}{new}{same}: {what[measure.kind].removeprefix('plain_')} went from "
+        f"{shown.format(cause.before)} to {shown.format(cause.after)}. That is {size}.{moved}"
     )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import click
 
 from bertscore_udf.cli import (
+    check_command,
     decision_commands,
     doctor,
     job_commands,
@@ -14,13 +15,15 @@ from bertscore_udf.cli import (
     report_commands,
     runs,
 )
-from bertscore_udf.cli.console import GateFailed, say
+from bertscore_udf.cli.console import GateFailed
 from bertscore_udf.errors import SPARK_IS_MISSING, InputError, RunError, cause_of
+from bertscore_udf.report.screens.console import say
 from bertscore_udf.version import __version__
 
 
 @click.group(
     commands=[
+        check_command.check,
         *job_commands.COMMANDS,
         *decision_commands.COMMANDS,
         *label_commands.COMMANDS,

@@ -4,10 +4,12 @@ from typing import Any
 
 import click
 
-from bertscore_udf.cli import decision_screens, options
-from bertscore_udf.cli.console import GateFailed, show, show_json
+from bertscore_udf.cli import options
+from bertscore_udf.cli.console import GateFailed, show_json
 from bertscore_udf.config import GateRules
 from bertscore_udf.errors import InputError
+from bertscore_udf.report.screens import decisions as decision_screens
+from bertscore_udf.report.screens.console import show
 
 
 @options.command("bertscore compare night-2 --against previous --output out/eval")

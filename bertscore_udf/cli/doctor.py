@@ -5,9 +5,10 @@ from typing import Any
 import click
 
 from bertscore_udf.cli import options
-from bertscore_udf.cli.console import show_json, show_table
+from bertscore_udf.cli.console import show_json
 from bertscore_udf.config import Config
 from bertscore_udf.errors import InputError, listing
+from bertscore_udf.report.screens.console import show_table
 
 _LONGEST_CELL = 1_000
 

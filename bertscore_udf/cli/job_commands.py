@@ -5,10 +5,14 @@ from typing import Any
 
 import click
 
-from bertscore_udf.cli import decision_screens, label_screens, options, run_screens
-from bertscore_udf.cli.console import GateFailed, row_progress, show, show_json, show_table
+from bertscore_udf.cli import options, run_screens
+from bertscore_udf.cli.console import GateFailed, show_json
 from bertscore_udf.config import Config, GateRules, InputSettings, JudgeSettings, with_date
 from bertscore_udf.errors import InputError
+from bertscore_udf.report.screens import decisions as decision_screens
+from bertscore_udf.report.screens import labels as label_screens
+from bertscore_udf.report.screens.console import show, show_table
+from bertscore_udf.report.screens.progress import row_progress
 from bertscore_udf.report.text import number
 
 _MEASURES = ["precision", "recall", "f1"]

@@ -4,10 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from bertscore_udf.cli import label_screens, options
-from bertscore_udf.cli.console import show, show_json
+from bertscore_udf.cli import options
+from bertscore_udf.cli.console import show_json
 from bertscore_udf.config import JudgeSettings
 from bertscore_udf.locations import input_is_table
+from bertscore_udf.report.screens import labels as label_screens
+from bertscore_udf.report.screens.console import show
 
 if TYPE_CHECKING:
     from bertscore_udf.runs import Run

@@ -46,10 +46,12 @@ def command(example: str, group: Any = click) -> Decorator:
     return decorate
 
 
-def settings(names: Iterable[str], section: type[Settings] = Config) -> Decorator:
+def settings(
+    names: Iterable[str], section: type[Settings] = Config, hidden: bool = False
+) -> Decorator:
     def decorate(function: Callable[..., Any]) -> Any:
         for name in reversed(list(names)):
-            function = _option(name, section.model_fields[name])(function)
+            function = _option(name, section.model_fields[name], hidden)(function)
         return function
 
     return decorate
@@ -63,19 +65,18 @@ def config(file: str | None, flags: dict[str, Any]) -> Config:
     return load_config(fetch_config(file), given(flags))
 
 
-def _option(name: str, field: Any) -> Decorator:
+def _option(name: str, field: Any, hidden: bool) -> Decorator:
     flag, kind, text = "--" + name.replace("_", "-"), field.annotation, field.description
+    option = functools.partial(click.option, hidden=hidden)
     if kind is bool or name == "gate":
         on = " Default: on." if field.default else ""
-        return click.option(f"{flag}/--no-{flag[2:]}", default=None, help=text + on)
+        return option(f"{flag}/--no-{flag[2:]}", default=None, help=text + on)
     if field.default not in (None, ()):
         text += f" Default: {field.default}."
     if choices := next(
         (get_args(k) for k in (kind, *get_args(kind)) if get_origin(k) is Literal), ()
     ):
-        return click.option(
-            flag, type=click.Choice(choices), multiple=field.default == (), help=text
-        )
+        return option(flag, type=click.Choice(choices), multiple=field.default == (), help=text)
     number = next((each for each in (int, float) if each in (kind, *get_args(kind))), str)
     metavar = "YYYY-MM-DD" if name == "date" else None
-    return click.option(flag, type=number, multiple=field.default == (), metavar=metavar, help=text)
+    return option(flag, type=number, multiple=field.default == (), metavar=metavar, help=text)

@@ -5,9 +5,13 @@ from typing import Any
 
 import click
 
-from bertscore_udf.cli import decision_screens, explanation_screen, options
-from bertscore_udf.cli.console import show, show_json, show_table
+from bertscore_udf.cli import options
+from bertscore_udf.cli.console import show_json
 from bertscore_udf.errors import InputError
+from bertscore_udf.report.screens import decisions as decision_screens
+from bertscore_udf.report.screens import explanation as explanation_screen
+from bertscore_udf.report.screens import rows as row_screens
+from bertscore_udf.report.screens.console import show
 
 
 @options.command("bertscore why night-2 --output out/eval")
@@ -94,25 +98,32 @@ def slices(
 @click.option("--reference-table", help="The golden table, if it has moved.")
 def golden(run_id: str, output: str, out: str | None, as_json: bool, **flags: Any) -> None:
     """Show the questions that the golden table lacks, and its unasked and failing rows."""
-    from bertscore_udf.gate.wording import counted
     from bertscore_udf.runs import open_run
 
     found = open_run(output, run_id).golden(out, **options.given(flags))
+    (show_json if as_json else row_screens.show_golden)(found)
+    if found.lacking and not as_json:
+        show(f"\nWrite the answers in {out}." if out else "\nPass --out for a sheet to fill in.")
+
+
+@options.command("bertscore rows night-2 --flag number --out rows.xlsx --output out/eval")
+@options.run_argument
+@options.output
+@click.option("--only", multiple=True, metavar="COLUMN=VALUE", help="A slice's rows. Repeatable.")
+@click.option(
+    "--flag", help="The rows with this flag; `any` for all that the report calls flagged."
+)
+@click.option("--status", help="The rows with this status, such as error or unmatched.")
+@click.option("--out", help="Write them all to this .csv or .xlsx file.")
+def rows(run_id: str, output: str, out: str | None, as_json: bool, **flags: Any) -> None:
+    """Show or export rows with their texts, the least correct first."""
+    from bertscore_udf.runs import open_run
+
+    most = None if out or as_json else row_screens.MOST_ROWS + 1
+    table = open_run(output, run_id).rows(out, **options.given(flags), limit=most)
     if as_json:
-        return show_json(found)
-    nights = counted(len(found.nights), "night")
-    show(f"{counted(found.unmatched_rows, 'row')} had no golden answer.")
-    if found.lacking:
-        rows = ((each.prompt or each.key, each.nearest, each.asked) for each in found.lacking)
-        show_table(["most asked", "nearest golden question", "times"], rows, left=2)
-        show(f"Write their answers in {out}." if out else "Pass --out for a sheet to fill in.")
-    show(f"\nNobody asked {counted(found.unasked_count, 'golden question')} in the last {nights}.")
-    if found.unasked:
-        show_table(["key"], ([key] for key in found.unasked))
-    show(f"\n{counted(len(found.failing), 'golden answer')} failed on each of two or more nights.")
-    if found.failing:
-        failing = ((f.key, f.reference, f.answer, f.nights) for f in found.failing)
-        show_table(["key", "golden answer: out of date?", "an answer", "nights"], failing, left=3)
+        return show_json(table)
+    show(f"{len(table):,} rows are in {out}.") if out else row_screens.show_rows(table)
 
 
 @options.command('bertscore explain --candidate "We open at ten." --reference "We open at nine."')
@@ -167,4 +178,4 @@ def _flat(row: dict[str, Any]) -> dict[str, Any]:
     return cells
 
 
-COMMANDS = [why, report, slices, golden, explain]
+COMMANDS = [why, report, slices, rows, golden, explain]

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from bertscore_udf.cli.console import MOST_LINES, show, show_table, slice_name
 from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
+from bertscore_udf.report.screens.console import MOST_LINES, show, show_table, slice_name
 from bertscore_udf.report.text import (
     golden_coverage,
     number,

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from bertscore_udf.cli import options
-from bertscore_udf.cli.console import show, show_json, show_table
+from bertscore_udf.cli.console import show_json
+from bertscore_udf.report.screens.console import show, show_table
 
 if TYPE_CHECKING:
     from bertscore_udf.tables.runs import Runs

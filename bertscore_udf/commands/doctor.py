@@ -15,6 +15,7 @@ from bertscore_udf.inputs.listing import file_system, list_files
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.mlflow import experiment_id
 from bertscore_udf.runs.alerts import has_urls, url_faults
+from bertscore_udf.scorer import settings_for
 from bertscore_udf.signals import enabled_signals
 from bertscore_udf.spark import executors
 from bertscore_udf.spark.deployment import require_lasting
@@ -25,7 +26,6 @@ from bertscore_udf.spark.session import get_session
 from bertscore_udf.spark.versions import check_versions
 from bertscore_udf.spark.waiting import advice_on_resources
 from bertscore_udf.stages import preflight
-from bertscore_udf.stages.scorer_choice import settings_for
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.runs import Runs
 from bertscore_udf.tables.trial import try_a_table

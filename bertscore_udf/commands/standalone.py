@@ -8,12 +8,12 @@ from pyspark.sql import SparkSession
 from bertscore_udf.config import Config, InputSettings, ScorerOptions
 from bertscore_udf.errors import InputError, warn
 from bertscore_udf.metric.baseline import FEWEST_REFERENCES
+from bertscore_udf.scorer import settings_for
 from bertscore_udf.spark.baseline_pass import measure_baselines
 from bertscore_udf.spark.idf_pass import count_idf
 from bertscore_udf.spark.placement import place
 from bertscore_udf.stages.preflight import try_output
 from bertscore_udf.stages.reading import read_input, session_for
-from bertscore_udf.stages.scorer_choice import settings_for
 from bertscore_udf.tables import statistics
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.runs import Runs

@@ -45,8 +45,7 @@ def question_fails(run: RunSums, sums: SliceSums, result: Result) -> str:
 
 
 def tail(run: RunSums, sums: SliceSums, result: Result) -> str:
-    low_end = f"{shown(sums.earlier.p05)} to {shown(sums.current.p05)}"
-    return f"the worst tenth fell by {result.effect:.3f} (5th percentile {low_end})"
+    return f"the worst tenth of the answers fell by {result.effect:.3f}"
 
 
 def headline(run: RunSums, sums: SliceSums, result: Result) -> str:

@@ -3,18 +3,14 @@
 import re
 from typing import Any
 
-from pyspark.sql import Column
-from pyspark.sql import functions as F
-
-from bertscore_udf.inputs.conditions import is_compared_as_text
 from bertscore_udf.inputs.paths import ABSENT, Number
 
 # None while nothing is known; a SQL type; a list of one for an array; a dict for a struct.
 Type = Any
 
-_NUMERIC = "decimal(38,12)"  # exact for a 64-bit id, too
-_LOOKS = {
-    _NUMERIC: r"^\s*-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?\s*$",  # not 007
+NUMERIC = "decimal(38,12)"  # exact for a 64-bit id, too
+LOOKS = {
+    NUMERIC: r"^\s*-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?\s*$",  # not 007
     "boolean": "(?i)^(true|false)$",
 }
 _LARGEST = 1e25
@@ -33,9 +29,9 @@ def type_of(value: Any, by_looks: bool, depth: int = 0) -> Type:
         return [items]
     if isinstance(value, dict) and depth < _DEEPEST:
         return {key: type_of(own, False, depth + 1) for key, own in value.items()}
-    if isinstance(value, Number) or (by_looks and re.match(_LOOKS[_NUMERIC], value)):
-        return _NUMERIC if abs(float(value)) < _LARGEST else "string"
-    is_boolean = isinstance(value, bool) or (by_looks and re.match(_LOOKS["boolean"], value))
+    if isinstance(value, Number) or (by_looks and re.match(LOOKS[NUMERIC], value)):
+        return NUMERIC if abs(float(value)) < _LARGEST else "string"
+    is_boolean = isinstance(value, bool) or (by_looks and re.match(LOOKS["boolean"], value))
     return "boolean" if is_boolean else "string"
 
 
@@ -47,20 +43,3 @@ def merged(one: Type, other: Type) -> Type:
     if isinstance(one, dict) and isinstance(other, dict) and len(one) < _MOST_FIELDS:
         return {key: merged(one.get(key), other.get(key)) for key in one | other}
     return "string"
-
-
-def typed_for_where(text: Column, name: str, kind: Type, where: str) -> Column:
-    if isinstance(kind, (list, dict)):
-        return F.from_json(text, _sql(kind)).alias(name)
-    if kind in _LOOKS and not (kind == _NUMERIC and is_compared_as_text(name, where)):
-        return F.when(text.rlike(_LOOKS[kind]), text.cast(kind)).alias(name)
-    return (F.when(text != "", text) if kind in (None, _NUMERIC) else text).alias(name)
-
-
-def _sql(kind: Type) -> str:
-    if isinstance(kind, list):
-        return f"array<{_sql(kind[0])}>"
-    if isinstance(kind, dict):
-        fields = (f"`{key.replace('`', '``')}`:{_sql(own)}" for key, own in kind.items())
-        return f"struct<{','.join(fields)}>"
-    return str(kind or "string")

@@ -1,12 +1,6 @@
 """What can be told from the text of --where, before Spark sees it."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from pyspark.errors import AnalysisException, DateTimeException, NumberFormatException
-
-from bertscore_udf.errors import InputError, cause_of
 
 _TOKEN = re.compile(
     r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`(?:[^`]|``)*`|--[^\n]*|/\*.*?\*/|\w+|\S""", re.S
@@ -45,15 +39,3 @@ def conjuncts(where: str) -> list[str]:
         elif depth == 0 and word in ("between", "and"):
             in_between = word == "between"
     return [*parts, where[start:]]
-
-
-@contextmanager
-def checking_where(is_being_parsed: bool = False) -> Iterator[None]:
-    """Once rows are read, a condition can still fail on a cast."""
-    casts = (DateTimeException, NumberFormatException)
-    try:
-        yield
-    except (AnalysisException, *casts) as error:
-        if not (is_being_parsed or isinstance(error, casts)):
-            raise
-        raise InputError(f"--where is not a condition on the input: {cause_of(error)}") from None

@@ -33,8 +33,7 @@ from bertscore_udf.inputs.paths import (
     lookup,
     outline,
 )
-from bertscore_udf.inputs.request import Request, Wanted
-from bertscore_udf.inputs.source import PROBLEM, PROBLEM_FILE, RAW
+from bertscore_udf.inputs.request import PROBLEM, PROBLEM_FILE, RAW, Request, Wanted
 
 SUMMARY = "summary"
 _ROWS_FOR_NAMES = 100

@@ -9,13 +9,14 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from bertscore_udf.inputs.column_types import merged, type_of, typed_for_where
-from bertscore_udf.inputs.conditions import checking_where, column_names, conjuncts
+from bertscore_udf.inputs.column_types import merged, type_of
+from bertscore_udf.inputs.conditions import column_names, conjuncts
 from bertscore_udf.inputs.files.records import folder_values
 from bertscore_udf.inputs.listing import File
 from bertscore_udf.inputs.names import fold
 from bertscore_udf.inputs.request import Request
 from bertscore_udf.inputs.times import Day, parse_time
+from bertscore_udf.inputs.where import checking_where, typed_for_where
 
 
 def files_to_open(

@@ -12,7 +12,8 @@ from bertscore_udf.config import InputSettings
 from bertscore_udf.errors import InputError
 from bertscore_udf.inputs import wanted
 from bertscore_udf.inputs.logs.keys import loose_key
-from bertscore_udf.inputs.source import PROBLEM, Source
+from bertscore_udf.inputs.request import PROBLEM
+from bertscore_udf.inputs.source import Source
 from bertscore_udf.inputs.sources import open_input
 from bertscore_udf.spark.caching import cached
 
@@ -70,7 +71,7 @@ def with_references(source: Source, settings: InputSettings) -> DataFrame:
 def tidy_key(key: Column) -> Column:
     """A whole number may have been stored as a float or a decimal: 7.0, 7.00 or 1.0E7."""
     bare = F.trim(key)
-    is_scientific = bare.rlike(r"^-?\d(\.\d{1,17}[eE]\+?|[eE]\+)[01]?\d$")
+    is_scientific = bare.rlike(wanted.SCIENTIFIC)
     plain = F.when(is_scientific, bare.cast("decimal(38,17)").cast("string")).otherwise(bare)
     return F.when(bare != "", F.regexp_replace(plain, r"^(-?\d+)\.0+$", "$1"))
 

@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from bertscore_udf.config import InputSettings
 from bertscore_udf.errors import InputError
 from bertscore_udf.metric.languages import (
     KNOWN_CODES,
+    PER_ROW,
     UNKNOWN_LANGUAGE,
     detect_language,
     family,
     language_code,
 )
 
-PER_ROW = "per-row"
 _STRAY = 0.1  # of the rows
 _ENOUGH = 0.3  # of the references, to speak for all
 _READ = 1_000  # characters of each
@@ -23,6 +24,16 @@ class RowLanguage(NamedTuple):
     language: str  # of all rows, or of those for which the column has none
     is_in_column: bool = False
     warning: str | None = None
+
+
+def language_of_rows(
+    settings: InputSettings, tags: Sequence[str], references: Sequence[str], usual: str | None
+) -> RowLanguage:
+    if settings.language_column:
+        return RowLanguage(UNKNOWN_LANGUAGE, True)
+    if settings.names_language:
+        return RowLanguage(language_code(settings.language))
+    return row_language(tags, references, usual)
 
 
 def row_language(tags: Sequence[str], references: Sequence[str], usual: str | None) -> RowLanguage:

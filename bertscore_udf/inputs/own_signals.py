@@ -10,17 +10,11 @@ from pyspark.sql import functions as F
 from bertscore_udf.config import InputSettings, OwnSignal
 from bertscore_udf.errors import InputError, cause_of
 from bertscore_udf.inputs.request import Expression, Request
+from bertscore_udf.inputs.wanted import NUMBER, read_signals
 from bertscore_udf.spark.texts import map_of
 
 ODD_VALUES = "odd_values"  # by signal, a value that is no number
-_NUMBER = r"^\s*[-+]?([0-9]{1,100}\.?[0-9]*|\.[0-9]+)([eE](-[0-9]+|\+?[0-9]{1,2}))?\s*$"
 _NO_VALUE = r"(?i)^\s*(|null|none|nan|na|n/a|<na>)\s*$"
-
-
-def read_signals(settings: InputSettings) -> dict[str, OwnSignal]:
-    """By the name that each gets in the source's frame."""
-    own = enumerate(settings.own_signals)
-    return {f"signal_{at}": each for at, each in own if each.kind != "function"}
 
 
 def expression_columns(frame: DataFrame, request: Request) -> list[Column]:
@@ -46,7 +40,7 @@ def signal_columns(settings: InputSettings) -> dict[str, Column]:
         truth = F.when(F.lower(F.trim(text)) == "true", 1.0).when(
             F.lower(F.trim(text)) == "false", 0.0
         )
-        return F.when(text.rlike(_NUMBER), text.cast("double")).otherwise(truth)
+        return F.when(text.rlike(NUMBER), text.cast("double")).otherwise(truth)
 
     def filled(values: dict[str, Column], kind: str) -> Column:
         typed = map_of(values).cast(f"map<string,{kind}>")

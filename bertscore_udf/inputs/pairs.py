@@ -15,15 +15,14 @@ from bertscore_udf.inputs.logs.pair import PairRules, Texts, to_pair, without_se
 from bertscore_udf.inputs.logs.shapes import BESIDE
 from bertscore_udf.inputs.names import fold
 from bertscore_udf.inputs.own_signals import signal_columns
-from bertscore_udf.inputs.source import PROBLEM, PROBLEM_FILE, RAW
+from bertscore_udf.inputs.request import PROBLEM, PROBLEM_FILE, RAW
+from bertscore_udf.inputs.wanted import LENGTHS, LONGEST
 from bertscore_udf.metric.languages import KNOWN_CODES
 from bertscore_udf.metric.statuses import MALFORMED, UNMATCHED
 from bertscore_udf.spark.texts import characters, map_of, reference_hash, slice_value
 
 COPIES = "copies"  # the input rows that a pair stands for: itself, and its duplicates
 DERIVED_ID = r"^row-[0-9a-f]{20}(-\d+)?$"
-_LENGTHS = {100: "under 100", 300: "100 to 299", 1_000: "300 to 999"}
-_LONGEST = "1,000 or more"
 
 
 def settle_duplicates(rows: DataFrame, rule: str) -> DataFrame:
@@ -182,7 +181,6 @@ def with_derived_ids(pairs: DataFrame) -> DataFrame:
 
 
 def _length_class(references: Column) -> Column:
-    """By the references' characters, so that a row keeps its class when the model changes."""
     length = characters(references)
-    classes = (F.when(length < bound, name) for bound, name in _LENGTHS.items())
-    return F.coalesce(*classes, F.lit(_LONGEST))
+    classes = (F.when(length < bound, name) for bound, name in LENGTHS.items())
+    return F.coalesce(*classes, F.lit(LONGEST))

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.errors import InputError, listing
 from bertscore_udf.inputs.pairs import COPIES
-from bertscore_udf.inputs.source import PROBLEM_FILE
+from bertscore_udf.inputs.request import PROBLEM_FILE
 from bertscore_udf.metric.statuses import MALFORMED, STATUSES, UNMATCHED
 from bertscore_udf.spark.texts import expected_status
 

@@ -1,7 +1,7 @@
 """From the settings to pairs: open, pick the day, settle retries, join, unwrap and clean."""
 
 import datetime
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -9,20 +9,19 @@ from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
 from bertscore_udf.config import InputSettings
-from bertscore_udf.errors import InputError
 from bertscore_udf.inputs import wanted
-from bertscore_udf.inputs.conditions import checking_where
 from bertscore_udf.inputs.golden import Golden, join_golden, open_golden, with_references
-from bertscore_udf.inputs.languages import RowLanguage, row_language
+from bertscore_udf.inputs.languages import RowLanguage, language_of_rows
 from bertscore_udf.inputs.logs.pair import PairRules
-from bertscore_udf.inputs.logs.survey import is_a_response, pair_rules
+from bertscore_udf.inputs.logs.survey import pair_rules, require_answers
 from bertscore_udf.inputs.nightly import open_day
-from bertscore_udf.inputs.own_signals import naming_sql_signals, read_signals
+from bertscore_udf.inputs.own_signals import naming_sql_signals
 from bertscore_udf.inputs.pairs import make_pairs, settle_duplicates
-from bertscore_udf.inputs.paths import NESTED, decoded, outline
-from bertscore_udf.inputs.source import NEAR_DAY, PROBLEM, Source
+from bertscore_udf.inputs.request import NEAR_DAY, PROBLEM
+from bertscore_udf.inputs.source import Source
 from bertscore_udf.inputs.times import Day, as_iso, parse_time
-from bertscore_udf.metric.languages import UNKNOWN_LANGUAGE, language_code
+from bertscore_udf.inputs.wanted import read_signals
+from bertscore_udf.inputs.where import checking_where
 from bertscore_udf.spark.caching import cached
 
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 400, 8 * 2**20
@@ -65,21 +64,16 @@ def read_logs(
             table = stack.enter_context(open_golden(spark, settings, [*found]))
             sample = sample | _sample(table.frame, {"references", "language"} - found)
         rules = pair_rules(sample["candidate"], sample["references"], settings)
-        _require_answers(sample["candidate"], rules, settings, source, is_whole)
+        require_answers(sample["candidate"], rules, settings, source, is_whole)
         rows = settle_duplicates(rows, settings.duplicates)
         if table:
             others = [r for r in wanted.descriptive_columns(settings) if r in table.found - found]
             rows, found = join_golden(rows, table, others), found | {*others}
-        for role, each in wanted.descriptive_columns(settings).items():
-            is_built_in = role.startswith("slice_") and each.path in wanted.BUILT_IN_SLICES
-            if role not in found and each.option and not is_built_in and source.columns:
-                raise source.missing(each)
-        if settings.language_column:
-            language = RowLanguage(UNKNOWN_LANGUAGE, True)
-        elif settings.names_language:
-            language = RowLanguage(language_code(settings.language))
-        else:
-            language = row_language(sample["language"], sample["references"], usual_language)
+        if source.columns:
+            wanted.require_descriptive_columns(settings, found, source.missing)
+        language = language_of_rows(
+            settings, sample.get("language", []), sample["references"], usual_language
+        )
         pairs = make_pairs(rows, settings, rules, language, found, source.name)
         yield Logs(stack.enter_context(cached(pairs)), source, table, time, rules, language)
 
@@ -115,24 +109,3 @@ def _sample(rows: DataFrame, roles: set[str]) -> dict[str, list[str]]:
         n: [c for row in found for c in (row[n] if n == "references" else [row[n]])] for n in names
     }
     return {name: [each for each in own if each and each.strip()] for name, own in cells.items()}
-
-
-def _require_answers(
-    answers: Sequence[str],
-    rules: PairRules,
-    settings: InputSettings,
-    source: Source,
-    is_whole: bool,
-) -> None:
-    objects = [decoded(each[1:]) for each in answers if each.startswith(NESTED)]
-    if is_whole and objects and not settings.log_format:
-        if not rules.log_format or rules.keeps_plain_text or not any(map(is_a_response, objects)):
-            raise source.missing(wanted.log_request(settings, True).columns["candidate"])
-    elif objects and len(objects) == len(answers) and not rules.log_format:
-        path, first = settings.candidate_column, objects[0]
-        field = next(iter(first), "FIELD") if isinstance(first, dict) else 0
-        raise InputError(
-            f'Column "{path}" of {source.name} holds objects or lists, of no known shape. Name '
-            f"what is inside, such as {path}.{field}. "
-            f"One of them: {outline(first)[:400]}"
-        )

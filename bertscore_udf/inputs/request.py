@@ -2,9 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from bertscore_udf.inputs.names import fold
+
+# Beside the requested columns, a source's frame has these.
+PROBLEM = "problem"  # where a row that could not be read is, and the cause
+PROBLEM_FILE = "problem_file"
+RAW = "raw"  # that row's text
+NEAR_DAY = "near_day"  # false if the row is surely of another day; Spark can skip files by it
 
 
 class Wanted(NamedTuple):
@@ -21,6 +27,15 @@ class Wanted(NamedTuple):
     @property
     def type(self) -> str:
         return "array<string>" if self.kind == "texts" else "string"
+
+
+class Named(Protocol):
+    """An opened input, as far as a message needs it."""
+
+    @property
+    def name(self) -> str: ...
+
+    def missing(self, wanted: Wanted) -> Exception: ...
 
 
 class Expression(NamedTuple):

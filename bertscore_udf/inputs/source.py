@@ -9,12 +9,6 @@ from bertscore_udf.errors import InputError
 from bertscore_udf.inputs.names import missing_column
 from bertscore_udf.inputs.request import Wanted
 
-# Beside the requested columns, a source's frame has these.
-PROBLEM = "problem"  # where a row that could not be read is, and the cause
-PROBLEM_FILE = "problem_file"
-RAW = "raw"  # that row's text
-NEAR_DAY = "near_day"  # false if the row is surely of another day; Spark can skip files by it
-
 
 @dataclass(frozen=True)
 class Source:

@@ -18,15 +18,14 @@ from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
 from bertscore_udf.errors import InputError
-from bertscore_udf.inputs.column_types import typed_for_where
-from bertscore_udf.inputs.conditions import checking_where
 from bertscore_udf.inputs.extraction import SUMMARY, Extraction
 from bertscore_udf.inputs.file_summaries import FileSummary, check_summaries, merge_summaries
 from bertscore_udf.inputs.files import detection
 from bertscore_udf.inputs.listing import PARQUET_FILE, File, file_reader, read_on_the_driver
 from bertscore_udf.inputs.own_signals import expression_columns
-from bertscore_udf.inputs.request import Request
-from bertscore_udf.inputs.source import NEAR_DAY, PROBLEM, PROBLEM_FILE, RAW, Source
+from bertscore_udf.inputs.request import NEAR_DAY, PROBLEM, PROBLEM_FILE, RAW, Request
+from bertscore_udf.inputs.source import Source
+from bertscore_udf.inputs.where import checking_where, typed_for_where
 from bertscore_udf.locations import display_name
 from bertscore_udf.spark.caching import cached
 

@@ -15,7 +15,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, IntegralType, TimestampType
 
 from bertscore_udf.errors import InputError
-from bertscore_udf.inputs.conditions import checking_where
+from bertscore_udf.inputs.where import checking_where
 
 _NUMBER = r"^\s*\d+(\.\d*)?([eE]\+?\d{1,2})?\s*$"
 _ISO = (

@@ -4,12 +4,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.inputs.columns import Columns
-from bertscore_udf.inputs.conditions import checking_where
 from bertscore_udf.inputs.own_signals import expression_columns
 from bertscore_udf.inputs.paths import WHOLE_ROW, decoded, outline
-from bertscore_udf.inputs.request import Request, Wanted
-from bertscore_udf.inputs.source import NEAR_DAY, PROBLEM, PROBLEM_FILE, RAW, Source
+from bertscore_udf.inputs.request import NEAR_DAY, PROBLEM, PROBLEM_FILE, RAW, Request, Wanted
+from bertscore_udf.inputs.source import Source
 from bertscore_udf.inputs.times import Day
+from bertscore_udf.inputs.where import checking_where
 
 
 def typed_source(frame: DataFrame, name: str, request: Request, day: Day | None) -> Source:

@@ -1,15 +1,18 @@
 """Which columns the settings ask of the logs, and of the golden table."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
-from bertscore_udf.config import InputSettings
+from bertscore_udf.config import InputSettings, OwnSignal
 from bertscore_udf.inputs.logs.shapes import BESIDE
 from bertscore_udf.inputs.names import fold
-from bertscore_udf.inputs.own_signals import read_signals
 from bertscore_udf.inputs.paths import WHOLE_ROW
 from bertscore_udf.inputs.request import Expression, Request, Wanted
 
 BUILT_IN_SLICES = ("language", "length")
+# By the references' characters, so that a row keeps its class when the model changes.
+LENGTHS, LONGEST = {100: "under 100", 300: "100 to 299", 1_000: "300 to 999"}, "1,000 or more"
+SCIENTIFIC = r"^-?\d(\.\d{1,17}[eE]\+?|[eE]\+)[01]?\d$"  # a whole key that was stored as a float
+NUMBER = r"^\s*[-+]?([0-9]{1,100}\.?[0-9]*|\.[0-9]+)([eE](-[0-9]+|\+?[0-9]{1,2}))?\s*$"
 
 
 def log_request(settings: InputSettings, need_candidate: bool) -> Request:
@@ -92,3 +95,18 @@ def descriptive_columns(settings: InputSettings) -> dict[str, Wanted]:
     for at, name in enumerate(settings.kept_columns):
         columns[f"kept_{at}"] = Wanted(name, "--keep-column", "json", False, "warn")
     return columns
+
+
+def read_signals(settings: InputSettings) -> dict[str, OwnSignal]:
+    """By the name that each gets in the source's frame."""
+    own = enumerate(settings.own_signals)
+    return {f"signal_{at}": each for at, each in own if each.kind != "function"}
+
+
+def require_descriptive_columns(
+    settings: InputSettings, found: Collection[str], missing: Callable[[Wanted], Exception]
+) -> None:
+    for role, each in descriptive_columns(settings).items():
+        is_built_in = role.startswith("slice_") and each.path in BUILT_IN_SLICES
+        if role not in found and each.option and not is_built_in:
+            raise missing(each)

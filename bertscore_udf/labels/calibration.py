@@ -7,6 +7,7 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from bertscore_udf.display import Displayed
 from bertscore_udf.errors import InputError
 from bertscore_udf.labels.fitting import Agreement
 from bertscore_udf.labels.ranking import Ranked
@@ -18,7 +19,7 @@ _NEVER = -(10**9)  # the step of an empty answer, which passes no threshold
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Calibration(Displayed):
     threshold_id: str
     metric: str
     threshold: float

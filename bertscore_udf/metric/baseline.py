@@ -3,10 +3,11 @@
 import csv
 import hashlib
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
+from statistics import fmean
 
 from bertscore_udf.encoder.checkpoint import Checkpoint
 from bertscore_udf.encoder.texts import has_text
@@ -117,3 +118,20 @@ def unrelated_pairs(references: Iterable[str | None]) -> list[tuple[str, str]]:
 def _draw(text: str) -> str:
     """Spark's sha2 gives the same order, so both draw the same sample."""
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+Baselines = Mapping[str, Baseline | None]
+
+
+def languages_that_differ(runs: Sequence[Baselines]) -> list[str]:
+    """Those whose baseline is missing in a run, or is not the same in all."""
+    languages = sorted({language for run in runs for language in run})
+    found = {each: {run[each] for run in runs if each in run} for each in languages}
+    return [language for language, own in found.items() if len(own) > 1 or None in own]
+
+
+def common_baseline(measure: str, language: str, runs: Sequence[Baselines]) -> float:
+    """The first run's that has one. Without any, the mean of the other languages'."""
+    known = [getattr(each, measure) for run in runs for each in run.values() if each]
+    own = (getattr(each, measure) for run in runs if (each := run.get(language)))
+    return float(next(own, fmean(known or [0])))

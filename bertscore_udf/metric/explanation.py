@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from bertscore_udf.display import Displayed
 from bertscore_udf.encoder.cache import VectorCache
 from bertscore_udf.encoder.device import exact_arithmetic, to_device
 from bertscore_udf.encoder.model import LoadedModel
@@ -30,7 +31,7 @@ class Word:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Displayed):
     scores: dict[str, float | None]  # precision, recall, f1 and their raw forms
     signature: str
     candidate: list[Word]  # against the reference that gave the best precision

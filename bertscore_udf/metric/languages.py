@@ -5,6 +5,7 @@ import re
 import pycld2
 
 UNKNOWN_LANGUAGE = "und"
+PER_ROW = "per-row"  # in place of a language, where each row has its own
 # Reads the same in Python and in Spark SQL.
 PRIMARY_TAG = r"^\s*([^-_\s]*)"
 _RENAMED = {"iw": "he", "jw": "jv"}

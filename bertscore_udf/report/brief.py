@@ -1,44 +1,74 @@
 """The report's first screen: where, since when, the likely cause, and what to do."""
 
-from bertscore_udf.causes.result import name_of
-from bertscore_udf.config import OVERALL
+from bertscore_udf.causes.result import Cause, Where, name_of
+from bertscore_udf.causes.wording import describe
 from bertscore_udf.errors import listing
 from bertscore_udf.gate.verdict import INCONCLUSIVE, PASS, SUSPECT
 from bertscore_udf.report.content import Content
+from bertscore_udf.report.findings import distinct_findings
 from bertscore_udf.report.text import one_line
-from bertscore_udf.stats.slices import label
+from bertscore_udf.stats.slices import shown_key
 
 _MOST_PLACES = 3
-_ACCEPT = "If the change is meant, run “bertscore accept” on this run."
+_ACCEPT = "If the change is meant, accept this run."
+
+
+def headline_of(content: Content) -> tuple[str, str]:
+    """A title and a sentence. With nothing to compare with, a run is not inconclusive."""
+    verdict, ranking = content.verdict, content.ranking
+    if (
+        verdict.verdict != INCONCLUSIVE
+        or len(content.trend.nights) > 1
+        or verdict.comparison.against
+    ):
+        return verdict.verdict.capitalize(), verdict.reason
+    if ranking is None:
+        return "First run", verdict.reason
+    best = [one_line(shown_key(each.value), 60) for each in ranking.places if each.rank == 1]
+    lead = f"{listing(best, 5)} tie for first place" if best[1:] else f"{best[0]} is ahead"
+    return f"Ranked by {ranking.column}", f"{lead}, of {len(ranking.places)} on the same questions."
+
+
+def fallen_part(content: Content) -> Where:
+    """The first cause's rows, by the names of slices if they have such."""
+    names = [each for cause in content.why.causes[:1] for each in (cause.where, *cause.same_rows)]
+    return min(names, key=lambda each: not {*each} <= {*content.record.slice_columns}, default={})
 
 
 def brief_of(content: Content) -> dict[str, str]:
     verdict, why = content.verdict, content.why
-    findings = [*verdict.regressions, *verdict.still_open, *verdict.suspects]
-    places = [each for each in findings if each.dimension != OVERALL] or findings
-    places = [each for each in places if "," not in each.dimension] or places
-    names = dict.fromkeys(one_line(label(each.dimension, each.value), 80) for each in places)
+    findings = distinct_findings(verdict)
+    places = [dict(each.slice.parts) for each in findings]
+    places = [each for each in places if each not in why.fell_through_cause]
+    widest = [own for own in places if not any(p and p.items() < own.items() for p in places)]
+    names = list(
+        dict.fromkeys(one_line(name_of(own), 80) for own in widest if own or not any(places))
+    )
+    more = f"; and {len(names) - _MOST_PLACES:,} more" if names[_MOST_PLACES:] else ""
     changes = why.causes[0].changes if why.causes else why.changes
-    since = str(verdict.failing_since or "")
+    answers = "; ".join(each.description for each in changes[:3])
     new = [one_line(name_of({each.column: each.value}), 80) for each in why.new_values]
+    since, part = verdict.failing_since, fallen_part(content)
+    cause = (
+        told(why.causes[0], content) if why.causes else why.summary * bool(findings and why.against)
+    )
     lines = {
-        "Where": listing(names, _MOST_PLACES),
-        "Since": f"{since}, this run" if verdict.failing_since == content.record.date else since,
-        "Likely cause" if findings else "Worth a look": why.summary
-        if why.causes or (findings and why.against)
-        else "",
-        "New in this run": ""
-        if why.causes and why.causes[0].is_new
-        else listing(new, _MOST_PLACES),
-        "The answers": "; ".join(each.description for each in changes[:3]),
+        "Where": f"Only the rows with {'both ' * (len(part) > 1)}{one_line(name_of(part), 160)}"
+        if why.fell_through_cause and widest in ([], [part]) and (len(part) > 1 or not widest)
+        else "; ".join(names[:_MOST_PLACES]) + more,
+        "Since": "" if since in (None, content.record.date) else str(since),
+        "Likely cause" if findings else "Worth a look": cause,
+        "New in this run": "" if why.causes else listing(new, _MOST_PLACES),
+        "The answers": answers[:1].upper() + answers[1:],
         "How much": why.meaning or "",
         "What to do": _advice(content),
     }
-    return {
-        title: text[0].upper() + text[1:] if title == "The answers" else text
-        for title, text in lines.items()
-        if text
-    }
+    return {title: text for title, text in lines.items() if text}
+
+
+def told(cause: Cause, content: Content) -> str:
+    """One drop has one figure on the page, and the verdict gives it."""
+    return describe(cause, None) if distinct_findings(content.verdict) else cause.description
 
 
 def _advice(content: Content) -> str:
@@ -52,6 +82,8 @@ def _advice(content: Content) -> str:
             if cause and cause.examples
             else "Nothing."
         )
+    if headline == INCONCLUSIVE and len(content.trend.nights) == 1 and not why.against:
+        return "Read the weakest answers below. Later runs are compared with this one."
     if headline == INCONCLUSIVE:
         return "Do not take this run for a pass. The rows below show its weakest answers."
     if cause and cause.kind == "mix":
@@ -60,4 +92,7 @@ def _advice(content: Content) -> str:
         return f"{read}, and see whether the next run shows it too. {_ACCEPT}"
     if cause and cause.is_new:
         return f"{read}, and ask who brought in {one_line(name_of(cause.where), 80)}. {_ACCEPT}"
+    if cause and cause.moves:
+        moved = {cause.moves[0].column: cause.moves[0].after}
+        return f"{read}, and ask who brought in {one_line(name_of(moved), 80)}. {_ACCEPT}"
     return f"{read}, and find out what was changed. {_ACCEPT}"

@@ -46,21 +46,8 @@ def distribution(ours: Sequence[Any], theirs: Sequence[Any] | None, name: str) -
         axes.stairs(shares(ours), edges, fill=True, color=_INK, alpha=0.45, label="this run")
         if theirs:
             axes.stairs(shares(theirs), edges, color="black", linestyle="--", label="earlier run")
-            axes.legend(loc="upper left")
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
         axes.set(xlabel=name, ylabel="% of rows")
-
-    return _image(draw)
-
-
-def precision_against_recall(points: Sequence[tuple[float, float]]) -> str:
-    def draw(axes: Any) -> None:
-        precision, recall = np.array(points).T
-        low = min(precision.min(), recall.min(), 0.9) - 0.03
-        axes.plot([low, 1], [low, 1], color=_GREY, linewidth=0.8)
-        axes.plot(recall, precision, ".", color=_INK, alpha=0.3 if len(points) > 100 else 0.9)
-        axes.text(0.03, 0.97, "omits content", transform=axes.transAxes, va="top", color=_GREY)
-        axes.text(0.97, 0.03, "adds content", transform=axes.transAxes, ha="right", color=_GREY)
-        axes.set(xlabel="recall", ylabel="precision")
 
     return _image(draw)
 

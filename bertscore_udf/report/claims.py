@@ -11,15 +11,30 @@ class ClaimFinding(NamedTuple):
     flag: str
     answer: str
     reference: str
+    more: int  # on a flag's last finding: how many others were not kept
+
+    @property
+    def sentence(self) -> str:
+        return self.reference if self.flag == "omitted" else self.answer
+
+    @property
+    def nearest(self) -> tuple[str, str]:
+        """What it was held against, under a title."""
+        if self.flag == "omitted":
+            return "Nearest in the answer", self.answer or "(nothing)"
+        return "Reference", self.reference
 
     def __str__(self) -> str:
-        return f"{self.flag}\nAnswer: {self.answer or '(nothing)'}\nReference: {self.reference}"
+        more = f"\nAnd {self.more:,} more {self.flag}." if self.more else ""
+        return f"{self.flag.capitalize()}: {self.sentence}\n{': '.join(self.nearest)}{more}"
 
 
 def claim_findings(checks: Mapping[str, str] | None) -> list[ClaimFinding]:
     found = {flag: json.loads(own) for flag, own in (checks or {}).items() if flag in CLAIM_FLAGS}
     return [
-        ClaimFinding(flag, *pair)
+        ClaimFinding(flag, answer, reference, own.get("more", 0) * (at == len(own["candidate"])))
         for flag, own in found.items()
-        for pair in zip(own["candidate"], own["reference"], strict=True)
+        for at, (answer, reference) in enumerate(
+            zip(own["candidate"], own["reference"], strict=True), 1
+        )
     ]

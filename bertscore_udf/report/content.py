@@ -8,11 +8,10 @@ from bertscore_udf.gate.verdict import Verdict
 from bertscore_udf.labels.estimate import ShareEstimate
 from bertscore_udf.record import RunRecord
 from bertscore_udf.stats.slices import Slice
-from bertscore_udf.stats.views import SliceView, Trend
+from bertscore_udf.stats.views import Ranking, SliceView, Trend
 
-ROWS_TO_READ = 10
+ROWS_TO_READ = {"regressed": 30, "flagged": 200, "worst": 30}
 TEXT_CHARACTERS = 1_200
-SCATTER_POINTS = 1_500
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,9 @@ class Content:
     stored: dict[Slice, dict[str, Any]]  # the rows of `slices`
     before: dict[str, Any] | None  # the overall slice of the run compared with
     trend: Trend
-    points: list[tuple[float, float]]  # precision and recall of a sample
+    output: str
+    ranking: Ranking | None
+    flagged_rows: int
     rows: dict[str, list[dict[str, Any]]]  # worst, regressed, flagged
     earlier: RunRecord | None
     has_text: bool

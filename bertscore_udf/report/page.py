@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
 
+from bertscore_udf.causes.result import name_of
 from bertscore_udf.config import OVERALL
 from bertscore_udf.metric.claims import CLAIM_FLAGS
 from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 from bertscore_udf.report import charts
-from bertscore_udf.report.brief import brief_of
+from bertscore_udf.report.brief import brief_of, fallen_part, headline_of, told
 from bertscore_udf.report.claims import claim_findings
 from bertscore_udf.report.content import Content
+from bertscore_udf.report.findings import STEADY, WORSE, distinct_findings, states_of
 from bertscore_udf.report.marks import found_by_checks
 from bertscore_udf.report.templating import render
 from bertscore_udf.signals.base import Measure
@@ -25,7 +27,6 @@ _MOST_HEAT_CELLS = 1_200
 _MOST_REFERENCES = 3
 _METRIC_NAMES = {"correct": "correct", "f1": "F1", "precision": "precision", "recall": "recall"}
 _WITHOUT_IDF = ", all words alike"
-WORSE, SUSPECT, SMALL, STEADY, UNCOMPARED = "worse", "suspect", "too few rows", "no clear drop", ""
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Line:
     change: Change | None
     state: str
     stored: dict[str, Any]
+    fall: float | None  # as the gate's finding has it
+    through: str  # the part of it that fell, if only that did
 
     @property
     def name(self) -> str:
@@ -41,7 +44,18 @@ class Line:
 
     @property
     def difference(self) -> float | None:
+        if self.fall is not None:
+            return -self.fall
         return self.change.difference if self.change else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        own = self.change
+        return (
+            own.interval
+            if own and round(own.difference or 0, 3) == round(self.difference or 0, 3)
+            else None
+        )
 
 
 def render_report(content: Content, markdown: bool) -> str:
@@ -59,6 +73,11 @@ def render_report(content: Content, markdown: bool) -> str:
         "lines": lines[:_MOST_SLICES],
         "slice_count": len(lines),
         "sliding": [trend for trend in content.trend.slices if trend.sliding],
+        "steps": [
+            trend for trend in content.trend.slices if trend.step_on and "," not in trend.dimension
+        ],
+        "title": headline_of(content),
+        "told": lambda cause: told(cause, content),
         "brief": brief_of(content),
         "why": content.why,
         "languages_differ": LANGUAGES_DIFFER.replace("`", ""),
@@ -78,25 +97,27 @@ def render_report(content: Content, markdown: bool) -> str:
 def _lines(content: Content) -> list[Line]:
     verdict = content.verdict
     changes = {Slice(change.dimension, change.keys): change for change in verdict.comparison.slices}
-    states = {(f.dimension, f.value): SMALL for f in verdict.inconclusive}
-    states |= {(f.dimension, f.value): SUSPECT for f in verdict.suspects}
-    states |= {(f.dimension, f.value): WORSE for f in (*verdict.regressions, *verdict.still_open)}
-    ranks: dict[tuple[str, str | None], int] = {}
-    for finding in (*verdict.regressions, *verdict.still_open, *verdict.suspects):
-        ranks.setdefault((finding.dimension, finding.value), len(ranks))
+    states, part = states_of(verdict), fallen_part(content)
+    ranks = {
+        key: at for at, key in enumerate(dict.fromkeys(f.slice for f in distinct_findings(verdict)))
+    }
+    falls = {
+        each.slice: each.effect
+        for each in distinct_findings(verdict)
+        if each.test in ("mean", "answers", "traffic")
+        and each.metric
+        and each not in verdict.still_open
+    }
 
     def line(view: SliceView) -> Line:
         key = Slice(view.dimension, view.keys)
-        usual = STEADY if key in changes else UNCOMPARED
-        return Line(
-            view,
-            changes.get(key),
-            states.get((view.dimension, view.value), usual),
-            content.stored[key],
-        )
+        rest = {name: value for name, value in part.items() if name not in dict(key.parts)}
+        through = name_of(rest) if dict(key.parts) in content.why.fell_through_cause else ""
+        state = states.get(key, STEADY if key in changes else "")
+        return Line(view, changes.get(key), state, content.stored[key], falls.get(key), through)
 
     def changed_first(own: Line) -> tuple[int, float, float]:
-        rank = ranks.get((own.view.dimension, own.view.value), len(ranks))
+        rank = ranks.get(Slice(own.view.dimension, own.view.keys), len(ranks))
         # By the interval's upper end, so that a small slice's noise does not lead.
         change = own.change.interval[1] if own.change and own.change.interval else inf
         if _is_of_languages(own.view.dimension, content):
@@ -127,7 +148,7 @@ def _signal_lines(content: Content) -> list[dict[str, Any]]:
         worst = (max if measure.lower_is_better else min)(
             known, key=known.__getitem__, default=None
         )
-        comparable = content.earlier and measure in content.earlier.signals
+        comparable = content.earlier and measure in content.earlier.measures.values()
         before = content.before["signals"] if content.before and comparable else None
         return {
             "measure": measure,
@@ -138,7 +159,14 @@ def _signal_lines(content: Content) -> list[dict[str, Any]]:
 
     return [
         each
-        for each in map(line, content.record.signals)
+        for each in map(
+            line,
+            (
+                m
+                for m in content.record.measures.values()
+                if m in content.record.signals or m.kind == "flag"
+            ),
+        )
         if each["mean"] is not None and each["measure"].name != content.metric
     ]
 
@@ -185,13 +213,12 @@ def _charts(content: Content, lines: list[Line], metric: str) -> dict[str, str]:
         found["distribution"] = charts.distribution(
             ours, theirs, f"F1{_WITHOUT_IDF}" if plain else "F1"
         )
-        found["scatter"] = charts.precision_against_recall(content.points)
     if len(content.trend.nights) > 1 and content.trend.slices:
         worse = [(line.view.dimension, line.view.value) for line in lines if line.state == WORSE]
         chosen = [
             t
             for t in content.trend.slices
-            if t.dimension == OVERALL or t.sliding or (t.dimension, t.value) in worse
+            if t.dimension == OVERALL or t.sliding or t.step_on or (t.dimension, t.value) in worse
         ]
         named = [(label(t.dimension, t.value), t) for t in chosen]
         alike = _WITHOUT_IDF if content.trend.metric.startswith("plain_") else ""

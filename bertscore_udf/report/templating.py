@@ -1,5 +1,6 @@
 """The templates, with escaping on for every value."""
 
+import shlex
 from functools import cache
 from typing import Any
 
@@ -8,6 +9,7 @@ from markupsafe import Markup
 
 from bertscore_udf.causes.result import name_of
 from bertscore_udf.report import text
+from bertscore_udf.report.findings import distinct_findings, slice_lines
 from bertscore_udf.report.marks import differing
 from bertscore_udf.stats.slices import label
 
@@ -32,7 +34,14 @@ def _environment(markdown: bool) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(label=label, name_of=name_of, differing=differing)
+    environment.globals.update(
+        label=label,
+        name_of=name_of,
+        differing=differing,
+        slice_lines=slice_lines,
+        distinct_findings=distinct_findings,
+        pairing=text.PAIRING,
+    )
     environment.filters.update(
         number=text.number,
         interval=text.interval,
@@ -41,6 +50,9 @@ def _environment(markdown: bool) -> Environment:
         share_interval=text.share_interval,
         share_sentence=text.share_sentence,
         halving=text.halving,
+        amount=text.amount,
+        metric_name=text.metric_name,
+        quoted=shlex.quote,
         short=text.one_line,
         row_accounting=text.row_accounting,
         sample_note=text.sample_note,

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 # Control characters drive a terminal, and direction overrides reorder what stands after them.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~#!$@]|(?<=\w):(?=\S)|(?<=www)\.", re.IGNORECASE)
+PAIRING = "Each question counts once. Where both sides have the same questions, they are paired."
 _ROW_FATES = {
     "pairs": "in this run",
     "filtered": "filtered out by --where",
@@ -39,6 +40,15 @@ def number(value: float | None, signed: bool = False) -> str:
     if value is None or value != value:
         return "–"
     return f"{round(value, 3) + 0.0:{'+' if signed else ''}.3f}"
+
+
+def amount(value: float | None) -> str:
+    """For a user's own number, which may be a cost of 0.0004."""
+    return f"{value:.2g}" if value and abs(value) < 0.01 else number(value)
+
+
+def metric_name(name: str) -> str:
+    return name.removeprefix("plain_").replace("f1", "F1")
 
 
 def interval(bounds: tuple[float, float] | None, signed: bool = False) -> str:
@@ -117,5 +127,5 @@ def golden_coverage(counts: Mapping[str, int]) -> str:
     asked, keys = counts["golden_keys_asked"], counts["golden_keys"]
     return (
         f"{asked:,} of {keys:,} golden questions were asked ({percent(asked / keys)}); "
-        f"{counts['unmatched']:,} rows have no golden answer"
+        f"{counts['unmatched']:,} rows are unmatched, with no golden answer"
     )

@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.config import CORRECT, InputSettings
 from bertscore_udf.config.base import source_name
+from bertscore_udf.display import Displayed
 from bertscore_udf.errors import InputError
 from bertscore_udf.inputs.golden import open_golden
 from bertscore_udf.inputs.logs.keys import loose_key
@@ -42,7 +43,7 @@ class Failing:
 
 
 @dataclass(frozen=True)
-class GoldenNeeds:
+class GoldenNeeds(Displayed):
     """`lacking` is of this night. The others are of `nights`, the last seven with texts."""
 
     nights: list[str]

@@ -9,8 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.errors import InputError, warn
-from bertscore_udf.inputs.request import Request, Wanted
-from bertscore_udf.inputs.source import PROBLEM
+from bertscore_udf.inputs.request import PROBLEM, Request, Wanted
 from bertscore_udf.inputs.sources import open_input
 from bertscore_udf.labels.draw import with_chances
 from bertscore_udf.labels.matching import label_rows

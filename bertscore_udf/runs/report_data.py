@@ -9,12 +9,12 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.aggregates import selection
 from bertscore_udf.aggregates.measures import MEASURED
-from bertscore_udf.aggregates.weights import was_drawn
+from bertscore_udf.aggregates.systems import rank_systems, system_column
 from bertscore_udf.config import OVERALL
 from bertscore_udf.errors import NotComparable
 from bertscore_udf.gate.series import AcceptedNight
 from bertscore_udf.labels.estimate import ShareEstimate
-from bertscore_udf.report.content import ROWS_TO_READ, SCATTER_POINTS, TEXT_CHARACTERS, Content
+from bertscore_udf.report.content import ROWS_TO_READ, TEXT_CHARACTERS, Content
 from bertscore_udf.runs.estimating import estimate_of
 from bertscore_udf.runs.series import Series
 from bertscore_udf.runs.shown_verdict import verdict_of_team, verdict_to_show
@@ -46,8 +46,6 @@ def _gather(run: StoredRun, against: str | None, text: bool, only: str | None) -
         run, verdict = team, verdict_of_team(team, verdict)
     record, rules, metric = run.record, run.rules, verdict.comparison.metric.removeprefix("plain_")
     other = run.known[verdict.earlier[-1].night.run_id] if verdict.earlier else None
-    sample = run.read(SCORES).where(F.col("f1").isNotNull() & was_drawn()).orderBy(F.xxhash64("id"))
-    points = sample.limit(SCATTER_POINTS).select("precision", "recall").collect()
     stored = run.read(SLICES).withColumns(
         {
             name: F.when(F.col("dimension") == OVERALL, F.col(name))
@@ -55,6 +53,11 @@ def _gather(run: StoredRun, against: str | None, text: bool, only: str | None) -
         }
     )
     before = run.read(SLICES, other).where(F.col("dimension") == OVERALL).collect() if other else []
+    rows = _rows_to_read(run, verdict.earlier[-1:], metric, text and record.text_kept)
+    if (flagged := len(rows["flagged"])) == ROWS_TO_READ["flagged"]:
+        flagged = run.read(SCORES).where(selection.is_flagged()).count()
+    ranked = [each for each in record.slice_columns if each not in record.language_columns]
+    column = system_column(run.views(metric), ranked)
     return Content(
         record=record,
         metric=metric,
@@ -68,8 +71,10 @@ def _gather(run: StoredRun, against: str | None, text: bool, only: str | None) -
         },
         before=before[0].asDict() if before else None,
         trend=run.trend(metric, _TREND_RUNS, rules.min_effect),
-        points=[(row[0], row[1]) for row in points],
-        rows=_rows_to_read(run, verdict.earlier[-1:], metric, text and record.text_kept),
+        output=run.tables.home,
+        ranking=rank_systems(run.measured(record.measure(metric)), column) if column else None,
+        flagged_rows=flagged,
+        rows=rows,
         earlier=other,
         has_text=text and record.text_kept,
         shares=_shares(run, against),
@@ -95,7 +100,7 @@ def _rows_to_read(
     kinds["flagged"] = selection.ranked(scores, "flagged", MEASURED)
     # An empty answer is counted under health. There is nothing in it to read.
     firsts = [
-        selection.top(rows.where(F.col("status") == "ok"), ROWS_TO_READ).withColumn(
+        selection.top(rows.where(F.col("status") == "ok"), ROWS_TO_READ[kind]).withColumn(
             "kind", F.lit(kind)
         )
         for kind, rows in kinds.items()

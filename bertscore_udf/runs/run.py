@@ -1,6 +1,7 @@
 """The handle on a complete run. Each command that reads a run is one of its methods."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,7 @@ from bertscore_udf.runs.golden_needs import GoldenNeeds, golden_needs
 from bertscore_udf.runs.judging import judge_run
 from bertscore_udf.runs.label_files import LabelFile
 from bertscore_udf.runs.review import review
+from bertscore_udf.runs.rows import find_rows
 from bertscore_udf.runs.series import Series, changing
 from bertscore_udf.runs.shown_verdict import verdict_to_show, with_references
 from bertscore_udf.runs.stored_run import StoredRun
@@ -38,7 +40,7 @@ from bertscore_udf.spark.deployment import require_lasting
 from bertscore_udf.spark.session import get_session
 from bertscore_udf.stats.comparison import Comparison, compare
 from bertscore_udf.stats.slices import Only
-from bertscore_udf.stats.views import SliceView, Trend
+from bertscore_udf.stats.views import SliceView, Trend, Views
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.runs import Runs
 from bertscore_udf.tables.schemas import PAIRS, SCORES, SLICES
@@ -86,7 +88,7 @@ class Run:
         Args:
             metric: A score such as `f1`, or any of the run's signals or flags, by name.
         """
-        return self._stored.views(metric)
+        return Views(self._stored.views(metric))
 
     def compare(
         self, against: str | None = None, *, by: str | None = None, metric: str | None = None
@@ -137,13 +139,13 @@ class Run:
         stored = self._stored
         return find_why(stored, verdict_to_show(stored, against), metric, text)
 
-    def add_slices(self, *slices: str) -> None:
+    def add_slices(self, *slices: str | Sequence[str]) -> None:
         """Slices the run by kept columns too, and stores the result. Nothing is scored again.
 
         Args:
-            slices: Each a column, or `a,b` to cross two.
+            slices: Each a column, or `a,b` to cross two; or a list of such.
         """
-        add_slices(self._stored, slices)
+        add_slices(self._stored, [each for given in slices for each in _as_list(given)])
         self.record = self._stored.record
 
     def accept(self, only: str | None = None) -> None:
@@ -228,6 +230,32 @@ class Run:
         if out is not None:
             require_lasting(self._opened.tables.spark, os.fspath(out), "The sheet")
         return review(self._stored.narrowed(only), out, kind, rows, against, blind)
+
+    def rows(
+        self,
+        out: PathLike | None = None,
+        *,
+        only: str | Sequence[str] = (),
+        flag: str | None = None,
+        status: str | None = None,
+        limit: int | None = None,
+    ) -> pd.DataFrame:
+        """Returns up to 100,000 rows with their texts, the least correct first.
+
+        Args:
+            out: A `.csv` or `.xlsx` file to write them to.
+            only: `COLUMN=VALUE` of a slice or a kept column, or a list of such.
+            flag: Only the rows with this flag, or with `any` flag on their answer.
+            status: Only the rows with this status.
+            limit: Only so many.
+        """
+        spark = self._opened.tables.spark
+        if out is not None:
+            require_lasting(spark, os.fspath(out), "The sheet")
+        table = find_rows(self._stored, _as_list(only), flag, status, limit)
+        if out is not None:
+            write_sheet(out, table, spark)
+        return table
 
     def golden(
         self, out: PathLike | None = None, *, rows: int = 100, reference_table: Any = None
@@ -326,6 +354,10 @@ class Run:
     def _repr_html_(self) -> str:
         content = report_data.gather(self._stored, None, text=True)
         return in_frame(render_report(content, markdown=False), "Report", 900)
+
+
+def _as_list(given: str | Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
 
 
 def open_tables(output: PathLike, spark: SparkSession | None = None) -> Tables:

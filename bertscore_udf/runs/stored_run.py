@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from bertscore_udf.aggregates.common_scale import languages_that_differ, on_common_scale
+from bertscore_udf.aggregates.common_scale import on_common_scale
 from bertscore_udf.aggregates.edits import without_edited
 from bertscore_udf.aggregates.measures import MEASURED, as_scores, with_measured
 from bertscore_udf.aggregates.only import is_of, own_slices, require_rows
@@ -21,6 +21,7 @@ from bertscore_udf.aggregates.weights import Weights
 from bertscore_udf.config import CORRECT, PREVIOUS, GateRules
 from bertscore_udf.errors import InputError, NotComparable, listing
 from bertscore_udf.gate.series import AcceptedNight, Night
+from bertscore_udf.metric.baseline import languages_that_differ
 from bertscore_udf.record import RunRecord, comparable_measure, plain_form
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.stats.comparison import Comparison, change_of

@@ -100,6 +100,13 @@ def find_why(run: StoredRun, verdict: Verdict, metric: str | None, text: bool) -
         found.groups_searched,
         [*found.notes, *_notes(record, sizes, text)],
         None if metric else verdict.comparison.disagreement,
+        [
+            where
+            for at, where in enumerate(slices)
+            if where not in slices[:at] and causes and causes[0].kind == "quality"
+            if all((f.signal or f.metric) == name for f in findings if dict(f.slice.parts) == where)
+            and found.fell_through(where, causes[0])
+        ],
     )
 
 

@@ -29,6 +29,11 @@ class Evidence(NamedTuple):
 
     candidate: list[str]
     reference: list[str]
+    more: int = 0  # such pairs, which are not kept
+
+    @property
+    def stored(self) -> dict[str, object]:
+        return {key: own for key, own in self._asdict().items() if own or key != "more"}
 
 
 @dataclass

@@ -96,4 +96,6 @@ def _evidence(row: CheckedRow, flag: str) -> Evidence | None:
         for c in row.claims
         if c.flag == flag
     )
-    return Evidence(*map(list, zip(*list(pairs)[:_MOST_KEPT], strict=True))) if pairs else None
+    kept = list(pairs)[:_MOST_KEPT]
+    sides = [each[0] for each in kept], [each[1] for each in kept]
+    return Evidence(*sides, len(pairs) - len(kept)) if pairs else None

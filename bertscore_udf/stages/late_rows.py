@@ -57,3 +57,12 @@ def require_clear_update(pairs: DataFrame, stored: DataFrame, duplicates: str) -
             "no time: they may be new, or sent again. Pass the whole day's rows as --input, with "
             "--overwrite if some have changed."
         )
+
+
+def require_every_row(pairs: DataFrame, stored: DataFrame, column: str) -> None:
+    """For a new slice. A derived id changes with it, so such a row would count twice."""
+    if missing := stored.join(pairs.select("id"), "id", "left_anti").count():
+        raise InputError(
+            f'The run did not keep "{column}", and {missing:,} of its rows are not in this input '
+            "under their ids. Pass the whole day's rows, with --overwrite if they have no ids."
+        )

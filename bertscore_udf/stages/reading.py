@@ -15,16 +15,18 @@ from bertscore_udf import locations
 from bertscore_udf.config import InputSettings
 from bertscore_udf.errors import InputError, listing, warn
 from bertscore_udf.inputs import golden, profile
-from bertscore_udf.inputs.conditions import checking_where
-from bertscore_udf.inputs.languages import PER_ROW, encoder_language
-from bertscore_udf.inputs.own_signals import check_values, naming_sql_signals, read_signals
+from bertscore_udf.inputs.languages import encoder_language
+from bertscore_udf.inputs.logs.question_kinds import question_kind
+from bertscore_udf.inputs.own_signals import check_values, naming_sql_signals
 from bertscore_udf.inputs.pairs import with_derived_ids
 from bertscore_udf.inputs.paths import outline
 from bertscore_udf.inputs.profile import InputProfile
-from bertscore_udf.inputs.questions import question_kind
 from bertscore_udf.inputs.reader import Logs, read_logs
 from bertscore_udf.inputs.source import Source
 from bertscore_udf.inputs.times import Day
+from bertscore_udf.inputs.wanted import read_signals
+from bertscore_udf.inputs.where import checking_where
+from bertscore_udf.metric.languages import PER_ROW
 from bertscore_udf.metric.statuses import MALFORMED, OK, UNMATCHED
 from bertscore_udf.spark.caching import cached
 from bertscore_udf.spark.session import get_session
@@ -116,7 +118,8 @@ def read_input(
             warn(warning)
         if found.rows > profile.MAX_SLICE_VALUES:
             profile.require_few_slices(pairs, settings.dimensions)
-        kind, language = question_kind(settings, found), logs.language.language
+        kind = question_kind(settings, found.rows, found.distinct, found.longest)
+        language = logs.language.language
         if logs.language.is_in_column and not settings.language_column:
             language = encoder_language(found.languages, earlier.language)
             if language != PER_ROW and (strays := sorted({*found.languages} - {language})):

@@ -20,8 +20,8 @@ from bertscore_udf.config import (
     load_config,
     with_date,
 )
-from bertscore_udf.inputs.languages import PER_ROW
 from bertscore_udf.metric.fit import FittedScorer
+from bertscore_udf.metric.languages import PER_ROW
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.metric.signature import differences, settings_parts
 from bertscore_udf.record import COMPLETE, DELETING, RUNNING, RunRecord, now
@@ -75,15 +75,25 @@ def earlier_nights(runs: Runs, identity: RunIdentity, copied: FittedScorer | Non
     return Earlier((last.language or PER_ROW) if last else None, rows_without_time)
 
 
-def with_settings_of(run: RunRecord, config: Config) -> Config:
-    """An update needs only its input: whatever else is not given is as the run had it."""
+def with_settings_of(run: RunRecord, config: Config) -> tuple[Config, list[str]]:
+    """An update needs only its input: whatever else is not given is as the run had it.
+
+    Its slices add to the run's. Those that need no column to be read are returned apart.
+    """
     keys = {*_LASTING, *InputSettings.model_fields, "gate", "max_unscored"} - {
         "input",
         "query",
         "where",
     }
     stored = {key: value for key, value in run.config.given().items() if key in keys}
-    return load_config(stored, {key: getattr(config, key) for key in config.model_fields_set})
+    new = {
+        ",".join(each): run.can_slice_by(each)
+        for each in config.dimensions
+        if each not in run.dimensions
+    }
+    given = {key: getattr(config, key) for key in config.model_fields_set - {"slice"}}
+    given |= {"slice": [*run.config.slice, *(k for k, has in new.items() if not has)] or None}
+    return load_config(stored, given), [each for each, has_columns in new.items() if has_columns]
 
 
 def changed_settings(earlier: RunRecord, record: RunRecord) -> list[str]:
@@ -94,6 +104,8 @@ def changed_settings(earlier: RunRecord, record: RunRecord) -> list[str]:
         *differences(ours, theirs),
         *(key for key in keys if getattr(config, key) != getattr(before, key)),
     ]
+    if config.update and set(before.dimensions) <= set(config.dimensions):
+        changed = [each for each in changed if each != "dimensions"]
     # Under the same settings, a function's code or a claims model's files may differ.
     own = {each.name for each in config.own_signals} | {"support", CORRECT}
     signatures = {each.name: each.signature for each in earlier.signals if each.name in own}

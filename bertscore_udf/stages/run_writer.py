@@ -16,7 +16,7 @@ from pyspark.sql import functions as F
 from bertscore_udf.errors import InputError, cause_of, warn
 from bertscore_udf.record import COMPLETE, DELETING, FAILED, RunRecord
 from bertscore_udf.spark.file_systems import translate_errors
-from bertscore_udf.stages.late_rows import count_late_rows, require_clear_update
+from bertscore_udf.stages.late_rows import count_late_rows, require_clear_update, require_every_row
 from bertscore_udf.stages.run_identity import changed_settings
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.runs import Runs
@@ -111,7 +111,9 @@ def _record_to_write(
                 f'"{stored.run_id}" is a sample, and late rows would change every weight. '
                 "Pass --overwrite in place of --update."
             )
-        if update:
+        if update and (new := {*record.config.slice_columns} - {*stored.config.slice_columns}):
+            require_every_row(pairs, runs.rows(SCORES, stored), min(new))
+        elif update:
             require_clear_update(pairs, runs.rows(SCORES, stored), record.config.duplicates)
         else:
             more = (

@@ -6,11 +6,12 @@ from dataclasses import replace
 from bertscore_udf.config import CORRECT, PREVIOUS, Config, ScorerOptions, SignalSettings
 from bertscore_udf.encoder.checkpoint import Checkpoint, hash_of_hub_files
 from bertscore_udf.errors import InputError
-from bertscore_udf.inputs.languages import PER_ROW
 from bertscore_udf.metric.fit import FittedScorer
-from bertscore_udf.metric.settings import RULES, ScorerSettings, resolve_settings
+from bertscore_udf.metric.languages import PER_ROW
+from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.record import RunRecord, Threshold, require_one_scorer
 from bertscore_udf.runs.stored_scorer import stored_scorer
+from bertscore_udf.scorer import settings_for
 from bertscore_udf.signals import enabled_signals
 from bertscore_udf.signals.base import Signal
 from bertscore_udf.signals.correct.signal import with_fit
@@ -19,18 +20,6 @@ from bertscore_udf.storage import local_copy
 from bertscore_udf.tables import statistics
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.runs import Runs
-
-
-def settings_for(options: ScorerOptions, found: str = "en") -> ScorerSettings:
-    """`found` is the rows' language, for where no option names one."""
-    language = options.language if options.names_language else found
-    return resolve_settings(
-        model=options.model,
-        revision=options.revision,
-        language=None if options.language_column or language == PER_ROW else language,
-        trust_remote_code=options.trust_remote_code,
-        **{rule: getattr(options, rule) for rule in RULES},
-    )
 
 
 def is_known_unread(options: ScorerOptions, identity: RunIdentity) -> bool:

@@ -29,6 +29,9 @@ class Change:
     wins: int | None = None
     ties: int | None = None
     losses: int | None = None
+    # Means of questions, on the same ones where paired. `after` less `before` is the difference.
+    before: float | None = None
+    after: float | None = None
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,8 @@ def direction(sums: SliceSums) -> int:
 
 def side_by_side(correct: SliceSums, f1: SliceSums) -> str:
     def moved(sums: SliceSums) -> str:
-        return f"from {sums.earlier.mean or 0:.2f} to {sums.current.mean or 0:.2f}"
+        change = change_of(sums)
+        return f"from {change.before or 0:.2f} to {change.after or 0:.2f}"
 
     right = {-1: "less often than", 0: "as often as", 1: "more often than"}[direction(correct)]
     if not direction(correct) and (change_of(correct).difference or 0) <= -2 * _CLEAR:
@@ -105,9 +109,13 @@ def change_of(sums: SliceSums, lower_is_better: bool = False) -> Change:
     name = sums.slice.dimension, sums.slice.value, sums.slice.keys
     questions = steps.n if paired else min(now.n, before.n)
     change = Change(*name, sums.current, sums.earlier, paired, questions)
+    change = replace(
+        change, before=before.mean if before.n else None, after=now.mean if now.n else None
+    )
     if estimate := (mean_of(steps) if paired else difference(mean_of(now), mean_of(before))):
         change = replace(
             change,
+            before=now.mean - estimate.value,
             difference=estimate.value,
             interval=estimate.interval,
             p_value=estimate.p_two_sided,

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from bertscore_udf.display import Displayed
+
 BINS_PER_UNIT = 50  # of a histogram of scores
 LANGUAGES_DIFFER = (
     "Scores of different languages are not on one scale, so they do not say which is best. "
@@ -31,6 +33,10 @@ class SliceView:
     sampling_interval: Interval | None = None  # for the mean that scoring every row would give
 
 
+class Views(Displayed, list[SliceView]):
+    pass
+
+
 @dataclass(frozen=True)
 class Night:
     run_id: str
@@ -48,12 +54,28 @@ class SliceTrend:
     change: float | None = None  # along the fitted line, since the scorer last changed
     p_value: float | None = None  # of a worsening, after Holm's correction
     sliding: bool = False
+    step_on: str | None = None  # the date of one step, where that fits better; `change` is its size
 
 
 @dataclass(frozen=True)
-class Trend:
+class Trend(Displayed):
     series: str
     metric: str
     nights: list[Night]
     slices: list[SliceTrend]
     f1: "Trend | None" = None  # beside `correct`
+
+
+@dataclass(frozen=True)
+class Place:
+    rank: int  # equal for values that chance does not tell from the first of them
+    value: str | None
+    mean: float  # of its questions
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The values of a slice column that answer the same questions, such as systems."""
+
+    column: str
+    places: list[Place]

@@ -7,9 +7,10 @@ from why_simulation import COLUMNS, TRAFFIC
 from bertscore_udf.causes.answers import answer_changes
 from bertscore_udf.causes.diagnosis import diagnose
 from bertscore_udf.causes.examples import typical_rows, without_near_copies
-from bertscore_udf.causes.result import Example
+from bertscore_udf.causes.result import Example, Move
 from bertscore_udf.report.marks import differing
 from bertscore_udf.stats.slices import Slice, label
+from tests.support import make_rows
 
 
 @pytest.fixture
@@ -142,3 +143,39 @@ def test_what_differs_is_marked():
 def test_a_null_and_the_text_null_are_told_apart():
     assert label("team", None) != label("team", "(null)")
     assert len({label("a,b", Slice("a,b", (key, "x")).value) for key in (None, "(null)")}) == 2
+
+
+def test_a_stock_answer_is_named_in_all_its_wordings():
+    wordings = [
+        "Please contact support.",
+        "Please contact our support team.",
+        "Sorry! Contact customer support, please.",
+        "You should contact support about this.",
+    ]
+    earlier = [(row["candidate"], row["reference"]) for row in make_rows(120)]
+    current = [(wordings[at % 4] if at < 48 else a, r) for at, (a, r) in enumerate(earlier)]
+    rows = pd.DataFrame(
+        {"cluster": range(120), "status": "ok", "flags": "", "length": 1.0, "candidate_hash": None}
+    )
+    (found,) = answer_changes(rows, rows, {}, (current, earlier))
+    assert found.after == pytest.approx(0.4, abs=0.04)
+    assert "“Please contact" in found.description
+    assert answer_changes(rows, rows, {}, (current, current)) == []
+
+
+def test_of_two_teams_that_change_model_the_one_that_fell_is_named():
+    draw, team = np.random.default_rng(0), np.array(["billing", "shipping", "returns"] * 100)
+    before = np.where(team == "returns", "mini", "large")
+    after = np.select([team == "billing", team == "shipping"], ["mini", "huge"], before)
+    nights = [
+        pd.DataFrame(
+            {"night": night, "cluster": range(300), "column:team": team, "column:model": model}
+        ).assign(
+            x=draw.normal(0.8, 0.05, 300) - fall * (team == "billing"), weight=1.0, hour=np.nan
+        )
+        for night, model, fall in ((0, after, 0.3), (1, before, 0))
+    ]
+    found = diagnose(pd.concat(nights, ignore_index=True), ["team", "model"], 0.01)
+    (cause,) = found.causes
+    assert (cause.where, cause.moves) == ({"team": "billing"}, [Move("model", "large", "mini")])
+    assert found.new_values == []

@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 from bertscore_udf import InputError
-from bertscore_udf.inputs.languages import PER_ROW, encoder_language, row_language
+from bertscore_udf.inputs.languages import encoder_language, row_language
+from bertscore_udf.metric.languages import PER_ROW
 
 EN = [f"The parcel with the number {n} will reach you by the end of the week." for n in range(20)]
 DE = [f"Das Paket mit der Nummer {n} erreicht Sie bis zum Ende der Woche." for n in range(20)]

@@ -51,10 +51,11 @@ def test_the_commands_and_examples_run(cli, spark, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     example = (ROOT / "scripts/example").read_text().replace('"$bertscore"', "bertscore")
     lines = "".join([example, *blocks("sh")]).replace("\\\n", "").splitlines()
-    commands = [line for line in lines if line.startswith("bertscore ")]
+    lines = (" ".join(line.replace("|| [ $? = 3 ]", "").split()) for line in lines)
+    commands = list(dict.fromkeys(line for line in lines if line.startswith("bertscore ")))
     assert len(commands) > 15
     for line in commands:
-        done = cli(*shlex.split(line.partition("||")[0], comments=True)[1:])
+        done = cli(*shlex.split(line, comments=True)[1:])
         assert done.code == (3 if "exits with 3" in line else 0), (line, done.err)
     page = (tmp_path / "out/report.html").read_text()
     assert "For department = billing" in page

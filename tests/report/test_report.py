@@ -70,13 +70,17 @@ def test_in_a_browser_the_regression_is_on_top_and_slices_sort_and_filter(nights
                 float(row.locator("td").nth(1).get_attribute("data-value")) for row in rows.all()
             ]
             assert means == sorted(means, reverse=descending)
+        page.set_viewport_size({"width": 390, "height": 300})
+        page.locator("#slices").evaluate("table => table.parentElement.scrollTop = 100")
+        page.get_by_role("button", name="Rows").click()
+        assert page.locator("#slices").evaluate("table => table.parentElement.scrollTop") == 0
         page.fill("#filter", "SHIP")
         assert rows.count() == 3
         assert (
-            page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+            page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 2
         )
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
-        assert page.inner_text("#flagged mark") == "450"
+        assert page.locator("#flagged mark").all_inner_texts() == ["45", "450"]
 
 
 @pytest.mark.ci
@@ -88,10 +92,13 @@ def test_in_a_browser_the_keyboard_alone_works_every_control(nights, tmp_path, w
             page.keyboard.press("Tab")
             focused = page.locator(":focus")
             kind = focused.evaluate("element => element.tagName")
-            if kind == "INPUT":
+            if (name := focused.get_attribute("id")) == "export":
+                with page.expect_download():
+                    page.keyboard.press("Enter")
+            elif name == "filter":
                 page.keyboard.type("ship")
                 assert page.locator("#slices tbody tr:visible").count() == 3
-            elif kind != "DIV":
+            elif kind not in ("DIV", "INPUT"):
                 page.keyboard.press("Enter")
                 parent = focused.locator("..")
                 assert (
@@ -107,7 +114,7 @@ def test_in_a_browser_markup_never_runs(hostile, tmp_path):
         assert page.evaluate("window.hacked") is None
         assert page.locator("script").count() == 1
         assert page.locator("[onerror], [onmouseover]").count() == 0
-        assert HOSTILE[0] in page.inner_text("#worst")
+        assert HOSTILE[0] in page.text_content("#worst")
 
 
 def test_no_text_leaves_all_texts_out(nights, tmp_path):

@@ -27,6 +27,7 @@ def test_a_slow_slide_is_found_and_a_change_of_scorer_is_not_one(spark):
         name: level + slope * np.arange(16) + draw.normal(0, 0.003, 16)
         for name, slope in (("sliding", -0.003), ("steady", 0))
     }
+    means["stepped"] = means["steady"] - 0.08 * (np.arange(16) >= 10)
     rows = [
         (f"n{at}", "team", name, mean) for name, own in means.items() for at, mean in enumerate(own)
     ]
@@ -38,7 +39,12 @@ def test_a_slow_slide_is_found_and_a_change_of_scorer_is_not_one(spark):
     assert {n.run_id: n.scorer_change for n in found.nights if n.scorer_change} == {
         "n4": "layer (9 against 5)"
     }
-    assert {each.value: each.sliding for each in found.slices} == {"sliding": True, "steady": False}
+    assert {each.value: (each.sliding, each.step_on) for each in found.slices} == {
+        "sliding": (True, None),
+        "steady": (False, None),
+        "stepped": (False, "2031-01-11"),
+    }
+    assert found.slices[2].change == pytest.approx(-0.08, abs=0.005)
     line = linregress(range(12), means["sliding"][4:], alternative="less")
     assert [found.slices[0].change, found.slices[0].p_value] == pytest.approx(
         [11 * line.slope, 2 * line.pvalue]

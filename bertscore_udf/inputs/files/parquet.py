@@ -12,7 +12,10 @@ from bertscore_udf.inputs.paths import Number
 
 
 def read_parquet(content: bytes, name: str) -> Iterator[Record]:
-    import pyarrow.parquet
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise InputError(f"{name} is Parquet, which needs pyarrow. Install that.") from None
 
     try:
         batches = pyarrow.parquet.ParquetFile(io.BytesIO(content)).iter_batches(2_000)

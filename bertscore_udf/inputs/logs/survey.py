@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from bertscore_udf.config import InputSettings
+from bertscore_udf.errors import InputError
 from bertscore_udf.inputs.logs.pair import PairRules
 from bertscore_udf.inputs.logs.reference_lists import is_list
 from bertscore_udf.inputs.logs.shapes import TROUBLE
 from bertscore_udf.inputs.logs.unwrapping import unwrap
-from bertscore_udf.inputs.paths import NESTED, as_json, as_text, decoded, is_nested
+from bertscore_udf.inputs.paths import NESTED, as_json, as_text, decoded, is_nested, outline
+from bertscore_udf.inputs.request import Named
+from bertscore_udf.inputs.wanted import log_request
 from bertscore_udf.metric.statuses import ERROR
 
 _FEW = 0.1  # of the answers; fewer responses than this are what the model wrote
@@ -39,6 +42,27 @@ def pair_rules(
         settings.reference_separator,
         settings.reference_table is not None,
     )
+
+
+def require_answers(
+    answers: Sequence[str],
+    rules: PairRules,
+    settings: InputSettings,
+    source: Named,
+    is_whole: bool,
+) -> None:
+    objects = [decoded(each[1:]) for each in answers if each.startswith(NESTED)]
+    if is_whole and objects and not settings.log_format:
+        if not rules.log_format or rules.keeps_plain_text or not any(map(is_a_response, objects)):
+            raise source.missing(log_request(settings, True).columns["candidate"])
+    elif objects and len(objects) == len(answers) and not rules.log_format:
+        path, first = settings.candidate_column, objects[0]
+        field = next(iter(first), "FIELD") if isinstance(first, dict) else 0
+        raise InputError(
+            f'Column "{path}" of {source.name} holds objects or lists, of no known shape. Name '
+            f"what is inside, such as {path}.{field}. "
+            f"One of them: {outline(first)[:400]}"
+        )
 
 
 def is_a_response(row: dict[str, Any]) -> bool:

@@ -12,13 +12,20 @@ headers.forEach((header, column) => header.addEventListener("click", () => {
   const hasValue = row => !Number.isNaN(key(row));
   const sorted = rows.filter(hasValue).sort((a, b) => order(key(a), key(b)) * (ascending ? 1 : -1));
   body.append(...sorted, ...rows.filter(row => !hasValue(row)));
+  table.parentElement.scrollTop = 0;
 }));
 
-const filter = document.getElementById("filter");
-filter.hidden = false;
-filter.addEventListener("input", () => {
-  const words = filter.value.toLowerCase().split(/\s+/);
-  for (const row of body.rows) {
-    row.hidden = !words.every(word => row.dataset.name.toLowerCase().includes(word));
-  }
+document.getElementById("slice-controls").hidden = false;
+document.getElementById("filter").addEventListener("input", event => {
+  const typed = event.target.value.toLowerCase().trim();
+  const rows = [...body.rows].map(row => [row, row.dataset.values.toLowerCase().split("\n")]);
+  const isWhole = text => rows.some(([, values]) => values.includes(text));
+  // "de" is a language, and not also the start of "delivery".
+  const tests = (isWhole(typed) ? [typed] : typed.split(/[\s,]+/)).filter(Boolean).map(word =>
+    isWhole(word) ? value => value === word : value => value.includes(word));
+  for (const [row, values] of rows) row.hidden = !tests.every(test => values.some(test));
+  const shown = rows.filter(([row]) => !row.hidden).length;
+  document.getElementById("slice-count").textContent =
+    !typed ? "" : shown ? `${shown} of ${rows.length} slices` : "No slice has that value.";
+  table.parentElement.scrollTop = 0;
 });

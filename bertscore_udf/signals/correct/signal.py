@@ -125,7 +125,7 @@ class Correct(Signal):
 
         flags: dict[str, Evidence | None] = {}
         if best.wrong_fields:
-            flags["field"] = Evidence(*[[name[:60] for name in best.wrong_fields[:5]]] * 2)
+            flags["field"] = Evidence(names := [name[:60] for name in best.wrong_fields[:5]], names)
         has_no_answer = not self.pooled and any(
             len(each.split()) <= _SHORT_REFUSAL and declines(each) for each in references
         )

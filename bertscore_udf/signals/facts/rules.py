@@ -101,7 +101,7 @@ class FactChecks(Signal):
         """The flags raised, each with what differed. One that any reference clears is dropped."""
         found = [self._against(candidate, reference, language == "en") for reference in references]
         return {
-            flag: Evidence(*(_brief(side) for side in evidence))
+            flag: Evidence(_brief(evidence.candidate), _brief(evidence.reference))
             for flag, evidence in found[0].items()
             if all(flag in each for each in found)
         }

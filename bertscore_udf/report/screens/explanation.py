@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from bertscore_udf.cli.console import console, show, show_table
+from bertscore_udf.report.screens.console import console, show, show_table
 from bertscore_udf.report.text import (
     number,
     one_line,

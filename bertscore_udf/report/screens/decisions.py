@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from bertscore_udf.cli.console import MOST_LINES, show, show_table, slice_name
+from bertscore_udf.report.screens.console import MOST_LINES, show, show_table, slice_name
 from bertscore_udf.report.text import (
+    PAIRING,
     interval,
+    metric_name,
     number,
     one_line,
     percent,
@@ -14,6 +16,7 @@ from bertscore_udf.report.text import (
 if TYPE_CHECKING:
     from bertscore_udf.causes.result import Example, Why
     from bertscore_udf.gate.verdict import Verdict
+    from bertscore_udf.report.check import Check
     from bertscore_udf.stats.comparison import Comparison
     from bertscore_udf.stats.views import Trend
 
@@ -65,6 +68,8 @@ def show_comparison(comparison: "Comparison") -> None:
         headers = [
             "slice",
             "questions",
+            "before",
+            "now",
             "difference",
             "95% interval",
             "p",
@@ -76,6 +81,8 @@ def show_comparison(comparison: "Comparison") -> None:
             [
                 slice_name(c.dimension, c.value),
                 f"{c.clusters:,}",
+                number(c.before),
+                number(c.after),
                 number(c.difference, True),
                 interval(c.interval, True),
                 "–" if c.p_value is None else "<0.001" if c.p_value < 0.001 else number(c.p_value),
@@ -86,12 +93,14 @@ def show_comparison(comparison: "Comparison") -> None:
             for c in comparison.slices
         )
         show_table(headers, rows)
-        show("\n`could show` is the smallest drop that the slice would find four times in five.")
+        show(f"\n{PAIRING}")
+        show("`could show` is the smallest drop that the slice would find four times in five.")
     for split in comparison.splits:
         total, within, mix = (number(each, True) for each in (split.total, split.within, split.mix))
         show(
             one_line(
-                f"By {split.dimension}: {total} is {within} within slices, {mix} from the mix."
+                f"The mean of rows, not of questions, moved by {total}: {within} within each "
+                f"{split.dimension}, and {mix} from their mix."
             )
         )
     if comparison.note:
@@ -100,10 +109,21 @@ def show_comparison(comparison: "Comparison") -> None:
 
 def show_verdict(verdict: "Verdict") -> None:
     show(one_line(f"{verdict.verdict.upper()}: {verdict.reason}"))
+    _show_findings(verdict)
+    if verdict.comparison.against is not None:
+        show(
+            one_line(f"Compared with {verdict.comparison.against}. {verdict.comparison.note or ''}")
+        )
+
+
+def _show_findings(verdict: "Verdict") -> None:
+    from bertscore_udf.report.findings import distinct_findings
+
+    distinct = distinct_findings(verdict)
     for title, findings in (
-        ("Worse", verdict.regressions),
-        ("Still open", verdict.still_open),
-        ("Suspect", verdict.suspects),
+        ("Worse", [each for each in distinct if each in verdict.regressions]),
+        ("Still open", [each for each in distinct if each in verdict.still_open]),
+        ("Suspect", [each for each in distinct if each in verdict.suspects]),
         ("Inconclusive", verdict.inconclusive),
     ):
         for finding in findings[:MOST_LINES]:
@@ -112,10 +132,32 @@ def show_verdict(verdict: "Verdict") -> None:
                 show(f"    That reference: {one_line(finding.reference)}")
         if len(findings) > MOST_LINES:
             show(f"  and {len(findings) - MOST_LINES:,} more: --json lists them all")
-    if verdict.comparison.against is not None:
-        show(
-            one_line(f"Compared with {verdict.comparison.against}. {verdict.comparison.note or ''}")
-        )
+
+
+def show_check(check: "Check") -> None:
+    from bertscore_udf.report.findings import slice_lines
+
+    show(one_line(f"{check.verdict.upper()}: {check.reason}"))
+    _show_findings(check)
+    if check.changes:
+        show(one_line(f"The answers: {'; '.join(each.description for each in check.changes)}."))
+    rows = (
+        [
+            slice_name(c.dimension, c.value),
+            state,
+            f"{c.clusters:,}",
+            number(c.before),
+            number(c.after),
+            number(c.difference, True),
+            interval(c.interval, True),
+        ]
+        for c, state in slice_lines(check)[:MOST_LINES]
+    )
+    headers = ["questions", "before", "now", "change", "95% interval"]
+    show()
+    show_table([metric_name(check.comparison.metric), "", *headers], rows, left=2)
+    _show_examples(check.examples if check.regressions or check.suspects else [])
+    show(check.accounting)
 
 
 def show_trend(trend: "Trend") -> None:
@@ -129,9 +171,9 @@ def show_trend(trend: "Trend") -> None:
             slice_name(s.dimension, s.value),
             *map(number, s.means[-_MOST_NIGHTS:]),
             number(s.change, True),
-            "SLIDING" if s.sliding else "",
+            "SLIDING" if s.sliding else f"a step on {s.step_on}" if s.step_on else "",
         ]
-        for s in sorted(trend.slices, key=lambda s: not s.sliding)
+        for s in sorted(trend.slices, key=lambda s: not (s.sliding or s.step_on))
     )
     f1 = (
         [
@@ -141,7 +183,7 @@ def show_trend(trend: "Trend") -> None:
         if trend.f1
         else []
     )
-    show_table(["slice", *dates, "fitted change", ""], [*rows, *f1])
+    show_table(["slice", *dates, "change", ""], [*rows, *f1])
     for night in trend.nights[-_MOST_NIGHTS:]:
         if night.is_accepted or night.verdict == "fail":
             show(one_line(f"{night.date}: {'accepted' if night.is_accepted else night.verdict}"))

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from bertscore_udf.cli.console import MOST_LINES, show, show_table, slice_name
+from bertscore_udf.report.screens.console import MOST_LINES, show, show_table, slice_name
 from bertscore_udf.report.text import (
     halving,
     interval,

@@ -1,0 +1,1 @@
+"""Results as plain text, for a terminal or a notebook's `print`."""

@@ -1,0 +1,40 @@
+"""Rows, and what a golden table needs."""
+
+from typing import Any
+
+from bertscore_udf.report.screens.console import MOST_LINES, show, show_table
+from bertscore_udf.report.text import number, one_line
+
+MOST_ROWS = MOST_LINES
+
+
+def show_rows(table: Any) -> None:
+    for row in table.head(MOST_ROWS).to_dict("records"):
+        scores = f"correct {number(row['correct'])}, F1 {number(row['f1'])}"
+        notes = [row["status"] * (row["status"] != "ok"), row["flags"]]
+        show(one_line(f"{row['id'][:80]}: {', '.join(filter(None, [scores, *notes]))}"))
+        texts = ("question", "Question"), ("reference", "Reference"), ("candidate", "Answer")
+        for name, title in (*texts, ("problem", "Problem")):
+            if row.get(name):
+                show(f"  {title + ':':11}{one_line(row[name], 300)}")
+    if len(table) > MOST_ROWS:
+        show(f"\nThese are the first {MOST_ROWS}. Pass --out for all of them.")
+    elif table.empty:
+        show("No row is of that kind.")
+
+
+def show_golden(found: Any) -> None:
+    from bertscore_udf.gate.wording import counted
+
+    nights = counted(len(found.nights), "night")
+    show(f"{counted(found.unmatched_rows, 'row')} had no golden answer.")
+    if found.lacking:
+        rows = ((each.prompt or each.key, each.nearest, each.asked) for each in found.lacking)
+        show_table(["most asked", "nearest golden question", "times"], rows, left=2)
+    show(f"\nNobody asked {counted(found.unasked_count, 'golden question')} in the last {nights}.")
+    if found.unasked:
+        show_table(["key"], ([key] for key in found.unasked))
+    show(f"\n{counted(len(found.failing), 'golden answer')} failed on each of two or more nights.")
+    if found.failing:
+        failing = ((f.key, f.reference, f.answer, f.nights) for f in found.failing)
+        show_table(["key", "golden answer: out of date?", "an answer", "nights"], failing, left=3)
