@@ -1,4 +1,4 @@
-"""`bertscore check` over a script that only calls `Scorer`, each from a cold start, with no Java."""
+"""`bertscore check` over a script that only calls `Scorer`, each started cold and with no Java."""
 
 import os
 import subprocess

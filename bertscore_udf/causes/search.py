@@ -159,12 +159,12 @@ def _cause(rows: Residuals, found: _Candidate, drop: float) -> Cause:
         if (
             both[at] >= _SAME_ROWS * (size + own[at] - both[at])
             and is_telling
-            and each.name not in found.where
+            and where != found.where
         ):
             names.append((where, bool(each.is_new[at])))
     if len(names) == 1 and (names[0][1] or len(found.where) > 1):
         names += [(each, False) for each in _crosses_like(rows, inside) if each != found.where][:1]
-    (where, is_new), *others = sorted(names, key=lambda name: not name[1])
+    (where, is_new), *others = sorted(names, key=lambda name: (not name[1], len(name[0])))
     whole = rows.mean(rows.change, rows.tonight) * weights.sum()
     after = rows.mean(rows.x, inside)
     return Cause(
@@ -177,8 +177,8 @@ def _cause(rows: Residuals, found: _Candidate, drop: float) -> Cause:
         min(1.0, float(drop * size / whole)) if whole < 0 else None,
         found.p_value,
         is_new,
-        [other for other, _ in others if other],
-        [move for move in _moves(rows, found.inside) if move.column not in where],
+        [other for other, _ in others if other and not where.items() < other.items()],
+        [move for move in _moves(rows, _having(rows, where, found)) if move.column not in where],
     )
 
 
@@ -194,6 +194,13 @@ def _crosses_like(rows: Residuals, inside: np.ndarray) -> Iterator[Where]:
         own = (one.codes == at) & (other.codes == its) & rows.tonight
         if rows.weight[own & inside].sum() >= _SAME_ROWS * rows.weight[own | inside].sum():
             yield {one.name: one.values[at], other.name: other.values[its]}
+
+
+def _having(rows: Residuals, where: Where, found: _Candidate) -> np.ndarray:
+    """The rows of both sides, by the name that the group was given."""
+    own = [each for each in rows.attributes if where != found.where and each.name in where]
+    has = (each.codes == each.values.index(where[each.name]) for each in own)
+    return np.all(list(has), axis=0) if own else found.inside
 
 
 def _moves(rows: Residuals, inside: np.ndarray) -> Iterator[Move]:

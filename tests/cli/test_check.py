@@ -8,6 +8,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from bertscore_udf import InputError, RunError, check
+from bertscore_udf.config import InputSettings
+from bertscore_udf.inputs.in_memory import read_pairs
 from tests.report.test_report import HOSTILE
 from tests.support import (
     LAYER,
@@ -187,3 +189,10 @@ def test_a_notebook_sees_progress(options, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=object))
     check(make_rows(20), make_rows(20), **options)
     assert "40 of 40 rows" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("form", ["```json\n{}\n```\n", "// exported today\n{}"])
+def test_a_json_file_may_stand_in_a_fence_or_under_a_comment(tmp_path, form):
+    rows = make_rows(3)
+    (path := tmp_path / "a.json").write_text(form.format(json.dumps(rows, indent=2)))
+    assert read_pairs(path, "", InputSettings(), None).rows["candidate"].tolist() == texts(rows)[0]

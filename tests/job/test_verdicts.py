@@ -215,11 +215,11 @@ def test_one_team_accepts_and_an_update_is_judged_again(series, nights, cli):
         for row, other in zip(nights.rows, others, strict=True)
     ]
     assert series(cli, 3, rows, "--gate").code == 3
-    before = read_table(series.output, "verdicts").to_csv()
+    before = read_table(series.output, "verdicts").sort_values("run_id").to_csv(index=False)
     for only in ("department=shipping", "team=billing"):
         refused = cli("accept", "night-3", "--only", only, *where)
         assert (refused.code, "department=returns, department=billing" in refused.err) == (2, True)
-    assert read_table(series.output, "verdicts").to_csv() == before
+    assert read_table(series.output, "verdicts").sort_values("run_id").to_csv(index=False) == before
 
     assert cli("accept", "night-3", "--only", "department=billing", *where).code == 0
     found = cli("gate", "night-3", "--json", *where).json

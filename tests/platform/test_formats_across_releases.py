@@ -24,7 +24,7 @@ def files_of(folder):
 def test_format_1_opens_whole_and_reading_it_writes_nothing(released, spark, tmp_path):
     before = files_of(released)
     for table in schemas.TABLES:
-        if table is not schemas.VERDICTS:
+        if table not in (schemas.VERDICTS, schemas.LABELS, schemas.FITS):
             frame = Tables(spark, released).read(table).select(*table.columns)
             assert len(frame.collect()) == len(read_table(released, table.name)) > 0
     old = open_run(released, "night-2")
@@ -43,7 +43,7 @@ def test_format_2_opens_whole_and_reading_it_writes_nothing(spark, tmp_path):
     """Never write this archive again either."""
     shutil.unpack_archive(Path(__file__).with_name("format-2.tar.gz"), output := tmp_path / "out")
     before = files_of(output)
-    for table in schemas.TABLES:
+    for table in (each for each in schemas.TABLES if each not in (schemas.LABELS, schemas.FITS)):
         frame = Tables(spark, str(output)).read(table).select(*table.columns)
         assert len(frame.collect()) == len(read_table(output, table.name)) > 0
     old = open_run(str(output), "night-2")

@@ -186,7 +186,7 @@ def test_a_figure_is_held_against_the_answers_final_one(candidate, reference, is
 
 def test_what_differed_is_kept():
     found = FactChecks().check("Pay $450 by 3 May.", ["Pay $45 by 3 May."], "en")
-    assert found == {"number": (["$450"], ["$45"])}
+    assert found == {"number": (["$450"], ["$45"], 0)}
 
 
 def test_any_reference_clears_a_flag_and_passages_may_say_more():

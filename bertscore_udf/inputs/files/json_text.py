@@ -12,7 +12,7 @@ from bertscore_udf.inputs.files.spans import spans_of
 from bertscore_udf.inputs.paths import ABSENT, DECODER, is_nested, lookup
 from bertscore_udf.inputs.request import Request
 
-_BETWEEN_ITEMS = re.compile(r"[\s,\[\]]*")
+_BETWEEN_ITEMS = re.compile(r"(?:[\s,\[\]]+|^(?:#|//|```).*)*", re.M)
 _NO_ROW = re.compile(r"\s*($|#|//|```\w*\s*$)")  # blank, a comment, or a Markdown fence
 _LINES_NAME = re.compile(r"\.(jsonl|ndjson)(\.\w+)?$", re.I)
 _TABLE_NAME = re.compile(r"\.(csv|tsv|tab)(\.\w+)?$", re.I)
@@ -21,7 +21,8 @@ _OF_INSPECT = {"id", "epoch", "input", "target"}
 
 
 def kind_of_json(sample: Sequence[str], name: str) -> Literal["lines", "document"] | None:
-    lines = [line.strip() for line in sample if line.strip()]
+    if not (lines := [line.strip() for line in sample if not _NO_ROW.match(line)]):
+        return None
     starts_as_json = re.match(r'\[?\s*\{\s*["}]|\[\s*\]$', "".join(lines[:_LINES_TO_TELL]))
     has_a_row = any(line.startswith("{") and _parse(line)[1] is None for line in lines)
     is_named_lines = _LINES_NAME.search(name) is not None
