@@ -153,7 +153,7 @@ def test_the_nightly_config_gates_and_reports_at_its_end(cli, nights, tmp_path):
         part in done.out
         for part in ("department = billing", "5th pct", "Signature: model:", nights.output)
     )
-    assert "| department = billing | worse | 80 |" in (tmp_path / "r.md").read_text()
+    assert "| department = billing, tier = gold | worse | 40 |" in (tmp_path / "r.md").read_text()
 
 
 def test_compare_slices_and_trend(cli, nights, tmp_path):

@@ -245,7 +245,7 @@ def test_a_person_accepts_only_the_rows_that_they_saw(series, nights, cli):
 def test_a_changed_scorer_has_no_verdict_until_it_is_accepted(series, nights, cli):
     for day in (3, 4):
         done = series(cli, day, nights.rows, "--clean", "markdown", "--gate")
-        assert (done.code, "clean (markdown against no)" in done.err) == (2, True)
+        assert (done.code, "clean (markdown against default)" in done.err) == (2, True)
     assert "Still open since 2031-01-02" in done.err
     open_run(series.output, "night-3").accept()
     assert open_run(series.output, "night-4").gate().verdict == "pass"

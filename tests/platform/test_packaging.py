@@ -1,5 +1,6 @@
 """Installs into new environments outside the checkout. They borrow this one's libraries."""
 
+import json
 import re
 import shlex
 import shutil
@@ -8,7 +9,7 @@ import sys
 
 import pytest
 
-from tests.support import (
+from tests.support import write_jsonl, (
     LAYER,
     ROOT,
     own_environment,
@@ -30,8 +31,9 @@ def test_the_readmes_command_runs_outside_the_checkout(source, tiny, tmp_path):
     if source == "wheel":
         run_process(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, ROOT)
     programs = install(tmp_path, next(tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}"))
-    lines = (ROOT / "examples/chat-logs.jsonl").read_text().splitlines(keepends=True)
-    (tmp_path / "logs.jsonl").write_text("".join(lines[:40]))
+    rows = map(json.loads, (ROOT / "examples/chat-logs.jsonl").read_text().splitlines()[:40])
+    asked = [r | {"question": json.loads(r["request"])["messages"][-1]["content"]} for r in rows]
+    write_jsonl(tmp_path / "logs.jsonl", asked)
     shutil.copy(ROOT / "examples/golden.csv", tmp_path)
     readme = (ROOT / "README.md").read_text().replace("\\\n", "")
     name, *arguments = shlex.split(re.search(r"^bertscore run .*", readme, re.M)[0])

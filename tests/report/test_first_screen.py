@@ -43,7 +43,7 @@ def test_the_page_says_which_rows_fell_once_and_reaches_them_all(job, cli, tmp_p
         assert f"-{figure}" in oncology
         assert "only its rows with lang = de fell" in oncology
 
-        names = page.locator("#slices tbody tr:visible th bdi")
+        names = page.locator("#slices tbody tr:visible th > bdi")
         page.fill("#filter", "de")
         assert names.all_inner_texts() == ["lang = de"]
         page.fill("#filter", "department")

@@ -80,7 +80,7 @@ def test_the_first_screen_has_the_cause_and_each_result_displays(moved, tmp_path
     page = moved.report(tmp_path / "report.html").read_text()
     first_screen = html.unescape(page[page.index('id="verdict"') : page.index('id="why"')])
     assert f"model = {MINI}, which is new in this run" in first_screen
-    assert all(title in first_screen for title in ("Where", "Since", "What to do"))
+    assert all(title in first_screen for title in ("Where", "Failing since", "What to do"))
     assert page.count("<script") == 1
     shown = re.findall(r'example" data-id="(\w+)', page)
     assert [moved.rows[each][1]["department"] for each in shown] == ["billing"] * 5

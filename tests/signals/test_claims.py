@@ -217,6 +217,8 @@ def test_swapped_names_in_one_department_fail_a_watching_gate(job, cli, tmp_path
     assert "For department = billing, rows flagged contradicted rose from 0.0%" in failed.out
     assert read_table(job.output, "slices", "two")["signals"].map(dict).str["support"].notna().all()
     sheet = second.review(kind="flagged", rows=1).iloc[0]
-    assert f"Answer: {sheet['candidate']}\nReference: {sheet['reference']}" in sheet["evidence"]
+    assert (
+        f"Contradicted: {sheet['candidate']}\nReference: {sheet['reference']}" in sheet["evidence"]
+    )
     assert "<strong>Contradicted:</strong>" in second.report(tmp_path / "r.html").read_text()
     assert "Evidence: Omar will call" in cli("explain", "two", "--id", "r0", *where[:2]).out
