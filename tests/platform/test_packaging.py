@@ -9,12 +9,13 @@ import sys
 
 import pytest
 
-from tests.support import write_jsonl, (
+from tests.support import (
     LAYER,
     ROOT,
     own_environment,
     python_without,
     run_process,
+    write_jsonl,
 )
 
 pytestmark = pytest.mark.ci
