@@ -157,7 +157,7 @@ def test_own_signals_are_sliced_watched_and_calibrated(job, judges, cli, spark, 
     assert cause.after > cause.before
     lacking = cli("gate", "n3", "--watch", "words", "--against", "n1", "--output", job.output)
     assert (lacking.code, 'signal or flag called "words"' in lacking.err) == (2, True)
-    with pytest.raises(InputError, match=r'words cannot be watched. The run "n2" has no'):
+    with pytest.raises(InputError, match='"n2" has no values of words'):
         first.gate(watch="words", against="n2")
     assert "value of judge fell from 100.0%" in run(4, night(4, judged=0.5)).gate(**watch).reason
 
