@@ -118,6 +118,9 @@ class RunRecord(ScorerIdentity):
             if name == self.config.language_column or _OF_LANGUAGE.search(name)
         ]
 
+    def is_of_languages(self, dimension: str) -> bool:
+        return not set(dimension.split(",")).isdisjoint(self.language_columns)
+
     def can_slice_by(self, names: Iterable[str]) -> bool:
         config = self.config
         return set(names) <= {*config.slice_columns, *config.kept_columns}

@@ -28,7 +28,7 @@ def stored_slices(run: "Run") -> list[dict[str, Any]]:
 
     def order(row: Mapping[str, Any]) -> tuple[bool, int, str, float, str]:
         name, score = row["dimension"], (row["signals"] or {}).get("correct", row["f1_mean"])
-        is_ranked = not set(name.split(",")) & set(run.record.language_columns)
+        is_ranked = not run.record.is_of_languages(name)
         return name != "all", len(row["keys"]), name, is_ranked * (score or 0), row["value"] or ""
 
     return sorted(rows, key=order)

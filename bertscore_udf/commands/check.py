@@ -32,7 +32,7 @@ from bertscore_udf.metric.corpus import ListCorpus
 from bertscore_udf.metric.fit import FittedScorer, fit
 from bertscore_udf.metric.languages import PER_ROW
 from bertscore_udf.metric.rows import Pair
-from bertscore_udf.metric.statuses import MALFORMED, UNMATCHED, UNSCORED
+from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 from bertscore_udf.report.check import Check, with_evidence, write_check
 from bertscore_udf.report.screens.progress import notebook_progress
 from bertscore_udf.scorer import settings_for
@@ -155,7 +155,7 @@ def _language(side: Pairs, config: Config) -> str:
     """To choose an encoder by."""
     if not side.language.is_in_column:
         return side.language.language
-    rows = side.rows[~side.rows["status"].isin([MALFORMED, UNMATCHED])]
+    rows = side.with_references
     return (
         PER_ROW
         if config.language_column
@@ -185,7 +185,7 @@ def _score(
             progress(done := done + rows, int(total))
 
     for side in sides:
-        rows = side.rows[~side.rows["status"].isin([MALFORMED, UNMATCHED])]
+        rows = side.with_references
         known = {
             k: b
             for own in scored

@@ -49,6 +49,11 @@ class Pairs:
     language: RowLanguage
     question_kind: str
 
+    @property
+    def with_references(self) -> pd.DataFrame:
+        """The rows that IDF, baselines and the choice of an encoder go by."""
+        return self.rows[~self.rows["status"].isin([MALFORMED, UNMATCHED])]
+
 
 @dataclass(frozen=True)
 class _Table:

@@ -2,6 +2,7 @@
 
 import re
 
+CELL_CHARACTERS = 32_000  # a spreadsheet's cell holds 32,767
 _CONTROLS = [*range(9), 11, 12, *range(14, 32), *range(0x7F, 0xA0)]
 # These would cut a cell short or drive a terminal. Unicode has pictures for most.
 CONTROLS = "".join(map(chr, _CONTROLS))

@@ -17,6 +17,7 @@ from bertscore_udf.report.content import Content
 from bertscore_udf.report.findings import STEADY, WORSE, distinct_findings, states_of
 from bertscore_udf.report.marks import found_by_checks
 from bertscore_udf.report.templating import render
+from bertscore_udf.report.text import metric_name
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.stats.comparison import Change
 from bertscore_udf.stats.slices import WHOLE_RUN, Slice, label, shown_key
@@ -25,7 +26,6 @@ from bertscore_udf.stats.views import LANGUAGES_DIFFER, SliceView
 _MOST_SLICES = 1_000
 _MOST_HEAT_CELLS = 1_200
 _MOST_REFERENCES = 3
-_METRIC_NAMES = {"correct": "correct", "f1": "F1", "precision": "precision", "recall": "recall"}
 _WITHOUT_IDF = ", all words alike"
 
 
@@ -66,7 +66,7 @@ def render_report(content: Content, markdown: bool) -> str:
         "verdict": content.verdict,
         "headline": content.verdict.verdict,
         "comparison": content.verdict.comparison,
-        "metric": _METRIC_NAMES[content.metric],
+        "metric": metric_name(content.metric),
         "whole": next(line for line in lines if line.view.dimension == OVERALL),
         "unscored": {s: overall[s] for s in UNSCORED if overall[s]},
         "matched": overall["rows"] - overall[UNMATCHED],
@@ -89,7 +89,7 @@ def render_report(content: Content, markdown: bool) -> str:
     if markdown:
         return render("report.md", **values)
     rows = {kind: list(map(_row, own)) for kind, own in content.rows.items()}
-    figures = _charts(content, lines, _METRIC_NAMES[content.metric])
+    figures = _charts(content, lines, metric_name(content.metric))
     maps = _heat_maps(lines, content.record.language_columns)
     return render("report.html", **values, heat_maps=maps, charts=figures, rows=rows)
 
@@ -120,15 +120,11 @@ def _lines(content: Content) -> list[Line]:
         rank = ranks.get(Slice(own.view.dimension, own.view.keys), len(ranks))
         # By the interval's upper end, so that a small slice's noise does not lead.
         change = own.change.interval[1] if own.change and own.change.interval else inf
-        if _is_of_languages(own.view.dimension, content):
+        if content.record.is_of_languages(own.view.dimension):
             return rank, change, inf  # so they stay in the order of their names
         return rank, change, -9 if own.view.mean is None else own.view.mean
 
     return sorted(map(line, content.views), key=changed_first)
-
-
-def _is_of_languages(dimension: str, content: Content) -> bool:
-    return bool(set(dimension.split(",")) & set(content.record.language_columns))
 
 
 def _signal_lines(content: Content) -> list[dict[str, Any]]:
@@ -143,7 +139,7 @@ def _signal_lines(content: Content) -> list[dict[str, Any]]:
             key: mean
             for key, mean in means.items()
             if mean not in (None, overall)
-            and (measure.kind == "flag" or not _is_of_languages(key.dimension, content))
+            and (measure.kind == "flag" or not content.record.is_of_languages(key.dimension))
         }
         worst = (max if measure.lower_is_better else min)(
             known, key=known.__getitem__, default=None

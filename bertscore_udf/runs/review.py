@@ -11,6 +11,7 @@ from bertscore_udf.aggregates import selection
 from bertscore_udf.aggregates.measures import MEASURED
 from bertscore_udf.errors import InputError
 from bertscore_udf.labels import draw
+from bertscore_udf.labels.sheet_text import CELL_CHARACTERS
 from bertscore_udf.record import RunRecord
 from bertscore_udf.report.claims import claim_findings
 from bertscore_udf.report.files import write_sheet
@@ -23,7 +24,6 @@ from bertscore_udf.tables.statistics import load_threshold
 
 MOST_ROWS = 10_000
 FORM = "review_form"
-_CELL_CHARACTERS = 32_000  # a spreadsheet's cell holds 32,767
 _COLUMNS = [
     "id",
     "label",
@@ -96,7 +96,7 @@ def review(
             known = {
                 k: "accept" if own else "reject" for k, own in same.select("id", "label").collect()
             }
-    texts = selection.texts_of(run.read(PAIRS), [row["id"] for row in chosen], _CELL_CHARACTERS)
+    texts = selection.texts_of(run.read(PAIRS), [row["id"] for row in chosen], CELL_CHARACTERS)
     extras = {
         "change": kind == "regressed",
         "question": run.config.prompt_column,
@@ -112,7 +112,7 @@ def review(
             "label": known.get(row["id"], ""),
             "question": own["prompt"],
             "candidate": own["candidate"],
-            "reference": "\n\n".join(filter(None, own["references"]))[:_CELL_CHARACTERS],
+            "reference": "\n\n".join(filter(None, own["references"]))[:CELL_CHARACTERS],
             "flags": " ".join(row["flags"]),
             "evidence": "\n\n".join(map(str, claim_findings(row["checks"]))),
             FORM: json.dumps(form),

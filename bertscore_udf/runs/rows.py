@@ -9,6 +9,7 @@ from bertscore_udf.aggregates.only import is_of, require_rows, value_of
 from bertscore_udf.aggregates.selection import is_flagged
 from bertscore_udf.config import CORRECT
 from bertscore_udf.errors import InputError, listing, warn
+from bertscore_udf.labels.sheet_text import CELL_CHARACTERS
 from bertscore_udf.metric.statuses import STATUSES
 from bertscore_udf.report.claims import claim_findings
 from bertscore_udf.runs.stored_run import StoredRun
@@ -16,7 +17,6 @@ from bertscore_udf.stats.slices import Only
 from bertscore_udf.tables.schemas import PAIRS, SCORES
 
 MOST_ROWS = 100_000
-_CELL_CHARACTERS = 32_000  # a spreadsheet's cell holds 32,767
 
 
 def find_rows(
@@ -50,7 +50,7 @@ def find_rows(
         rows = rows.join(texts, "id", "left")
         shown = {"question": F.col("prompt"), "candidate": F.col("candidate")}
         shown |= {"reference": F.array_join("references", "\n\n"), "problem": F.col("problem")}
-        columns |= {name: text.substr(1, _CELL_CHARACTERS) for name, text in shown.items()}
+        columns |= {name: text.substr(1, CELL_CHARACTERS) for name, text in shown.items()}
         columns |= {"evidence": F.col("checks")} if run.config.checks_claims else {}
     else:
         warn(f'The texts of "{record.run_id}" were not kept, so these are only ids and scores.')

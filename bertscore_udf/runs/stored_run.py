@@ -111,10 +111,9 @@ class StoredRun:
     def views(self, name: str) -> list[SliceView]:
         if name not in self._views:
             scores, dimensions = self.measured(self.record.measure(name)), self.record.dimensions
-            unranked = set(self.record.language_columns)
             self._views[name] = [
                 replace(view, against_rest=None, against_rest_interval=None)
-                if unranked & set(view.dimension.split(","))
+                if self.record.is_of_languages(view.dimension)
                 else view
                 for view in slice_views(scores, dimensions, self.weights)
             ]
@@ -167,7 +166,7 @@ class StoredRun:
         sums = sum_nights(nights, weights).values()
         changes = [change_of(each, measure.lower_is_better) for each in sums]
         note = None if against else f"Each is compared with the one whose mean {name} is best."
-        if set(names) & set(self.record.language_columns):
+        if self.record.is_of_languages(",".join(names)):
             note = f"{LANGUAGES_DIFFER} {note or ''}".strip()
         f1 = (
             self.compare_values(by, best.value, "f1")
