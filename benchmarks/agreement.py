@@ -7,7 +7,6 @@ they do not fall. The rules of `correct` were chosen on half of the questions of
 
 import itertools
 import time
-import zlib
 from collections import Counter
 from pathlib import Path
 
@@ -27,14 +26,18 @@ RULES = {"F1": GateRules(metric="f1"), "correct": GateRules()}
 
 
 def scored(args, name):
-    cache = args.cache / f"{name}-{args.model.replace('/', '-')}{'-claims' * args.claims}.pickle"
+    tier = f"-{args.dtype}" * (args.dtype != "float32") + "-claims" * args.claims
+    tier += f"-{args.language}" if args.language else ""
+    cache = args.cache / f"{name}-{args.model.replace('/', '-')}{tier}.pickle"
     if not cache.exists():
         parts = []
-        rows = sorted(workloads.read(args.data, name, None), key=language_pair)
+        rows = sorted(workloads.read(args.data, name, args.language), key=language_pair)
         for _, group in itertools.groupby(rows, language_pair):
             own = sorted(group, key=lambda row: str(row["segment_id"]))
             pairs = workloads.pairs_of(own)
-            found = workloads.scored(args.model, pairs, claims=args.claims)
+            found = workloads.scored_by(
+                workloads.task_for(args.model, pairs, claims=args.claims, dtype=args.dtype), pairs
+            )
             found["question"] = [reference_hash(pair.references) for pair in pairs]
             kept = ["status", "f1", "correct", "question", "candidate_tokens"]
             parts.append(pd.DataFrame(own).assign(**found[kept], pair=language_pair(own[0])))
@@ -43,8 +46,7 @@ def scored(args, name):
     rows = pd.read_pickle(cache)
     if name == "llmdrift_primes":  # its references are two labels, so each row is a question
         rows["question"] = rows["id"]
-    is_held_out = rows["segment_id"].map(lambda each: zlib.crc32(str(each).encode()) % 2 == 1)
-    return rows[is_held_out] if args.held_out else rows
+    return rows[rows.apply(workloads.is_held_out, axis=1)] if args.held_out else rows
 
 
 def language_pair(row):
@@ -136,6 +138,8 @@ if __name__ == "__main__":
     parser = workloads.parser(__doc__)
     parser.add_argument("sets", nargs="*", default=SETS)
     parser.add_argument("--model", default="distilbert-base-uncased")
+    parser.add_argument("--language", help="default: all")
+    parser.add_argument("--dtype", default="float32")
     parser.add_argument("--claims", action="store_true")
     parser.add_argument("--held-out", action="store_true")
     parser.add_argument("--cost", action="store_true")

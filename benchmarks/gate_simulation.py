@@ -33,7 +33,9 @@ def real_scores(args):
         pairs = workloads.pairs_of(rows)
         some = workloads.spread(pairs, 300)
         pairs += [p._replace(references=some[at - 20].references) for at, p in enumerate(some)]
-        values = workloads.scored("distilbert-base-uncased", pairs, idf=False)[args.metric]
+        values = workloads.scored_by(
+            workloads.task_for("distilbert-base-uncased", pairs, idf=False), pairs
+        )[args.metric]
         groups = values[:-300].groupby([str(p.references) for p in pairs[:-300]]).agg(list)
         cache.parent.mkdir(parents=True, exist_ok=True)
         np.savez(cache, pd.DataFrame(groups.tolist()), groups.map(len), values[-300:])

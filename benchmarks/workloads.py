@@ -6,6 +6,7 @@ import json
 import platform
 import random
 import re
+import zlib
 from pathlib import Path
 
 
@@ -24,6 +25,11 @@ def read(data, name, language="en"):
     with gzip.open(data / f"{name}.jsonl.gz", "rt", encoding="utf-8") as lines:
         rows = [json.loads(line) for line in lines]
     return [row for row in rows if language in (None, row["language"]) and row["candidate"].strip()]
+
+
+def is_held_out(row):
+    """Half of the questions, on which nothing was chosen."""
+    return zlib.crc32(str(row["segment_id"]).encode()) % 2 == 1
 
 
 def spread(rows, count):
@@ -109,20 +115,20 @@ def pairs_of(rows):
     ]
 
 
-def task_for(model, pairs, idf=True, claims=False):
+def task_for(model, pairs, idf=True, claims=False, dtype="float32"):
     """The UDF's body, with the default signals."""
     from bertscore_udf import Scorer
     from bertscore_udf.config import SignalSettings
     from bertscore_udf.scoring_task import ScoringTask
     from bertscore_udf.signals import enabled_signals
 
-    scorer = Scorer(model, idf=idf, language=pairs[0].language)
+    scorer = Scorer(model, idf=idf, language=pairs[0].language, dtype=dtype)
     signals = enabled_signals(SignalSettings(claims=claims), scorer._settings)
     return ScoringTask(scorer._model, scorer._fit(pairs), signals)
 
 
-def scored(model, pairs, **options):
+def scored_by(task, pairs):
     import pandas as pd
 
-    found = pd.concat(task_for(model, pairs, **options).run([pairs]), ignore_index=True)
+    found = pd.concat(task.run([pairs]), ignore_index=True)
     return found.assign(correct=[json.loads(each).get("correct") for each in found["signals"]])

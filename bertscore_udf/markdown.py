@@ -6,7 +6,9 @@ A CommonMark parser would read __init__, a.* and a list of figures as markup, an
 import re
 from collections.abc import Iterator
 
-_MAY_BE_MARKDOWN = re.compile(r"[*_`|~]|\]\(|^[ \t]*(?:[-+>#=]|1[.)])", re.M)
+_MAY_BE_MARKDOWN = re.compile(
+    r"[*_`|~\]\n](?:(?<![\]\n])|(?<=\])\(|(?<=\n)[ \t]*(?:[-+>#=]|1[.)]))"
+)
 _JSON = re.compile(r"""\s*(?:\{\s*["}]|\[\s*["{\[\d-]).*[}\]]\s*""", re.S)
 _FENCE = re.compile(r"[ \t]*(?:```+|~~~+)[\w+#. -]{0,30}")
 _RULE = re.compile(r"[ \t]*(?:[-*_=] ?){3,}")
@@ -39,7 +41,7 @@ _KEPT = "\ufdd0"  # no character of any text; it stands for a verbatim span
 
 def without_markdown(text: str, keeps_addresses: bool = True) -> str:
     """A text that has no Markdown stays exactly as it is."""
-    if not _MAY_BE_MARKDOWN.search(text) or _KEPT in text or _JSON.fullmatch(text):
+    if not _MAY_BE_MARKDOWN.search("\n" + text) or _KEPT in text or _JSON.fullmatch(text):
         return text
     plain = "\n".join(_lines(text.split("\n"), keeps_addresses))
     return text if plain == text else plain.strip()

@@ -4,14 +4,17 @@ transformers rebuilds a tokenizer from its own classes, and the result has chang
 versions. A model's own tokenizer file has not, so the known families are read from that.
 """
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from bertscore_udf.encoder import pieces
 from bertscore_udf.encoder.checkpoint import read_json
 from bertscore_udf.errors import InputError, cause_of
+from bertscore_udf.memo import WordMemo
 
 _WORDPIECE = {"bert", "distilbert", "electra"}
 _LEADING_SPACE = {"roberta", "gpt2"}
@@ -22,10 +25,14 @@ _READ_FROM_FILE = {
     *("modernbert", "pretrained", "t5", "tokenizersbackend"),
 }
 
+_LONGEST_MEAN_WORD = 12  # characters; a text of longer ones is written without spaces
+_BETWEEN_WORDS = re.compile(r"(?<=\S) (?=\S)")
+Encode = Callable[[list[str]], list[list[int]]]
+
 
 @dataclass(frozen=True)
 class Vocabulary:
-    encode: Callable[[list[str]], list[list[int]]]  # without start and end tokens
+    encode: Encode  # without start and end tokens
     piece: Callable[[int], str]
     decode: Callable[[list[int]], str]
     start: list[int]
@@ -67,7 +74,32 @@ def _tokenizer_file(path: Path, family: str, settings: dict[str, Any]) -> Vocabu
             strip_accents=settings.get("strip_accents"),
             lowercase=settings.get("do_lower_case", True),
         )
-    return _from_backend(tokenizer, family, lambda token: family == "t5")
+    vocabulary = _from_backend(tokenizer, family, lambda token: family == "t5")
+    added = tokenizer.get_added_tokens_decoder().values()
+    if family in _WORDPIECE | _LEADING_SPACE and all(each.special for each in added):
+        return replace(vocabulary, encode=_word_by_word(tokenizer, family, vocabulary.encode))
+    return vocabulary
+
+
+def _word_by_word(tokenizer: Any, family: str, whole: Encode) -> Encode:
+    """In these families no token reaches across a single space, so a word is tokenized once."""
+    space = " " * (family in _LEADING_SPACE)
+    known = WordMemo(lambda word: tokenizer.encode(space + word, add_special_tokens=False).ids)
+
+    def by_words(text: str) -> list[int] | None:
+        words = text.split(" ")
+        if len(text) > _LONGEST_MEAN_WORD * len(words):
+            return None
+        if space and words != text.split():  # white space has tokens, and a run of it is one piece
+            words = _BETWEEN_WORDS.split(text)
+        return [*chain.from_iterable(map(known.__getitem__, words))]
+
+    def encode(texts: list[str]) -> list[list[int]]:
+        found = [*map(by_words, texts)]
+        others = iter(whole([text for text, ids in zip(texts, found, strict=True) if ids is None]))
+        return [next(others) if ids is None else ids for ids in found]
+
+    return encode
 
 
 def _from_backend(tokenizer: Any, family: str, weighs: Callable[[int], bool]) -> Vocabulary:

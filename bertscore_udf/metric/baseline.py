@@ -55,7 +55,7 @@ class Baseline:
 
 
 def published_baseline(model: str, layer: int, language: str) -> Baseline | None:
-    for row in published("baselines"):
+    for row in (*published("baselines"), *published("small_encoders")):
         if (row["model"], int(row["layer"]), row["language"]) == (model, layer, language):
             return Baseline(
                 float(row["precision"]), float(row["recall"]), float(row["f1"]), PUBLISHED

@@ -1,4 +1,4 @@
-"""bert-score's choices: the encoder for each language, and the layer for each encoder."""
+"""The encoder for each language, and the layer for each encoder. Nearly all are bert-score's."""
 
 import csv
 from functools import cache
@@ -27,4 +27,5 @@ def default_model(tag: str | None) -> str:
 
 
 def default_layer(name: str) -> int | None:
-    return next((int(row["layer"]) for row in published("layers") if row["model"] == name), None)
+    rows = (*published("layers"), *published("small_encoders"))
+    return next((int(row["layer"]) for row in rows if row["model"] == name), None)

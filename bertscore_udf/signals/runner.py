@@ -34,11 +34,10 @@ def answer_of(pair: Pair, pooled: bool, alignment: Alignment | None = None) -> A
 
 
 def plain_answer(answer: Answer) -> Answer:
-    candidate, *references = (
-        without_markdown(text, keeps_addresses=False)
-        for text in (answer.candidate, *answer.references)
+    references = [without_markdown(text, keeps_addresses=False) for text in answer.references]
+    return Answer(
+        without_markdown(answer.candidate, keeps_addresses=False), references, *answer[2:]
     )
-    return answer._replace(candidate=candidate, references=references)
 
 
 def measure_answers(

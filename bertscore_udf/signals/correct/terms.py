@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import regex
 
 from bertscore_udf.encoder.texts import normalised
+from bertscore_udf.memo import WordMemo
 from bertscore_udf.signals.facts import english
 from bertscore_udf.signals.words import UNSPACED, words_of
 
@@ -33,14 +35,23 @@ def terms_of(text: str) -> Terms:
 
 def _terms(text: str) -> Terms:
     text = text if text.isascii() else _ACCENT.sub("", normalised(text, "NFKD"))
-    words = words_of(_POINT.sub("p", _RUN_TOGETHER.sub(" ", _WITHIN_A_FIGURE.sub("", text))))
-    main = [word for word in words if word not in _MINOR] or words or text.split()
-    main += [] if text.isascii() else _TWO_CHARACTERS.findall(text, overlapped=True)
-    size = len(words) if text.isascii() else min(len(words), len(text.split()) + len(words) // 2)
-    return Terms(Counter(map(_stem, main)), size)
+    pieces = text.split()
+    size = sum(map(_WORD_COUNTS.__getitem__, pieces))
+    stems = [*chain.from_iterable(map(_MAIN_STEMS.__getitem__, pieces))]
+    stems = stems or [*map(_stem, [word for each in pieces for word in _words(each)] or pieces)]
+    if not text.isascii():
+        stems += map(_stem, _TWO_CHARACTERS.findall(text, overlapped=True))
+        size = min(size, len(pieces) + size // 2)
+    return Terms(Counter(stems), size)
+
+
+def _words(piece: str) -> list[str]:
+    return words_of(_POINT.sub("p", _RUN_TOGETHER.sub(" ", _WITHIN_A_FIGURE.sub("", piece))))
 
 
 _cached = lru_cache(maxsize=1024)(_terms)
+_WORD_COUNTS = WordMemo(lambda piece: len(_words(piece)))
+_MAIN_STEMS = WordMemo(lambda piece: [_stem(word) for word in _words(piece) if word not in _MINOR])
 
 
 @lru_cache(maxsize=65_536)
@@ -50,4 +61,7 @@ def _stem(word: str) -> str:
 
 
 def share_given(wanted: Terms, given: Terms) -> float:
-    return (wanted.counts & given.counts).total() / max(1, wanted.counts.total())
+    asked, found = wanted.counts, given.counts
+    shared = [*filter(found.__contains__, asked)]
+    common = sum(map(min, map(asked.__getitem__, shared), map(found.__getitem__, shared)))
+    return common / max(1, asked.total())

@@ -26,13 +26,17 @@ _FOOTNOTE = re.compile(
     r"|(?:(?<=\bin [12]\d{3})|(?<=\d, [12]\d{3})|(?<=(?:ry|ch|il|ay|ne|ly|st|er) (?:19|20)\d\d))"
     r"[1-5]{1,2}(?=\.$|\. [A-Z ])"
 )
-_DIGIT = re.compile(r"\d")
-_MAY_CITE = re.compile(r"[\[(【]|\.[a-z]{2}", re.I)
+# Each starts with a rare character, so a text without one is passed over quickly.
+_MAY_CITE = re.compile(
+    rf"\[|【|\((?:see )?{_SOURCE}|\.(?:pdf|doc|xls|ppt|txt|md|htm|csv|json)|, (?:pp?\.|page)|\.(?<= et al\.)"
+)
+_MAY_HAVE_FOOTNOTE = re.compile(r"\d(?:(?<=[a-z”’)]\d)|\d{4}\.|\d{5}\.)")
 _LINE_MARK = re.compile(
     r"^[ \t>#*_•-]{0,12}(?:step )?\(?\d\d?(?:\.\d)?[.):][*_]{0,2} (?=\D)", re.M | re.I
 )
 _INLINE_MARK = re.compile(r"(?<!\S)\(?(\d\d?)[.)] (?=\D)")
-_RAISED_POINT = re.compile(r"(?<=\d)[·‧∙⋅٫](?=\d)")
+_RAISED_POINT = re.compile(r"[·‧∙⋅٫](?<=\d.)(?=\d)")
+_MAY_BE_ADDRESS = re.compile(r"://|@|\.(?:(?<=www\.)|[a-z]{2,6}/)", re.I)
 
 
 _LATEX = (
@@ -68,14 +72,15 @@ def without_citations(text: str) -> str:
     is_json = text[:1] in "{[" and text[-1:] in "}]"
     if is_json:
         return text
-    text = _CITATION.sub(" ", text) if _MAY_CITE.search(text) else text
-    return _FOOTNOTE.sub("", text) if _DIGIT.search(text) else text
+    text = _CITATION.sub(" ", text) if _MAY_CITE.search(text.lower()) else text
+    return _FOOTNOTE.sub("", text) if _MAY_HAVE_FOOTNOTE.search(text) else text
 
 
 def without_asides(text: str) -> str:
-    if "/" in text or "@" in text or "www." in text:
+    if ("/" in text or "@" in text or "www." in text) and _MAY_BE_ADDRESS.search(text):
         text = _ADDRESS.sub(" ; ", text)
-    marks = [int(number) for number in _INLINE_MARK.findall(text)]
+    may_list = "2. " in text or "2) " in text
+    marks = [int(number) for number in _INLINE_MARK.findall(text)] if may_list else []
     if marks[:2] == [1, 2]:  # a list within a line: only numbers that count up are markers
         expected = 1
 

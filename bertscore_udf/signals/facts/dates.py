@@ -26,7 +26,7 @@ _NAMED = (
 )
 _ANY_LANGUAGE = re.compile(_NUMERIC)
 _ENGLISH = re.compile(f"{_NUMERIC}|{_NAMED}", re.IGNORECASE | re.ASCII)
-_SEPARATED_DIGITS = re.compile(r"\d[-/.年]\d\d?[-/.月]\d")
+_SEPARATED_DIGITS = re.compile(r"[-/.年](?<=\d.)\d\d?[-/.月]\d")
 _NAMES = frozenset(
     [*(name[:end] for name in (*MONTHS, *WEEKDAYS) for end in (3, None)), "sept", "tues", "thurs"]
     + [name + ending for name in (*WEEKDAYS, *_RELATIVE) for ending in ("", "s")]

@@ -19,6 +19,10 @@ _MARK = re.compile(
     r"|\b(?:correct|best|right) (?:option|choice) is\b:?|\b(?:label|verdict|result|category) ?:",
     re.I,
 )
+# What every mark holds, which is far quicker to look for.
+_MAY_BE_MARKED = re.compile(
+    "boxed|####|answer|答|정답|antwort|respuesta|réponse|sposta|ответ|option|choice|:"
+)
 _SENTENCE_END = re.compile(r"[.!?。](?=\s+[^\sa-z])|\n|</answer>")
 _ARITHMETIC = re.compile(r"[\d)%] ?[-+*/x×÷] ?[($€£]{0,2}\d[^=\n]{0,60}=")
 _CONCLUSION = re.compile(
@@ -29,6 +33,8 @@ _MOST_CHARACTERS = 300
 
 def marked_answer(text: str) -> str | None:
     """What follows the last mark such as "Answer:", to the end of its sentence."""
+    if not _MAY_BE_MARKED.search(text.lower()):
+        return None
     for mark in reversed(list(_MARK.finditer(text))[-3:]):
         rest = text[mark.end() : mark.end() + _MOST_CHARACTERS].lstrip()
         rest = rest.rpartition("}")[0] if mark[0].endswith("{") else rest
@@ -41,7 +47,7 @@ def marked_answer(text: str) -> str | None:
 def figure_asked_for(reference: str, english: bool) -> Number | None:
     """Of a reference that is a figure, or a worked sum that ends in one."""
     text = plain_figures(reference).strip()
-    if (marked := marked_answer(text)) is None and _ARITHMETIC.search(text):
+    if (marked := marked_answer(text)) is None and "=" in text and _ARITHMETIC.search(text):
         stated = final_figures(text, english)
         return (
             stated[0]

@@ -1,9 +1,10 @@
 """Whether one English text denies what the other affirms."""
 
 import re
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import NamedTuple
 
+from bertscore_udf.memo import WordMemo
 from bertscore_udf.signals.facts import english
 
 _AUXILIARIES = "do does did is are was were has have should would could"
@@ -53,9 +54,7 @@ def may_deny(ours: frozenset[str], theirs: frozenset[str]) -> bool:
     every = ours | theirs
     if not every.isdisjoint(_SIGNS):
         return True
-    return any(
-        _base(word, every) for word in ours ^ theirs if word.startswith(english.NEGATIVE_PREFIXES)
-    )
+    return not every.isdisjoint(chain.from_iterable(map(_BASES.__getitem__, ours ^ theirs)))
 
 
 def find_polarity(text: str) -> Polarity:
@@ -76,7 +75,7 @@ def find_polarity(text: str) -> Polarity:
         elif not word.isalpha():
             governed_until = -1
         elif at > governed_until:
-            affirmed.add(_stem(word))
+            affirmed.add(_STEMS[word])
     return Polarity(negations, frozenset(affirmed), frozenset(words), len(words), answer, contexts)
 
 
@@ -84,7 +83,7 @@ def _context(words: list[str], at: int) -> frozenset[str]:
     before = takewhile(lambda word: word not in ".;!?", reversed(words[max(0, at - _AROUND) : at]))
     after = takewhile(lambda word: word not in ".;!?", words[at + 1 : at + 1 + _AROUND])
     near = {*before, *after} - english.FUNCTION_WORDS - english.NEGATORS
-    return frozenset(_stem(word) for word in near if word.isalpha())
+    return frozenset(_STEMS[word] for word in near if word.isalpha())
 
 
 def flipped(ours: Polarity, theirs: Polarity) -> tuple[list[str], list[str]]:
@@ -113,7 +112,7 @@ def _surplus(ours: Polarity, theirs: Polarity, contradicted: list[str]) -> list[
         for word in sorted(ours.words - theirs.words)
         if (base := _base(word, theirs.words))
         and base not in ours.words
-        and _stem(base) in theirs.affirmed
+        and _STEMS[base] in theirs.affirmed
     ]
 
 
@@ -125,11 +124,11 @@ def _is_affirmed(context: frozenset[str], theirs: Polarity) -> bool:
 
 
 def _contradicted(ours: Polarity, theirs: Polarity) -> list[str]:
-    denied_there = {_stem(head) for _, head in theirs.negations}
+    denied_there = {_STEMS[head] for _, head in theirs.negations}
     return [
         f"{negator} {head}"
         for negator, head in ours.negations
-        if _stem(head) in theirs.affirmed and _stem(head) not in denied_there
+        if _STEMS[head] in theirs.affirmed and _STEMS[head] not in denied_there
     ]
 
 
@@ -148,10 +147,14 @@ def _negative_words(ours: Polarity, theirs: Polarity) -> list[str]:
 
 def _base(word: str, known: frozenset[str]) -> str | None:
     """The known word that this one is the opposite of."""
+    return next(filter(known.__contains__, _BASES[word]), None)
+
+
+def _bases(word: str) -> list[str]:
     bases = (word.removeprefix(p) for p in english.NEGATIVE_PREFIXES if word.startswith(p))
     if word.startswith("a"):
         bases = (base for base in bases if base in english.OPPOSITES_WITH_A)
-    return next((base for base in bases if len(base) >= 4 and base in known), None)
+    return [base for base in bases if len(base) >= 4]
 
 
 def _stem(word: str) -> str:
@@ -159,3 +162,6 @@ def _stem(word: str) -> str:
         if word.endswith(ending) and len(word) - len(ending) >= 3:
             return word.removesuffix(ending)
     return word
+
+
+_BASES, _STEMS = WordMemo(_bases), WordMemo(_stem)

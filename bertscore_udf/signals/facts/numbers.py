@@ -2,10 +2,12 @@
 
 import re
 from collections import defaultdict
-from itertools import product
+from functools import lru_cache
+from itertools import accumulate, compress, count, product
 from math import floor, log10, prod
 from typing import NamedTuple
 
+from bertscore_udf.memo import WordMemo
 from bertscore_udf.signals.facts import english, units
 
 # How sure it is that the text states a number. An absent STATED is a finding; the others count
@@ -19,15 +21,20 @@ _CJK_SCALES |= (
 _CJK = "".join(_CJK_SCALES)
 _CJK_PART = rf"\d[\d,.]{{0,15}} ?[{_CJK}]{{1,3}}"
 _CJK_FIGURE = re.compile(rf"(?<![\d,.]){_CJK_PART}(?: ?{_CJK_PART}){{0,4}}(?:\d{{1,4}})?")
-_TOKEN = re.compile(
-    r"(?P<clock>(?<![\d:.])[012]?\d(?:[:.][0-5]\d)? ?[ap]\.?m\b\.?"
-    r"|(?<![\d:])[012]?\d:[0-5]\d(?![\d:]))"
-    r"|(?P<digits>\d{1,3}(?:[ '’]\d{3}){1,5}(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*|(?<![\w.)\]])\.\d+)"
-    r"|°[cf]\b|[^\W\d_]+|\S"
+_CLOCK_TIME = (
+    r"(?<![\d:.])[012]?\d(?:[:.][0-5]\d)? ?[ap]\.?m\b\.?|(?<![\d:])[012]?\d:[0-5]\d(?![\d:])"
 )
+_DIGITS = r"\d{1,3}(?:[ '’]\d{3}){1,5}(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*|(?<![\w.)\]])\.\d+"
+_TOKEN = re.compile(rf"([^\W\d_]+|(?=\S)(?:{_CLOCK_TIME}|{_DIGITS}|°[cf]\b|\S))")
+_MINUS = re.compile(r"(?:^|[(=:<>]|(?:^|[^\d%]) )[-−–][$€£]?$")
+_END_OF_A_NAME = re.compile(r"[a-z]-?$")
 _WEAK_HINTS = ("once", "twice", "thrice", "half", "double", "triple")
 NUMBER_WORDS = frozenset([*english.CARDINALS, *english.ORDINALS, *english.SCALES, *_WEAK_HINTS])
+_MAY_START_A_NUMBER = WordMemo(
+    lambda word: word in NUMBER_WORDS or word in english.HINTS or word.lstrip(".")[:1].isdecimal()
+)
 _SHORT_SCALES = {"k": 10**3, "bn": 10**9}
+_ENGLISH_SCALES = _SHORT_SCALES | english.SCALES
 _CLOCK = ("clock", 1.0)
 _PERCENT = units.UNITS["%"]
 _MOST_ROUNDED = 30  # numbers of a text; each is tried against each
@@ -73,36 +80,44 @@ class Number(NamedTuple):
 
 def _times(value: float | str, factor: float) -> float | str:
     """Rounded, so that 1.1 kg is 1,100 g."""
-    return value if isinstance(value, str) else float(f"{value * factor:.{_MOST_DIGITS}g}")
+    if isinstance(value, str) or (factor == 1 and value % 1 == 0 and abs(value) < 10**_MOST_DIGITS):
+        return value
+    return float(f"{value * factor:.{_MOST_DIGITS}g}")
 
 
 def find_numbers(text: str, is_english: bool) -> list[Number]:
     text = text.lower().replace("per cent", "percent").replace("degrees ", "° ")
-    text = re.sub(r"half a (?=hundred|thousand|[mb]illion)", "0.5 ", text)
+    if "half a " in text:
+        text = re.sub(r"half a (?=hundred|thousand|[mb]illion)", "0.5 ", text)
     text = text.replace("° celsius", "°c").replace("° fahrenheit", "°f").replace("° c ", "°c ")
     text = text if text.isascii() else _CJK_FIGURE.sub(_in_digits, text)
-    tokens = list(_TOKEN.finditer(text))
-    words = [token[0] for token in tokens] + [""] * 4
-    numbers, at = [], 0
-    while at < len(tokens):
-        number, end = None, at + 1
-        if tokens[at]["clock"]:
-            number = _clock(words[at])
-        elif tokens[at]["digits"]:
-            number = _digits(tokens[at], is_english)
-        elif is_english and (words[at] in NUMBER_WORDS or words[at] in english.HINTS):
-            number, end = _spelled(words, at)
+    pieces = _TOKEN.split(text)  # white space and tokens in turn
+    words, bounds = pieces[1::2] + [""] * 4, [*accumulate(map(len, pieces))]
+    numbers, end = [], 0
+    for at in compress(count(), map(_MAY_START_A_NUMBER.__getitem__, words)):
+        if at < end:
+            continue
+        word, number, end = words[at], None, at + 1
+        if word.isalpha():
+            number, end = _spelled(words, at) if is_english else (None, end)
+        elif ":" in word or "m" in word:
+            number = _clock(word)
+        else:
+            number = _digits(word, text[max(0, bounds[2 * at] - 4) : bounds[2 * at]], is_english)
         if number is not None:
             number, end = _with_context(number, words, at, end, is_english)
-            start = tokens[at - (words[at - 1] in units.BEFORE_THE_NUMBER)].start()
+            start = bounds[2 * (at - (words[at - 1] in units.BEFORE_THE_NUMBER))]
             sign = "-" if number.text.startswith("-") else ""
-            numbers.append(number._replace(text=sign + text[start : tokens[end - 1].end()]))
-        at = end
+            numbers.append(Number(sign + text[start : bounds[2 * end - 1]], *number[1:]))
     return numbers
 
 
 def unmatched_numbers(ours: list[Number], theirs: list[Number]) -> list[Number]:
     """Ours that equal none of theirs. A number without a unit equals one with any."""
+    stated_alike = {(number.values, number.unit) for number in theirs if number.certainty > HINTED}
+    ours = [n for n in ours if n.certainty > HINTED and (n.values, n.unit) not in stated_alike]
+    if not ours:  # as in most pairs
+        return []
     measured = {key for number in theirs if number.unit for key in number.in_base_unit()}
     unitless = {value for number in theirs if not number.unit for value in number.bare()}
     every = {value for number in theirs for value in number.bare()}
@@ -111,8 +126,7 @@ def unmatched_numbers(ours: list[Number], theirs: list[Number]) -> list[Number]:
     return [
         number
         for number in ours
-        if number.certainty > HINTED
-        and (unitless if number.unit else every if number.certainty > WEAK else sure).isdisjoint(
+        if (unitless if number.unit else every if number.certainty > WEAK else sure).isdisjoint(
             number.bare()
         )
         and measured.isdisjoint(number.in_base_unit())
@@ -153,17 +167,23 @@ def _clock(text: str) -> Number:
     return Number(text, tuple(each + sum(minutes) / 100 for each in hours), STATED, _CLOCK)
 
 
-def _digits(token: re.Match[str], is_english: bool) -> Number:
-    written = re.sub("[ '’]", "", "".join(str(int(c)) if c.isdecimal() else c for c in token[0]))
-    lead = token.string[max(0, token.start() - 4) : token.start()]
+def _digits(token: str, lead: str, is_english: bool) -> Number:
+    in_a_name = _END_OF_A_NAME.search(lead) is not None and not lead.endswith(("usd", "eur"))
+    read = _read_digits if len(token) > _MOST_DIGITS else _cached_digits
+    return read(token, _MINUS.search(lead) is not None, in_a_name, is_english)
+
+
+def _read_digits(token: str, negative: bool, in_a_name: bool, is_english: bool) -> Number:
+    written = re.sub("[ '’]", "", "".join(str(int(c)) if c.isdecimal() else c for c in token))
     values: tuple[float | str, ...] = _readings(written, is_english) or (written,)
-    negative = re.search(r"(?:^|[(=:<>]|(?:^|[^\d%]) )[-−–][$€£]?$", lead) is not None
     if negative:
         values = tuple(_times(value, -1) for value in values)
-    in_a_name = re.search(r"[a-z]-?$", lead) is not None and not lead.endswith(("usd", "eur"))
     # Other languages' number words are unknown here, and it is small numbers that get spelled out.
     maybe_spelled = not is_english and written.isdigit() and len(written) <= 2
     return Number("-" * negative, values, WORDED if in_a_name or maybe_spelled else STATED)
+
+
+_cached_digits = lru_cache(maxsize=16_384)(_read_digits)
 
 
 def _readings(written: str, is_english: bool) -> tuple[float, ...]:
@@ -223,7 +243,8 @@ def _with_context(
     known = units.UNITS if is_english else units.SYMBOLS
     before = words[start - 1]
     unit = known[before] if before in units.BEFORE_THE_NUMBER else None
-    scales = _SHORT_SCALES | (english.SCALES if is_english else {}) | ({"m": 10**6} if unit else {})
+    scales = _ENGLISH_SCALES if is_english else _SHORT_SCALES
+    scales = scales | {"m": 10**6} if unit else scales
     factor = -1 if before in ("minus", "negative") and is_english else 1
     while words[end] in scales and number.certainty > HINTED and end < start + 40:
         factor, end = factor * scales[words[end]], end + 1
@@ -241,4 +262,4 @@ def _with_context(
         values = (decade, decade % 100)  # the 1980s are the 80s
     label = lead if lead in _DIRECTIONS else counted
     unscaled = number.values[0] if abs(factor) > 1 else None
-    return number._replace(values=values, unit=unit, label=label, unscaled=unscaled), end
+    return Number(number.text, values, number.certainty, unit, label, unscaled), end

@@ -118,7 +118,7 @@ class FactChecks(Signal):
                 stated = final_figures(ours.text, english)
                 if not any(is_figure(each, wanted) for each in stated):
                     found["number"] = Evidence([each.text for each in stated], [wanted.text])
-            elif ours.may_count or theirs.may_count:
+            elif (ours if self.pooled else theirs).may_count:
                 found["number"] = self._numbers(ours, theirs)
             if ours.dates or theirs.dates:
                 found["date"] = self._dates(ours, theirs, english)
