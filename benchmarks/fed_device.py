@@ -22,11 +22,13 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer as BareTokenizer
 
 from bertscore_udf import Scorer
+from bertscore_udf.config import SignalSettings
 from bertscore_udf.encoder.loading import Encoder
 from bertscore_udf.metric import matching
 from bertscore_udf.metric.rows import Pair
+from bertscore_udf.metric.unrelated import unrelated_similarity
 from bertscore_udf.scoring_task import ScoringTask
-from bertscore_udf.signals.facts import FactChecks
+from bertscore_udf.signals import enabled_signals
 
 MODEL = "FacebookAI/roberta-base"
 GPU_BUDGET, ARROW_BATCH, HIDDEN = 32_768, 2_000, 4
@@ -69,7 +71,9 @@ def through_the_udf(scorer, fitted, pairs, signals, seconds_a_token, cores):
     """Seconds, the device's busy seconds, and the tokens that it encoded."""
     forward = SimulatedForward(seconds_a_token)
     encoder = SimulatedEncoder(forward, torch.device("cpu"), HIDDEN, GPU_BUDGET)
-    task = ScoringTask(replace(scorer._model, encoder=encoder), fitted, signals, cores=cores)
+    task = ScoringTask(
+        replace(scorer._model, encoder=encoder), fitted, signals, cores=cores, keeps_matches=True
+    )
     start = time.perf_counter()
     for frame in task.run(pairs[at : at + ARROW_BATCH] for at in range(0, len(pairs), ARROW_BATCH)):
         pyarrow.RecordBatch.from_pandas(frame)
@@ -83,7 +87,7 @@ def bare_seconds(pairs, model=MODEL):
         texts = [
             text for p in pairs[at : at + ARROW_BATCH] for text in (p.candidate, *p.references)
         ]
-        assert [each.ids for each in tokenizer.encode_batch(texts)]
+        assert [each.ids for each in tokenizer.encode_batch_fast(texts)]
     return time.perf_counter() - start
 
 
@@ -94,9 +98,11 @@ def on_cores(args):
         Scorer(MODEL, layer=1, idf=True, rescale=False),
         distinct_pairs(args.data, args.pairs),
     )
-    fitted, facts = scorer._fit(pairs), [FactChecks()]
+    fitted, facts = scorer._fit(pairs), enabled_signals(SignalSettings(), scorer._settings)
+    unrelated_similarity(scorer._model, scorer._settings)
     matching._match = simulated_match
     gc.freeze()  # as a worker does
+    gc.set_threshold(100_000)
     atexit.register(gc.unfreeze)
 
     def run(signals, seconds_a_token=0.0):
@@ -109,8 +115,8 @@ def on_cores(args):
         print(f"  the bare tokenizer: {median(rounds[:, 0]) / len(pairs) * 1e6:.0f} µs a pair")
         for name, column in (("without", 1), ("with", 2)):
             ratio = median(rounds[:, column] / rounds[:, 0])
-            print(f"  the host {name} fact rules: {ratio:.2f} times that")
-    for rate in (1_500, 2_000, 3_000, 4_000, 5_000, 6_000, 8_000, 12_000):
+            print(f"  the host {name} signals: {ratio:.2f} times that")
+    for rate in (2_000, 3_000, 4_000, 5_000, 6_000, 8_000, 12_000):
         seconds, busy, _ = run(facts, 1 / rate / tokens)
         print(f"  a device of {rate:,} pairs a second is {busy / seconds:.0%} busy", flush=True)
         if busy / seconds < WANTED_BUSY:
@@ -133,10 +139,10 @@ def whole_job(args):
                 workloads.write(f"{folder}/{at}.jsonl", rows[:count]),
                 time.perf_counter(),
             )
-            night = run(input=source, output=f"{folder}/out{at}", **tiny)
+            night = run(input=source, output=f"{folder}/out{at}", partitions=2, **tiny)
             seconds.append(time.perf_counter() - start)
     print({stage: round(took, 1) for stage, took in night.record.timings.items()})
-    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    os.environ["TOKENIZERS_PARALLELISM"] = "true"
     bare = bare_seconds(pairs[:20_000], "distilbert/distilbert-base-uncased") / 20_000
     each = (seconds[2] - seconds[1]) / (len(rows) - 1_000)
     print(f"the job: {each * 1e6:.0f} µs a row, {each / bare:.1f} times the bare tokenizer's")

@@ -18,11 +18,11 @@ FLOP_PER_TOKEN = 2 * 12 * HIDDEN**2 * LAYER  # the linear layers alone
 
 
 class Contender:
-    def __init__(self, name, python):
+    def __init__(self, name, python, model=MODEL, layer=LAYER):
         script = Path(__file__).with_name("contender.py")
         self.name = name
         self.process = subprocess.Popen(
-            [python, script, name, MODEL, str(LAYER)],
+            [python, script, name, model, str(layer)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -86,6 +86,20 @@ def race(title, rows, batches, contenders, rounds):
         print(f"  {line}  {gap:.1e}", flush=True)
 
 
+def cheap_against_default(args):
+    ours = Contender("ours", sys.executable, "intfloat/e5-small-v2", 7)
+    theirs = Contender("bert-score", args.peers, "FacebookAI/roberta-large", 17)
+    rows = workloads.spread(workloads.read(args.data, "bio_mqm"), args.rows)
+    batch = theirs.best_batch(rows[::3], (4, 8, 16))
+    ratios = [
+        theirs.run(rows, batch)["seconds"] / ours.run(rows, None)["seconds"]
+        for _ in range(args.rounds)
+    ]
+    print(f"{workloads.cpu()}: {median(ratios):.1f} times as fast as bert-score at batch {batch}")
+    for each in (ours, theirs):
+        each.process.communicate()
+
+
 def main():
     parser = workloads.parser(__doc__)
     parser.add_argument(
@@ -95,7 +109,12 @@ def main():
     parser.add_argument("--dtype", action="append", default=[], help="also race a lower precision")
     parser.add_argument("--skip", action="append", default=[], help="a tool to leave out")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rows", type=int, default=300, help="distinct short pairs")
+    parser.add_argument("--short", action="store_true", help="only those")
+    parser.add_argument("--cheap", action="store_true", help="e5-small-v2 against roberta-large")
     args = parser.parse_args()
+    if args.cheap:
+        return cheap_against_default(args)
     pythons = {"ours": sys.executable, **{f"ours:{dtype}": sys.executable for dtype in args.dtype}}
     pythons |= {
         "bert-score": args.peers,
@@ -109,10 +128,10 @@ def main():
         workloads.read(args.data, n) for n in ("bio_mqm", "ted_mqm", "aci_bench_long")
     )
     for title, rows, batches in (
-        ("Distinct short pairs (bio_mqm)", workloads.spread(bio, 300), (4, 8, 16, 32)),
+        ("Distinct short pairs (bio_mqm)", workloads.spread(bio, args.rows), (4, 8, 16, 32)),
         ("13 systems, one reference (ted_mqm)", workloads.whole_segments(ted, 20), (8, 16, 32)),
         ("Long notes, cut (aci_bench_long)", workloads.spread(notes, 6), (1, 4)),
-    ):
+    )[: 1 if args.short else None]:
         race(title, rows, batches, contenders, args.rounds)
     for each in contenders:
         each.process.communicate()

@@ -23,6 +23,7 @@ from bertscore_udf.runs import Run
 from bertscore_udf.runs.alerts import alerting_errors
 from bertscore_udf.runs.judging import judge_run
 from bertscore_udf.runs.stored_run import StoredRun
+from bertscore_udf.spark.placement import rows_a_part
 from bertscore_udf.stages import finish
 from bertscore_udf.stages.fitting import fit_scorer
 from bertscore_udf.stages.preflight import models_of, try_destinations, try_executors
@@ -40,7 +41,7 @@ from bertscore_udf.stages.scorer_choice import (
 )
 from bertscore_udf.stages.scoring import score_parts
 from bertscore_udf.stages.signal_trial import try_functions
-from bertscore_udf.stages.storing import carry_scores_over, store_pairs
+from bertscore_udf.stages.storing import store_pairs
 from bertscore_udf.storage import fetch_config
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.runs import Runs
@@ -98,17 +99,15 @@ def _score(tables: Tables, config: Config, progress: Progress | None) -> Run:
         signals = choose_signals(tables, config, identity, start.settings)
         if (models := models_of(start.settings, signals)) != [given and given.settings.checkpoint]:
             try_executors(tables.spark, models)
-        record = new_record(identity, config, start.settings, signals, checked)
+        part_rows = rows_a_part(tables.spark, execution.part_rows)
+        record = new_record(identity, config, start.settings, signals, checked, part_rows)
         try_functions(signals, checked.pairs, start.settings.references == "pooled")
         with write_run(tables, record, checked.pairs) as writer:
             if writer.record.state != COMPLETE:
-                languages = store_pairs(writer, checked, execution.part_rows, to_update)
+                languages = store_pairs(writer, checked, part_rows)
                 scorer = fit_scorer(writer, start, languages, execution, threshold)
-                if to_update:
-                    carry_scores_over(writer, to_update)
                 parts = score_parts(writer, scorer, signals, execution, progress)
-                finish.check_scores(writer, parts, config.max_unscored)
-                finish.write_slices(writer, threshold)
+                finish.summarise_run(writer, parts, config.max_unscored, threshold)
                 finish.complete(writer)
             if config.judge:  # while the texts are there
                 judge_run(

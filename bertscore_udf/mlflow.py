@@ -32,7 +32,7 @@ def log_run(run: "Run", experiment: str) -> str:
     mlflow = require_mlflow()
     client, record = mlflow.MlflowClient(), run.record
     home = experiment_id(experiment)
-    tag = f"tags.`bertscore.generation` = '{record.generation}' and attributes.status = 'FINISHED'"
+    tag = f"tags.`bertscore.generation` = '{record.edition}' and attributes.status = 'FINISHED'"
     if logged := client.search_runs([home], tag):
         return str(logged[0].info.run_id)  # the same command again logs nothing twice
 
@@ -48,7 +48,7 @@ def log_run(run: "Run", experiment: str) -> str:
         if row[name] is not None and row[name] == row[name]
     }
     settings = record.config.given() | {"signature": record.signature, "idf_id": record.idf_id}
-    tags = {"bertscore.generation": record.generation, "bertscore.series": record.series}
+    tags = {"bertscore.generation": record.edition, "bertscore.series": record.series}
     run_id = str(client.create_run(home, tags=tags, run_name=record.run_id).info.run_id)
     client.log_batch(
         run_id,

@@ -48,6 +48,8 @@ class RunRecord(ScorerIdentity):
     finished_at: datetime.datetime | None = None
     generation: str
     updated_from: list[str] = []
+    last_update: str | None = None
+    is_merging: bool = False
     revision: int = 0  # as it was read; 0 before its first write
     input: str
     input_fingerprint: str
@@ -67,6 +69,7 @@ class RunRecord(ScorerIdentity):
     timings: dict[str, float] = {}
     tokens_per_second: float | None = None
     audit: dict[str, float] = {}
+    audited_on: str | None = None
     error: str | None = None
     signals: list[Measure] = []
     counts: dict[str, int] = {}
@@ -83,8 +86,13 @@ class RunRecord(ScorerIdentity):
         return RunRecord.model_validate_json(self.replacement) if self.replacement else None
 
     @property
-    def generations(self) -> list[str]:
-        return [*self.updated_from, self.generation]
+    def edition(self) -> str:
+        """Changes when the run is overwritten or updated."""
+        return self.last_update or self.generation
+
+    @property
+    def editions(self) -> list[str]:
+        return [*self.updated_from, self.edition]
 
     @property
     def config(self) -> Config:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from bertscore_udf.config import ScorerOptions, SignalSettings
+from bertscore_udf.config import SignalSettings
 from bertscore_udf.encoder.texts import References, has_text
 from bertscore_udf.errors import InputError, warn
 from bertscore_udf.metric.alignment import ALIGNMENT
@@ -16,11 +16,11 @@ from bertscore_udf.metric.claims import CLAIM_NUMBERS, ClaimChecker
 from bertscore_udf.metric.corpus import ListCorpus
 from bertscore_udf.metric.explanation import Explanation
 from bertscore_udf.metric.fit import FittedScorer, fit
-from bertscore_udf.metric.languages import PER_ROW, UNKNOWN_LANGUAGE
+from bertscore_udf.metric.languages import UNKNOWN_LANGUAGE
 from bertscore_udf.metric.model_holder import ModelHolder
 from bertscore_udf.metric.pair_scorer import PairScorer
 from bertscore_udf.metric.rows import Pair
-from bertscore_udf.metric.settings import RULES, ScorerSettings, resolve_settings
+from bertscore_udf.metric.settings import resolve_settings
 from bertscore_udf.scoring_task import ScoringTask, explained
 from bertscore_udf.signals.base import Signal
 from bertscore_udf.signals.claims import Claims
@@ -153,18 +153,6 @@ class Scorer(ModelHolder):
             if baseline and not baseline.provisional:
                 self._measured[language] = baseline
         return fitted
-
-
-def settings_for(options: ScorerOptions, found: str = "en") -> ScorerSettings:
-    """`found` is the rows' language, for where no option names one."""
-    language = options.language if options.names_language else found
-    return resolve_settings(
-        model=options.model,
-        revision=options.revision,
-        language=None if options.language_column or language == PER_ROW else language,
-        trust_remote_code=options.trust_remote_code,
-        **{rule: getattr(options, rule) for rule in RULES},
-    )
 
 
 def _add_claims(scores: pd.DataFrame, checker: ClaimChecker, device: str) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from bertscore_udf.encoder.device_queue import submit
 from bertscore_udf.encoder.model import LoadedModel
 from bertscore_udf.markdown import without_markdown
 from bertscore_udf.metric.alignment import ALIGNMENT
-from bertscore_udf.metric.columns import SIMILARITY
+from bertscore_udf.metric.columns import MATCHES, REUSED, SIMILARITY
 from bertscore_udf.metric.explanation import Explanation, explain
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.pair_scorer import PairScorer
@@ -38,7 +39,7 @@ from bertscore_udf.signals.runner import (
 log = logging.getLogger(__name__)
 
 _FEWEST_FOR_A_POOL = 200  # rows in a chunk
-_json = partial(json.dumps, ensure_ascii=False)
+_json = json.JSONEncoder(ensure_ascii=False).encode
 _Results = list[tuple[int, Measurement]]
 
 
@@ -60,18 +61,34 @@ class ScoringTask:
     keep_text: bool = True
     cores: int = 1
     on_rows: Callable[[int], None] | None = None
+    keeps_matches: bool = False
     _has_pool: bool = field(default=True, init=False)
 
     def run(self, batches: Iterable[Sequence[Pair]]) -> Iterator[pd.DataFrame]:
-        """A row for each pair, in order."""
+        """A row for each pair, in order. One that equals the pair before it is copied."""
+        copies: deque[tuple[int, bool]] = deque()
+        for frame in self._run(_without_repeats(batches, copies)):
+            counts, is_repeat = map(
+                np.array, zip(*(copies.popleft() for _ in frame.index), strict=True)
+            )
+            if self.on_rows:
+                self.on_rows(int(counts.sum()))
+            if counts.max() > 1 or is_repeat.any():
+                frame = frame.take(frame.index.repeat(counts))
+                is_repeat = is_repeat.repeat(counts) | frame.index.duplicated()
+                frame = frame.reset_index(drop=True)
+                frame.loc[is_repeat & (frame["status"] == OK), [MATCHES, REUSED]] = None, True
+            yield frame
+
+    def _run(self, batches: Iterable[Sequence[Pair]]) -> Iterator[pd.DataFrame]:
         if any(signal.needs_results for signal in self.signals):
             unrelated_similarity(self.model, self.scorer.settings)  # before the device is busy
         align = any(signal.needs_alignment for signal in self.signals)
-        pair_scorer = PairScorer(self.model, self.scorer, align=align)
+        pair_scorer = PairScorer(
+            self.model, self.scorer, align=align, keeps_matches=self.keeps_matches
+        )
         measuring: deque[_Measuring] = deque()
         for chunk in _apart_from_twins(pair_scorer.stream(map(self._with_twins, batches))):
-            if self.on_rows:
-                self.on_rows(len(chunk[0]))
             measuring.append(self._start_signals(*chunk))
             while len(measuring) > self._processes + self.model.encoder.works_apart:
                 yield self._frame(measuring.popleft())
@@ -132,8 +149,8 @@ class ScoringTask:
             tokens = measuring.plain_scores[["candidate_tokens", "reference_tokens"]].to_numpy()
 
             def with_results(at: int, answer: Answer) -> Answer:
-                (precision, recall), own = scaled[at], found.get(at, Measurement())
-                return answer._replace(results=Results(precision, recall, own, raw[at], tokens[at]))
+                (precision, recall), own = scaled[at], found.get(at) or Measurement()
+                return Answer(*answer[:-1], Results(precision, recall, own, raw[at], tokens[at]))
 
             answers = {
                 at: (own if is_empty else with_results(at, own), is_empty)
@@ -188,6 +205,20 @@ class ScoringTask:
         )
 
 
+def _without_repeats(
+    batches: Iterable[Sequence[Pair]], copies: deque[tuple[int, bool]]
+) -> Iterator[list[Pair]]:
+    """Notes for each pair how many rows it stands for, and if its texts are those before it."""
+    before = None
+    for pairs in batches:
+        distinct = []
+        for pair, equal in groupby(pairs):
+            distinct.append(pair)
+            copies.append((len([*equal]), pair[:2] == before))
+            before = pair[:2]
+        yield distinct
+
+
 def _apart_from_twins(
     chunks: Iterable[tuple[list[Pair], pd.DataFrame]],
 ) -> Iterator[tuple[list[Pair], pd.DataFrame, pd.DataFrame]]:
@@ -203,6 +234,8 @@ def _apart_from_twins(
         elif len(real := np.flatnonzero(~is_twin)):
             has_twin = np.r_[False, is_twin & (scores["status"] == OK)][real]
             own, plain = (scores.take(at).reset_index(drop=True) for at in (real, real - has_twin))
+            both = has_twin & own[MATCHES].notna() & plain[MATCHES].notna()
+            own.loc[both, MATCHES] = own[MATCHES][both] + plain[MATCHES][both]
             yield [pairs[at] for at in real], own, plain
 
 

@@ -1,7 +1,7 @@
 """The rows of the `slices` table."""
 
 import pandas as pd
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from bertscore_udf.aggregates.measures import oriented, row_value
@@ -46,10 +46,7 @@ def summarise(
         else F.lit(None),
         "pass_rate": weights.mean(_passes(*threshold)) if threshold else F.lit(None),
     }
-    for score in _SUMMARISED:
-        found = weights.quantiles(F.col(score), [0.5, 0.05])
-        spread = weights.deviation(F.col(score))
-        columns |= {f"{score}_median": found[0], f"{score}_p05": found[1], f"{score}_std": spread}
+    columns |= {f"{score}_std": weights.deviation(F.col(score)) for score in _SUMMARISED}
     summary = sliced.groupBy("slice").agg(*(value.alias(name) for name, value in columns.items()))
 
     parts = F.from_json("slice", "array<string>")
@@ -60,7 +57,7 @@ def summarise(
     value = F.when(F.size(keys) == 1, keys[0]).otherwise(F.array_join(shown, ",", NULL_LABEL))
     named = summary.withColumns({"dimension": parts[0], "keys": keys, "value": value})
     return named.join(
-        to_join(_histograms(sliced, weights), weights.rows), "slice", "left"
+        to_join(_distributions(sliced, weights), weights.rows), "slice", "left"
     ).coalesce(1)
 
 
@@ -71,26 +68,28 @@ def _passes(measure: Measure, bound: float) -> Column:
     return F.when(F.col("status").isin(*SCORED), passes.cast("double"))
 
 
-def _histograms(sliced: DataFrame, weights: Weights) -> DataFrame:
+def _distributions(sliced: DataFrame, weights: Weights) -> DataFrame:
+    """Equal values are counted first, as Spark's percentile is slow for each row that it takes."""
     values = F.array(*(F.col(score) for score in _SUMMARISED))
     lower = F.floor(F.least(F.col("x"), F.lit(0.999)) * BINS_PER_UNIT) / BINS_PER_UNIT
-    counts = (
-        sliced.select(
-            "slice", weights.of_row.alias("weight"), F.posexplode(values).alias("score", "x")
-        )
-        .where(F.col("x").isNotNull())
-        .groupBy("slice", "score", lower.alias("lower"))
-        .agg(weights.count().alias("rows"))
-    )
     bins = (
-        F.when(F.col("score") == at, F.struct("lower", "rows")) for at in range(len(_SUMMARISED))
-    )
-    return counts.groupBy("slice").agg(
-        *(
-            F.sort_array(F.collect_list(own)).alias(f"{score}_histogram")
-            for score, own in zip(_SUMMARISED, bins, strict=True)
+        sliced.select("slice", "weight", F.posexplode(values).alias("score", "x"))
+        .where(F.col("x").isNotNull())
+        .groupBy("slice", "score", lower.alias("lower"), weights.rounded(F.col("x")).alias("x"))
+        .agg(F.sum(weights.of_row).alias("rows"), F.sum(weights.frequency).alias("frequency"))
+        .withColumn(
+            "in_bin", F.sum("rows").over(in_bin := Window.partitionBy("slice", "score", "lower"))
         )
+        .withColumn("is_first", F.col("x") == F.min("x").over(in_bin))
     )
+    columns = []
+    for at, score in enumerate(_SUMMARISED):
+        is_own, rows = F.col("score") == at, F.round("in_bin").cast("long").alias("rows")
+        found = F.percentile(F.when(is_own, F.col("x")), [0.5, 0.05], F.col("frequency"))
+        histogram = F.collect_list(F.when(is_own & F.col("is_first"), F.struct("lower", rows)))
+        columns += [found[0].alias(f"{score}_median"), found[1].alias(f"{score}_p05")]
+        columns.append(F.sort_array(histogram).alias(f"{score}_histogram"))
+    return bins.groupBy("slice").agg(*columns)
 
 
 def _lexical(weights: Weights) -> Column:

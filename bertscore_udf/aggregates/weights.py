@@ -43,11 +43,16 @@ class Weights:
         squares = self.total(values * values) - self.total(values) * self.mean(values)
         return F.sqrt(F.try_divide(F.abs(squares), self._size(values) - 1))
 
+    @property
+    def frequency(self) -> Column:
+        return F.round(self.of_row * (_STEPS_A_ROW if self.is_sample else 1)).cast("long")
+
+    def rounded(self, values: Column) -> Column:
+        """For a percentile Spark keeps each distinct value in memory, so a large run's are few."""
+        return values if self.rows <= _EXACT_UP_TO else F.floor(values * 1e4 + 0.5) / 1e4
+
     def quantiles(self, values: Column, shares: Sequence[float]) -> Column:
-        """Spark keeps each distinct value in memory, so a large run's are rounded."""
-        values = values if self.rows <= _EXACT_UP_TO else F.floor(values * 1e4 + 0.5) / 1e4
-        frequency = F.round(self.of_row * (_STEPS_A_ROW if self.is_sample else 1)).cast("long")
-        return F.percentile(values, list(shares), frequency)
+        return F.percentile(self.rounded(values), list(shares), self.frequency)
 
     def _size(self, values: Column) -> Column:
         return F.sum(F.when(values.isNotNull(), self.of_row))

@@ -67,6 +67,8 @@ def show_run(run: "Run", slices: Sequence[Mapping[str, Any]], report: str | None
         "Run": run.run_id,
         "Input": row_accounting(run.record.counts),
         "Golden": golden_coverage(run.record.counts),
+        "Reused": (reused := run.record.counts.get("reused"))
+        and f"{reused:,} rows were encoded before",
         "Unscored": _counts({status: overall[status] for status in UNSCORED if overall[status]}),
         "Flags": _counts({flag: rows for flag, rows in overall["flag_counts"].items() if rows}),
         "Signature": run.record.signature,

@@ -20,6 +20,7 @@ from bertscore_udf.config import (
     SignalSettings,
     load_config,
 )
+from bertscore_udf.config.scorer import settings_for
 from bertscore_udf.encoder.model import LoadedModel
 from bertscore_udf.errors import InputError, RunError, warn
 from bertscore_udf.gate.night import OtherSide
@@ -35,7 +36,6 @@ from bertscore_udf.metric.rows import Pair
 from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 from bertscore_udf.report.check import Check, with_evidence, write_check
 from bertscore_udf.report.screens.progress import notebook_progress
-from bertscore_udf.scorer import settings_for
 from bertscore_udf.scoring_task import ScoringTask
 from bertscore_udf.signals import enabled_signals
 from bertscore_udf.signals.base import Signal

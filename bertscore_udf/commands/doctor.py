@@ -10,12 +10,12 @@ from pyspark.sql import SparkSession
 
 from bertscore_udf import locations
 from bertscore_udf.config import Config, ScorerOptions, SignalSettings, with_date
+from bertscore_udf.config.scorer import settings_for
 from bertscore_udf.errors import InputError, RunError, cause_of
 from bertscore_udf.inputs.listing import file_system, list_files
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.mlflow import experiment_id
 from bertscore_udf.runs.alerts import has_urls, url_faults
-from bertscore_udf.scorer import settings_for
 from bertscore_udf.signals import enabled_signals
 from bertscore_udf.spark import executors
 from bertscore_udf.spark.deployment import require_lasting

@@ -6,9 +6,9 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from bertscore_udf.config import Config, InputSettings, ScorerOptions
+from bertscore_udf.config.scorer import settings_for
 from bertscore_udf.errors import InputError, warn
 from bertscore_udf.metric.baseline import FEWEST_REFERENCES
-from bertscore_udf.scorer import settings_for
 from bertscore_udf.spark.baseline_pass import measure_baselines
 from bertscore_udf.spark.idf_pass import count_idf
 from bertscore_udf.spark.placement import place

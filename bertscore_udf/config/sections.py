@@ -256,4 +256,7 @@ class JudgeSettings(Settings):
 class ExecutionSettings(Settings):
     device: Text | None = setting(None, "cpu, cuda or cuda:N. Default: the task's GPU, if any.")
     partitions: int | None = setting(None, "Scoring tasks a part. Default: by cores.", ge=1)
-    part_rows: int = setting(100_000, "Rows a part: the most work that a crash loses.", ge=1)
+    part_rows: int | None = setting(
+        None, "Rows a part: the most work that a crash loses. Default: by the cluster's size.", ge=1
+    )
+    reuse: bool = setting(True, "Encode no pair again that the series' last night encoded.")

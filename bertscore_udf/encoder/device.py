@@ -50,6 +50,16 @@ def why_no_gpu(is_expected: bool = False) -> str | None:
     return "torch finds no GPU"
 
 
+def hardware_name(device: torch.device) -> str:
+    """All that decides how a lower precision is rounded."""
+    if device.type == "cuda":
+        name = torch.cuda.get_device_name(device)
+    else:
+        halves = [str(each) for each in (torch.bfloat16, torch.float16) if is_fast(device, each)]
+        name = " ".join([device.type, torch.backends.cpu.get_cpu_capability(), *halves])
+    return f"{name}, torch {torch.__version__}"
+
+
 def token_budget(device: torch.device, hidden: int) -> int:
     if device.type != "cuda":
         return _USUAL_TOKENS

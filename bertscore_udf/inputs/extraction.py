@@ -1,9 +1,9 @@
 """From a file's records to the rows that go to Spark: only the wanted columns, as text."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from bertscore_udf.encoder.texts import well_formed
@@ -21,6 +21,7 @@ from bertscore_udf.inputs.files.records import (
     folder_values,
 )
 from bertscore_udf.inputs.logs.pair import safe_to_keep
+from bertscore_udf.inputs.names import fold
 from bertscore_udf.inputs.paths import (
     ABSENT,
     Cell,
@@ -55,6 +56,24 @@ class Extraction:
         return wanted | dict.fromkeys(
             [*self.where_columns, PROBLEM, PROBLEM_FILE, RAW, SUMMARY], "string"
         )
+
+    @cached_property
+    def _no_values(self) -> list[Any]:
+        return [[None] if each.kind == "texts" else None for each in self.request.columns.values()]
+
+    @cached_property
+    def _may_be_in(self) -> Callable[[tuple[Any, ...]], list[tuple[int, str, Wanted]]]:
+        """The columns that a row with these keys can have. Most are optional, and absent."""
+
+        def columns(keys: tuple[Any, ...]) -> list[tuple[int, str, Wanted]]:
+            starts = {fold(str(key).partition(".")[0]) for key in keys} | {""}
+            return [
+                (at, role, each)
+                for at, (role, each) in enumerate(self.request.columns.items())
+                if each.instead_of or fold(each.path.partition(".")[0]) in starts
+            ]
+
+        return lru_cache(maxsize=256)(columns)
 
     def rows(self, chunks: Iterable[bytes], file: str, offset: int) -> Iterator[list[Any]]:
         """The rows of a file or a split, and then one that holds only its summary."""
@@ -107,12 +126,12 @@ class Extraction:
             ]
             if summary.rows and not summary.sample:
                 summary.sample = well_formed(outline(row)[:2_000])
-        values = [
-            None
-            if wanted.instead_of and lookup(row, wanted.instead_of) is not ABSENT
-            else self._value(lookup(row, wanted.path), role, wanted, summary)
-            for role, wanted in self.request.columns.items()
-        ]
+        values = self._no_values.copy()
+        for at, role, wanted in self._may_be_in(tuple(row)):
+            if wanted.instead_of and lookup(row, wanted.instead_of) is not ABSENT:
+                values[at] = None
+            else:
+                values[at] = self._value(lookup(row, wanted.path), role, wanted, summary)
         for name in self.where_columns.values():
             if (value := follow(row, [name])) is not ABSENT:
                 by_looks = isinstance(value, str) and (
@@ -120,7 +139,7 @@ class Extraction:
                 )
                 summary.types[name] = merged(summary.types.get(name), type_of(value, by_looks))
             values.append(_text(value))
-        return None if any(value is ABSENT for value in values) else values
+        return None if ABSENT in values else values
 
     def _value(self, value: Any, role: str, wanted: Wanted, summary: FileSummary) -> Any:
         if value is ABSENT:

@@ -32,6 +32,8 @@ DECODER = json.JSONDecoder(
 
 
 def lookup(row: Any, path: str) -> Any:
+    if type(row) is dict and path in row and path != WHOLE_ROW:  # as nearly always
+        return row[path]
     return row if path == WHOLE_ROW else follow(row, path.split("."))
 
 

@@ -4,6 +4,8 @@ import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -20,6 +22,7 @@ _EXAMPLES = 5
 _OF_QUESTIONS = ("question", "prompt", "reference_hash")
 _MOST_FILES = 100
 _LOOKED_AT = 20_000  # characters
+_MARKS = ("*", "`", "# ", "- ", "+ ", "|", "](")  # far quicker to look for than the pattern
 _MARKDOWN = r"(?m)\*\*\S|^ {0,3}(?:#{1,6} |```|[-*+] |\|.*\|)|\]\(http|`[^`\n]+`"
 
 
@@ -40,6 +43,7 @@ class InputProfile:
 
 def profile_pairs(pairs: DataFrame) -> InputProfile:
     start = F.when(F.col("status").isNull(), F.col("candidate").substr(1, _LOOKED_AT))
+    may_be_marked = reduce(or_, map(start.contains, _MARKS))
     language = F.when(
         ~F.coalesce(F.col("status").isin(MALFORMED, UNMATCHED), F.lit(False)), F.col("language")
     )
@@ -53,10 +57,11 @@ def profile_pairs(pairs: DataFrame) -> InputProfile:
             F.max(F.length(F.get("references", 0))).alias("longest"),
             # A sum does not depend on the order or the partitioning of the rows.
             F.sum(F.col("row_hash").cast("decimal(20,0)")).alias("hash"),
-            F.count_if(start.rlike(_MARKDOWN)).alias("markdown"),
+            F.count_if(may_be_marked & start.rlike(_MARKDOWN)).alias("markdown"),
             F.count_if(F.col("logged_candidate") != F.col("candidate")).alias("cleaned"),
             F.count_if(F.col("time").isNull()).alias("without_time"),
         )
+        .coalesce(1)  # or the limit is a job for each partition
         .limit(len(STATUSES) * (MAX_LANGUAGES + 2))
         .collect()
     )

@@ -1,6 +1,7 @@
 """The work on one chunk of rows: steps for the device, and how to read what comes back."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from bertscore_udf.metric.alignment import Alignment, align
 from bertscore_udf.metric.columns import RawScores
 from bertscore_udf.metric.idf import Weights
 from bertscore_udf.metric.matching import MatchPlan, Side, match_with_each
+from bertscore_udf.metric.reuse import KeptMatches
 from bertscore_udf.metric.rows import Row
 from bertscore_udf.metric.weighting import harmonic_mean, weigh
 
@@ -24,7 +26,9 @@ def is_wide(row: Row) -> bool:
 
 
 class PairWork:
-    """Each candidate with each of its references. Equal texts skip the encoder."""
+    """Each candidate with each of its references. Equal texts skip the encoder, as do pairs
+    whose matches were kept.
+    """
 
     def __init__(
         self,
@@ -33,6 +37,7 @@ class PairWork:
         cache: VectorCache,
         idf: Weights | None,
         aligns: bool,
+        key: bytes | None,
     ) -> None:
         self._rows, self._tokenizer, self._aligns = rows, model.tokenizer, aligns
         self.steps: list[Step] = []
@@ -42,12 +47,20 @@ class PairWork:
         theirs = [reference for row in rows for _, reference in row.references]
         languages = [row.language for row in rows for _ in row.references]
         self._weighted = weigh(ours + theirs, languages * 2, model.tokenizer, idf)
-        differs = [a.windows != b.windows for a, b in zip(ours, theirs, strict=True)] * 2
-        self._is_matched = np.repeat(differs, self._weighted.lengths)
-        if any(differs):
+        lengths, pairs = self._weighted.lengths, [*zip(ours, theirs, strict=True)]
+        # [similarity and perhaps place, tokens], as they are for equal texts
+        self._values = np.stack([np.ones(lengths.sum()), positions_within(lengths)][: 1 + aligns])
+        self._kept, self._is_lent = None, np.zeros(len(pairs), dtype=bool)
+        if key:
+            self._kept = KeptMatches(key, pairs, lengths, len(self._values))
+            lent = [row.pair.lent for row in rows for _ in row.references]
+            self._is_lent = self._kept.take(lent, self._values)
+        differs = np.tile([a.windows != b.windows for a, b in pairs] & ~self._is_lent, 2)
+        self._is_matched = np.repeat(differs, lengths)
+        if differs.any():
             chosen = [text for text, wanted in zip(ours + theirs, differs, strict=True) if wanted]
             located, self.steps = cache.plan(_windows(chosen))
-            left, right = np.split(self._weighted.lengths[differs], 2)
+            left, right = np.split(lengths[differs], 2)
             sides = Side(located[: left.sum()], left), Side(located[left.sum() :], right)
             self._plan = plan = MatchPlan(*sides, model.encoder.budget, aligns)
             self.steps.append(lambda: send_to_host(plan.run(cache.vectors)))
@@ -57,18 +70,22 @@ class PairWork:
             return RawScores(
                 np.empty((0, 2, 3)), [], np.empty(0, bool), [] if self._aligns else None
             )
-        weighted, best = self._weighted, np.ones(len(self._is_matched))
-        place = positions_within(weighted.lengths) if self._aligns else None
+        weighted, values = self._weighted, self._values
         if found is not None:
-            matches = self._plan.read(found)
-            best[self._is_matched] = matches.similarity
-            if place is not None:
-                place[self._is_matched] = matches.place
-        precision, recall = np.split(weighted.means(best).T, 2)
+            values[:, self._is_matched] = self._plan.read(found)[: len(values)]
+        precision, recall = np.split(weighted.means(values[0]).T, 2)
         fell_back = np.logical_or(*np.split(weighted.fell_back, 2))
         scores, best_pairs = _best_of_references(self._rows, precision, recall, fell_back)
-        if place is None:
+        if self._kept:
+            entries = self._kept.entries(values)
+            bounds = np.cumsum([0, *(len(row.references) for row in self._rows)]).tolist()
+            scores = scores._replace(
+                matches=[b"".join(entries[start:end]) for start, end in pairwise(bounds)],
+                is_reused=np.logical_and.reduceat(self._is_lent, bounds[:-1]),
+            )
+        if not self._aligns:
             return scores
+        place = values[1].astype(np.int64)
         ours, theirs = np.split(np.cumsum(weighted.lengths) - weighted.lengths, 2)
         sizes = weighted.lengths.reshape(2, -1)
         alignments = [

@@ -14,6 +14,7 @@ from bertscore_udf.metric.statuses import EMPTY_CANDIDATE, OK
 MEASURES = ("precision", "recall", "f1")
 SCORES = tuple(f"{kind}{measure}" for kind in ("", "raw_", "plain_") for measure in MEASURES)
 SIMILARITY = ("unweighted_precision", "unweighted_recall")  # raw, and without IDF
+MATCHES, REUSED = "matches", "reused"
 
 
 class RawScores(NamedTuple):
@@ -23,6 +24,8 @@ class RawScores(NamedTuple):
     best_reference: list[int | None]
     fell_back: np.ndarray
     alignments: list[Alignment] | None = None
+    matches: list[bytes] | None = None  # to keep for the next night
+    is_reused: np.ndarray | bool = False
 
 
 def score_columns(rows: Sequence[Row], found: RawScores, scorer: FittedScorer) -> pd.DataFrame:
@@ -46,6 +49,8 @@ def score_columns(rows: Sequence[Row], found: RawScores, scorer: FittedScorer) -
     for flag, is_set in (("equal_weights", fell_back), ("no_baseline", no_baseline)):
         for at in np.flatnonzero(is_set):
             flags[at].append(flag)
+    matches, is_reused = np.full(len(rows), None), np.zeros(len(rows), dtype=bool)
+    matches[ok], is_reused[ok] = np.array(found.matches, dtype=object), found.is_reused
     aligned = {}
     if found.alignments is not None:
         each = iter(found.alignments)
@@ -57,6 +62,8 @@ def score_columns(rows: Sequence[Row], found: RawScores, scorer: FittedScorer) -
             "flags": pd.Series(flags, dtype=object),
             **dict(zip(SCORES, values.T, strict=True)),
             **dict(zip(SIMILARITY, raw[:, 1, :2].T, strict=True)),
+            MATCHES: matches,
+            REUSED: is_reused,
             "best_reference": pd.array(best, dtype="Int32"),
             "candidate_tokens": np.array([row.candidate.size for row in rows], dtype=np.int32),
             "reference_tokens": np.array([row.reference_tokens for row in rows], dtype=np.int32),

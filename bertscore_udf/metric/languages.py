@@ -13,7 +13,7 @@ KNOWN_CODES = {code.partition("-")[0] for _, code in pycld2.LANGUAGES} - {"xx", 
 KNOWN_CODES |= {*_RENAMED.values(), "nb", "fil", "yue"}
 _ALIKE = {"nn": "no", "nb": "no", "da": "no", "bs": "hr", "sr": "hr", "ms": "id", "gl": "es"}
 _ALIKE |= {"sk": "cs", "sco": "en"}
-_FEWEST_WORDS, _FEWEST_BYTES, _SURE_PERCENT = 5, 30, 90
+FEWEST_WORDS, _FEWEST_BYTES, _SURE_PERCENT = 5, 30, 90
 
 
 def language_code(tag: object) -> str:
@@ -24,7 +24,7 @@ def language_code(tag: object) -> str:
 
 def detect_language(text: str, expected: str | None = None) -> str | None:
     """Only where CLD2 is sure. With the language that is expected, another needs more evidence."""
-    if text.istitle() or (text.isascii() and len(text.split()) < _FEWEST_WORDS):
+    if text.istitle() or (text.isascii() and len(text.split()) < FEWEST_WORDS):
         return None
     try:
         is_sure, size, found = pycld2.detect(text, isPlainText=True, hintLanguage=expected)

@@ -16,10 +16,11 @@ from bertscore_udf.encoder.device_queue import feeding, submit
 from bertscore_udf.encoder.model import LoadedModel
 from bertscore_udf.errors import RunError
 from bertscore_udf.metric.chunk_work import PairWork, WideWork, is_wide
-from bertscore_udf.metric.columns import SIMILARITY, RawScores, score_columns
+from bertscore_udf.metric.columns import MATCHES, REUSED, SIMILARITY, RawScores, score_columns
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.idf import Weights
 from bertscore_udf.metric.rows import Pair, Row, blocks, prepare
+from bertscore_udf.metric.signature import encoder_key
 from bertscore_udf.metric.statuses import OK
 
 log = logging.getLogger(__name__)
@@ -42,9 +43,11 @@ class PairScorer:
         scorer: FittedScorer,
         weights: Weights | None = None,
         align: bool = False,
+        keeps_matches: bool = False,
     ) -> None:
         self._model, self._scorer, self._align = model, scorer, align
         self._weights = weights or scorer.idf
+        self._key = encoder_key(scorer.settings) if keeps_matches else None
         self._cache = VectorCache(model.encoder)
         self._queue: deque[_Queued] = deque()
 
@@ -66,7 +69,9 @@ class PairScorer:
     def score(self, pairs: Sequence[Pair]) -> pd.DataFrame:
         frames = [scores for _, scores in self.stream([pairs])]
         empty = [] if frames else [score_columns([], self._read(self._start([])), self._scorer)]
-        return pd.concat(frames + empty, ignore_index=True).drop(columns=list(SIMILARITY))
+        return pd.concat(frames + empty, ignore_index=True).drop(
+            columns=[*SIMILARITY, MATCHES, REUSED]
+        )
 
     def score_grouped(self, pairs: Sequence[Pair]) -> pd.DataFrame:
         """The same result. Rows of one reference are scored together, while it is cached."""
@@ -92,7 +97,9 @@ class PairScorer:
         if rows and is_wide(rows[0]):
             work = WideWork(rows[0], *shared)
         else:
-            work = PairWork([row for row in rows if row.status == OK], *shared, self._align)
+            work = PairWork(
+                [row for row in rows if row.status == OK], *shared, self._align, self._key
+            )
         return _Queued(rows, work, submit(self._model.encoder, work.steps))
 
     def _finish(self) -> tuple[list[Pair], pd.DataFrame]:

@@ -18,6 +18,7 @@ class Pair(NamedTuple):
     language: str
     columns: str | None = None  # for a user's function: the id, the prompt and more, as JSON
     is_twin: bool = False  # the next pair without its Markdown, scored for the signals alone
+    lent: bytes | None = None  # matches that an earlier run kept of these texts
 
 
 class Row(NamedTuple):

@@ -1,5 +1,6 @@
 """A readable name for all that changes a score, and whether two such names can be compared."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 
 from bertscore_udf.metric.baseline import PUBLISHED, Baseline
@@ -40,6 +41,12 @@ def settings_parts(settings: ScorerSettings) -> dict[str, str]:
         **({"clean": "+".join(settings.clean)} if settings.clean else {}),
         "v": str(METRIC_VERSION),
     }
+
+
+def encoder_key(settings: ScorerSettings) -> bytes:
+    """All that a token's best match depends on, but for the tokens."""
+    parts = settings.checkpoint.revision, settings.layer, settings.dtype, METRIC_VERSION
+    return hashlib.sha256(repr(parts).encode()).digest()
 
 
 def cleaning(steps: Iterable[str]) -> str:

@@ -37,16 +37,14 @@ def store_labels(run: StoredRun, file: LabelFile, is_random: bool, labeller: str
         if (count := labelled.count()) > _MOST_LABELS:
             raise InputError(f"An estimate takes up to {_MOST_LABELS:,} labels, and not {count:,}.")
         scored = run.read(SCORES).where(F.col("status").isin(*SCORED))
-        drawn_at = [each.generation for each in forms if each.generation in record.generations]
+        drawn_at = [each.generation for each in forms if each.generation in record.editions]
         name = "" if isinstance(file.source, DataFrame) else os.path.basename(file.source)
         values = {
             "made_by": F.lit(PEOPLE),
             "labeller": F.lit(labeller or (f"people, in {name}" if name else PEOPLE)),
             "label": F.col("accept").cast("double"),
             "chance": F.col("chance") if forms else F.lit(count / scored.count()),
-            "generation": F.lit(
-                min(drawn_at, key=record.generations.index, default=record.generation)
-            ),
+            "generation": F.lit(min(drawn_at, key=record.editions.index, default=record.edition)),
             **dict.fromkeys(("problem", "content_hash"), F.lit(None).cast("string")),
         }
         labels = labelled.withColumns(values).select("id", "row_hash", *values)

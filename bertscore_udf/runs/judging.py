@@ -53,7 +53,7 @@ def judge_run(run: StoredRun, settings: JudgeSettings) -> None:
                 "content_hash": hashes[row["id"]],
                 "made_by": MODEL,
                 "labeller": settings.judge,
-                "generation": record.generation,
+                "generation": record.edition,
             }
             for row in rows
         ]

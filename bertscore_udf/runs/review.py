@@ -53,7 +53,7 @@ class Form(NamedTuple):
 
     def require_drawn_from(self, run: RunRecord) -> None:
         """Another night may have the same ids, with other answers."""
-        if not (self.generation in run.generations or run.input_fingerprint.startswith(self.input)):
+        if not (self.generation in run.editions or run.input_fingerprint.startswith(self.input)):
             raise InputError(
                 f'That sheet was drawn from other answers than those of "{run.run_id}". '
                 "Name the run that it is of, or draw a new one."
@@ -83,7 +83,7 @@ def review(
     require_texts(run)
     only = run.only and f"{run.only.column}={run.only.value or ''}"
     record, picked = run.record, 0 if kind == "random" else rows // 2 if blind else rows
-    drawn_as = picked < rows, record.dimensions, record.generation, record.input_fingerprint[:12]
+    drawn_as = picked < rows, record.dimensions, record.edition, record.input_fingerprint[:12]
     form = Form(kind, picked, against, only or None, run.metric, *drawn_as)
     chosen, known = chosen_rows(run, form), dict[str, str]()
     if form.has_random_rows:

@@ -155,8 +155,8 @@ class Run:
         Args:
             only: `COLUMN=VALUE`, for one failing slice. The other failures stay open.
         """
-        seen, stored = self.record.generation, self._stored
-        if seen != stored.record.generation:
+        seen, stored = self.record.edition, self._stored
+        if seen != stored.record.edition:
             raise Conflict(f'"{self.run_id}" has changed since it was read. Look at it again.')
         series = Series(stored.tables, stored.record.series)
         series.accept(stored, None if only is None else Only.parse(only))

@@ -43,13 +43,13 @@ class Series:
         self._read = dict(self.rows)
         self.history = History(
             {k: EVENTS.validate_json(self.rows[k].events) if k in self.rows else () for k in order},
-            {k: record.generations for k, record in self.records.items()},
+            {k: record.editions for k, record in self.records.items()},
         )
 
     def row(self, record: RunRecord) -> VerdictRow | None:
         """Its verdict, unless its rows have changed since."""
         row = self.rows.get(record.run_id)
-        return row if row and row.generation == record.generation else None
+        return row if row and row.generation == record.edition else None
 
     def other_side(self, run: StoredRun, against: str) -> list[AcceptedNight]:
         if against != ACCEPTED:
@@ -115,7 +115,7 @@ class Series:
 
     def _judge(self, run: StoredRun, rules: GateRules) -> Verdict:
         record = run.record
-        if self.records[record.run_id].generation != record.generation:
+        if self.records[record.run_id].edition != record.edition:
             raise Conflict(f'"{record.run_id}" has changed meanwhile. Run the command again.')
         try:
             verdict, event = gate_night(
@@ -157,12 +157,11 @@ class Series:
         accepted = {each.night.generation for each in self.history.state(run_id).accepted}
         columns |= {
             "events": EVENTS.dump_json(list(self.history.events[run_id])).decode(),
-            "is_yardstick": record.generation in accepted,
+            "is_yardstick": record.edition in accepted,
         }
         if before is None:
-            own = record.model_dump(
-                include={"run_id", "generation", "series", "date", "started_at"}
-            )
+            own = record.model_dump(include={"run_id", "series", "date", "started_at"})
+            own["generation"] = record.edition
             told = {"notified", "notified_of", "notified_at"}
             own |= self.rows[run_id].model_dump(include=told) if run_id in self.rows else {}
             self.rows[run_id] = VerdictRow(

@@ -105,7 +105,7 @@ def _score() -> Column:
 
 
 def _populations(run: StoredRun, scores: DataFrame, generation: str) -> dict[Slice, Population]:
-    generations, weight, x = run.record.generations, F.col("weight"), F.col("score")
+    generations, weight, x = run.record.editions, F.col("weight"), F.col("score")
     later = generations[generations.index(generation) + 1 :] if generation in generations else []
     is_late = F.coalesce("origin", "generation").isin(later).cast("double")
     sliced = by_slice(scores, run.record.dimensions).withColumn("score", _score())

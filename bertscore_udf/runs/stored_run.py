@@ -59,7 +59,7 @@ class StoredRun:
 
     @property
     def night(self) -> Night:
-        return Night(self.record.run_id, self.record.generation)
+        return Night(self.record.run_id, self.record.edition)
 
     @property
     def metric(self) -> str:
@@ -103,7 +103,7 @@ class StoredRun:
     def other(self, against: str) -> list[AcceptedNight]:
         records = self.earlier()[-1:] if against == PREVIOUS else [self.runs.complete(against)]
         self.known |= {each.run_id: each for each in records}
-        return [AcceptedNight(Night(each.run_id, each.generation)) for each in records]
+        return [AcceptedNight(Night(each.run_id, each.edition)) for each in records]
 
     def measured(self, measure: Measure, record: RunRecord | None = None) -> DataFrame:
         return with_measured(self.read(SCORES, record or self.record), measure)
@@ -191,7 +191,7 @@ class StoredRun:
                 verdict="fail" if own.failing_since else own.verdict,
                 is_accepted=own.accepted_at is not None,
             )
-            if (own := verdicts.get(night.run_id)) and own.generation == run.generation
+            if (own := verdicts.get(night.run_id)) and own.generation == run.edition
             else night
             for night, run in zip(trend.nights, runs, strict=True)
         ]
@@ -220,9 +220,9 @@ class StoredRun:
         def scores(night: Night) -> DataFrame:
             record = self.record if night == self.night else self.known[night.run_id]
             rows = self.measured(measure, record)
-            if night.generation != record.generation:  # the rows that it had before an update
-                seen = record.generations.index(night.generation) + 1
-                rows = rows.where(~F.col("origin").isin(record.generations[seen:]))
+            if night.generation != record.edition:  # the rows that it had before an update
+                seen = record.editions.index(night.generation) + 1
+                rows = rows.where(~F.col("origin").isin(record.editions[seen:]))
             if len({each.question_kind for each in records}) > 1:
                 rows = rows.withColumn("question", F.col("reference_hash"))
             if languages:

@@ -20,7 +20,7 @@ def notify(run: StoredRun, rules: GateRules, urls: Sequence[str], report: object
     run_id, is_failure = run.record.run_id, verdict.verdict == FAIL
     failing, told = incidents(series.history.state().failures), _told(series)
     if is_failure and not verdict.failing_since:  # too small, or against one run: nothing is open
-        failing = [*failing, f"the run {run.record.generation}"]
+        failing = [*failing, f"the run {run.record.edition}"]
     is_recovery = rules.is_of_the_series and not failing and any(" since " in t for t in told)
     if not (set(failing) - set(told) if is_failure else is_recovery):
         return

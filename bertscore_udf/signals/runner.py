@@ -59,7 +59,7 @@ def measure_answers(
 def merged(results: Iterable[tuple[int, Measurement]]) -> dict[int, Measurement]:
     rows: dict[int, Measurement] = {}
     for at, found in results:
-        own = rows.setdefault(at, Measurement())
+        own = rows.get(at) or rows.setdefault(at, Measurement())
         own.numbers |= found.numbers
         own.flags |= found.flags
         own.notices += found.notices

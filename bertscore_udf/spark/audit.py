@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.statuses import OK
-from bertscore_udf.spark.placement import Placement
+from bertscore_udf.spark.placement import Placement, with_scoring_resources
 from bertscore_udf.spark.texts import expected_status
 from bertscore_udf.spark.udf import ScoringUdf
 
@@ -24,7 +24,7 @@ def audit(pairs: DataFrame, scorer: FittedScorer, placement: Placement) -> dict[
             replace(scorer, settings=replace(scorer.settings, dtype=each)),
             replace(placement, tasks=1),
         )
-        rows = udf.apply_to_pairs(sample).select("id", "raw_f1").collect()
+        rows = with_scoring_resources(udf.apply_to_pairs(sample).select("id", "raw_f1")).collect()
         found.append({row["id"]: row["raw_f1"] for row in rows if row["raw_f1"] is not None})
     exact, quick = found
     if not exact:

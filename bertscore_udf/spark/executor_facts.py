@@ -39,7 +39,7 @@ def facts(question: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _on_its_device(scorer: dict[str, Any] | None, device: str | None) -> dict[str, Any]:
-    from bertscore_udf.encoder.device import choose_device, usable_gpus, why_no_gpu
+    from bertscore_udf.encoder.device import choose_device, hardware_name, usable_gpus, why_no_gpu
     from bertscore_udf.spark.worker import task_device
 
     found: dict[str, Any] = {"addresses": list(assigned_gpus())}
@@ -47,7 +47,8 @@ def _on_its_device(scorer: dict[str, Any] | None, device: str | None) -> dict[st
         chosen = (
             task_device(usable_gpus()) if device in (None, "cuda") and usable_gpus() else device
         )
-        found["device"] = str(choose_device(chosen))
+        found["device"] = str(target := choose_device(chosen))
+        found["hardware"] = hardware_name(target)
         if device is None:
             found["gpu_fault"] = why_no_gpu(is_expected=bool(found["addresses"]))
     except Exception as error:

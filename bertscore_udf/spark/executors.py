@@ -69,6 +69,11 @@ def ask_executors(
         return [{"host": "the executors", "python_fault": cause_of(error)}]
 
 
+def scoring_hardware(spark: SparkSession, device: str | None) -> str:
+    answers = ask_executors(spark, [], load=True, device=device)
+    return "; ".join(sorted({each.get("hardware", "") for each in answers}))
+
+
 def check_package(answers: Sequence[Facts]) -> Check:
     build, ours = package_build(), library_versions()
     if found := _by_host(answers, (each.get("python_fault") for each in answers)):

@@ -18,6 +18,7 @@ from bertscore_udf.spark.package import package_build
 _ROWS_WORTH_A_WORKER = 500  # fewer are scored sooner than another copy of the model loads
 _MOST_LOCAL_WORKERS = 4  # each holds the model, and threads can use the other cores
 _TASKS_PER_SLOT = 2
+_PART_ROWS_A_SLOT = 100_000
 _SCORING_CPUS, _SCORING_GPUS = "spark.bertscore.scoring.cpus", "spark.bertscore.scoring.gpus"
 
 
@@ -39,6 +40,11 @@ def place(spark: SparkSession, rows: int, partitions: int | None, device: str | 
     on_gpu = device.startswith("cuda") if device else shutil.which("nvidia-smi") is not None
     tasks = partitions or (1 if on_gpu else min(worthwhile, slots, _MOST_LOCAL_WORKERS))
     return Placement(tasks, device, max(1, min(slots, _own_cores()) // min(tasks, slots)))
+
+
+def rows_a_part(spark: SparkSession, given: int | None) -> int:
+    """So many for each slot that a part takes as long on any cluster."""
+    return given or _PART_ROWS_A_SLOT * scoring_slots(spark)
 
 
 def is_local(spark: SparkSession) -> bool:

@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.encoder.texts import MAX_CHARACTERS
-from bertscore_udf.metric.columns import SCORES
+from bertscore_udf.metric.columns import MATCHES, REUSED, SCORES
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.rows import Pair
 from bertscore_udf.signals.base import Signal
@@ -29,6 +29,8 @@ _FIELDS = {
 }
 _JSON_FIELDS = {"checks": "map<string,string>", "signals": "map<string,double>"}
 ADDED_COLUMNS = (*_FIELDS, "lexical", "signature", "idf_id")
+_OF_REUSE = {MATCHES: "binary", REUSED: "boolean"}
+_Batch = tuple[pd.Series, pd.Series, pd.Series, pd.Series, pd.Series]
 _RESULT = "_bertscore"
 
 
@@ -55,21 +57,24 @@ class ScoringUdf:
         language: Column,
         names: dict[str, str] | None = None,
         columns: Column | None = None,
+        lent: Column | None = None,
     ) -> DataFrame:
         """Adds ADDED_COLUMNS, or those in `names`, renamed. Runs no Spark action.
 
-        The frame's own columns never pass through pandas.
+        The frame's own columns never pass through pandas. With `lent`, matches are kept too.
         """
 
+        kinds = _FIELDS | (_OF_REUSE if lent is not None else {})
+
         def score(
-            batches: Iterator[tuple[pd.Series, pd.Series, pd.Series, pd.Series]],
+            batches: Iterator[_Batch],
         ) -> Iterator[pd.DataFrame]:
-            yield from self._score_batches(batches)
+            yield from self._score_batches(batches, [*kinds])
 
         def within_limit(text: Column) -> Column:
             return text.substr(1, MAX_CHARACTERS + 1)  # still too long, but fits a batch
 
-        schema = ", ".join(f"{name} {kind}" for name, kind in _FIELDS.items())
+        schema = ", ".join(f"{name} {kind}" for name, kind in kinds.items())
         # Nondeterministic, or a filter on a score would make the optimizer run the UDF twice.
         udf = F.pandas_udf(score, schema).asNondeterministic()  # type: ignore[call-overload]
         result = udf(
@@ -77,8 +82,9 @@ class ScoringUdf:
             F.transform(references, within_limit),
             language,
             F.lit("") if columns is None else columns,
+            (F.lit(None) if lent is None else lent).cast("binary"),
         )
-        fields = {name: F.col(_RESULT)[name] for name in _FIELDS}
+        fields = {name: F.col(_RESULT)[name] for name in kinds}
         fields |= {name: F.from_json(fields[name], kind) for name, kind in _JSON_FIELDS.items()}
         lexical = F.map_filter(fields["signals"], lambda name, _: name.isin(*LEXICAL))
         fields["lexical"] = F.when(fields["bleu_statistics"].isNotNull(), lexical)
@@ -87,29 +93,27 @@ class ScoringUdf:
         added = (fields[name].alias(alias) for name, alias in names.items())
         return frame.withColumn(_RESULT, result).select("*", *added).drop(_RESULT)
 
-    def apply_to_pairs(self, pairs: DataFrame) -> DataFrame:
-        """For rows of `pairs`. One that has a status already never reaches the encoder."""
-        candidate, references, is_open = (
-            F.col("candidate"),
-            F.col("references"),
-            F.col("status").isNull(),
-        )
-        spread = Balancer(pairs.where(is_open), candidate, references).tasks(
-            self.placement.tasks or 1
-        )
-        merged = {"status": F.col("_status"), "flags": F.concat("flags", "_flags")}
-        merged["signals"] = F.map_concat("signals", "_signals")
-        names = {name: f"_{name}" if name in merged else name for name in ADDED_COLUMNS}
+    def apply_to_pairs(self, pairs: DataFrame, reuse: bool = False) -> DataFrame:
+        """For rows of `pairs`. One that has a status already goes through without its texts."""
+        is_open = F.col("status").isNull()
+        given = {
+            "candidate": F.when(is_open, F.col("candidate")),
+            "references": F.when(is_open, F.col("references")).otherwise(F.array()),
+            MATCHES: F.when(F.lit(reuse), F.col(MATCHES)),
+        }
+        spread = Balancer.of_pairs(pairs.withColumns(given)).tasks(self.placement.tasks or 1)
+        merged = {
+            "status": F.coalesce("status", "_status"),
+            "flags": F.concat("flags", "_flags"),
+            "signals": F.map_concat("signals", "_signals"),
+            MATCHES: F.col(f"_{MATCHES}"),
+            REUSED: F.col(f"_{REUSED}") & F.lit(reuse),
+        }
+        names = {n: f"_{n}" if n in merged else n for n in (*ADDED_COLUMNS, *_OF_REUSE)}
         columns = own_columns() if any(each.needs_columns for each in self.signals) else None
-        scored = self.apply(spread, candidate, references, F.col("language"), names, columns)
-        settled = pairs.where(~is_open).withColumns(
-            {
-                **self._identity,
-                **dict.fromkeys(["candidate_tokens", "reference_tokens"], F.lit(0)),
-                "checks": F.create_map().cast(_JSON_FIELDS["checks"]),
-            }
-        )
-        return scored.withColumns(merged).unionByName(settled, allowMissingColumns=True)
+        candidate, references, language = map(F.col, ("candidate", "references", "language"))
+        scored = self.apply(spread, candidate, references, language, names, columns, F.col(MATCHES))
+        return scored.withColumns(merged)
 
     @property
     def _identity(self) -> dict[str, Column]:
@@ -118,15 +122,15 @@ class ScoringUdf:
             "idf_id": F.lit(self.scorer.idf_id).cast("string"),
         }
 
-    def _score_batches(
-        self, batches: Iterator[tuple[pd.Series, pd.Series, pd.Series, pd.Series]]
-    ) -> Iterator[pd.DataFrame]:
+    def _score_batches(self, batches: Iterator[_Batch], names: list[str]) -> Iterator[pd.DataFrame]:
         from bertscore_udf.scoring_task import ScoringTask
 
         def as_pairs(batch: tuple[pd.Series, ...]) -> list[Pair]:
             return [
-                Pair(c if isinstance(c, str) else None, tuple(r), language, columns)
-                for c, r, language, columns in zip(*(each.tolist() for each in batch), strict=True)
+                Pair(c if isinstance(c, str) else None, tuple(r), language, columns, lent=lent)
+                for c, r, language, columns, lent in zip(
+                    *(each.tolist() for each in batch), strict=True
+                )
             ]
 
         if (first := next(batches, None)) is None:  # an empty partition loads nothing
@@ -134,7 +138,13 @@ class ScoringUdf:
         with model_for(self.scorer.settings, self.placement) as model:
             cores = task_cores(self.placement)
             task = ScoringTask(
-                model, self.scorer, self.signals, self.keep_text, cores, self.on_rows
+                model,
+                self.scorer,
+                self.signals,
+                self.keep_text,
+                cores,
+                self.on_rows,
+                MATCHES in names,
             )
             for scores in task.run(map(as_pairs, chain([first], batches))):
-                yield scores[list(_FIELDS)]
+                yield scores[names]

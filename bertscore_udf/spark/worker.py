@@ -19,6 +19,8 @@ from bertscore_udf.spark.placement import Placement
 if TYPE_CHECKING:
     from bertscore_udf.encoder.model import LoadedModel
 
+_OBJECTS_A_COLLECTION = 100_000  # of 700: a chunk's rows make many, and nearly no cycles
+
 
 @contextmanager
 def model_for(settings: ScorerSettings, placement: Placement) -> Iterator["LoadedModel"]:
@@ -52,6 +54,7 @@ def load_once(key: tuple[Checkpoint, int, str, str], device: str | None) -> "Loa
         cause = why_no_gpu(is_expected=True)
         model.encoder.notices.append(f"Spark gave the task a GPU, but it runs on the CPU: {cause}.")
     gc.freeze()  # or each full collection walks torch's objects, and the device waits meanwhile
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     return model
 
 

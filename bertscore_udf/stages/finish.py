@@ -2,14 +2,18 @@
 
 import logging
 from collections import Counter
+from contextlib import nullcontext
 
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.aggregates.slicing import with_kept_as_slices
 from bertscore_udf.aggregates.summary import summarise
 from bertscore_udf.errors import RunError, cause_of, warn
+from bertscore_udf.metric.columns import REUSED
 from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 from bertscore_udf.record import COMPLETE, Threshold, now
+from bertscore_udf.spark.caching import SMALL_ROWS, cached
 from bertscore_udf.stages.run_writer import RunWriter
 from bertscore_udf.stages.scoring import scores_of
 from bertscore_udf.tables.schemas import RUNS, SLICES, VERDICTS
@@ -17,7 +21,18 @@ from bertscore_udf.tables.schemas import RUNS, SLICES, VERDICTS
 log = logging.getLogger(__name__)
 
 
-def check_scores(writer: RunWriter, parts_scored: list[int], max_unscored: float) -> None:
+def summarise_run(
+    writer: RunWriter, parts_scored: list[int], max_unscored: float, threshold: Threshold | None
+) -> None:
+    is_small = writer.record.stored_rows <= SMALL_ROWS
+    with cached(scores_of(writer)) if is_small else nullcontext(scores_of(writer)) as scores:
+        _check_scores(writer, scores, parts_scored, max_unscored)
+        _write_slices(writer, scores, threshold)
+
+
+def _check_scores(
+    writer: RunWriter, scores: DataFrame, parts_scored: list[int], max_unscored: float
+) -> None:
     record = writer.record
     tokens = F.when(
         F.col("part").isin(parts_scored), F.col("candidate_tokens") + F.col("reference_tokens")
@@ -26,8 +41,9 @@ def check_scores(writer: RunWriter, parts_scored: list[int], max_unscored: float
         F.count("*").alias("rows"),
         F.sum(tokens).alias("tokens"),
         F.sum("weight").alias("weight"),
+        F.count_if(REUSED).alias(REUSED),
     )
-    groups = scores_of(writer).groupBy("status", "backend", "notices").agg(*totals).collect()
+    groups = scores.groupBy("status", "backend", "notices").agg(*totals).collect()
     notices: Counter[str] = Counter()
     for group in groups:
         notices.update(dict.fromkeys(group["notices"] or (), group["rows"]))
@@ -38,6 +54,9 @@ def check_scores(writer: RunWriter, parts_scored: list[int], max_unscored: float
     speed = sum(group["tokens"] or 0 for group in groups) / record.timings["scores"]
     backends = sorted({group["backend"] for group in groups} - {None})
     writer.note(backends=backends, tokens_per_second=speed if parts_scored else None)
+    if record.config.reuse:
+        writer.note(counts=record.counts | {REUSED: (reused := sum(g[REUSED] for g in groups))})
+        log.info("reused: %s of %s rows", f"{reused:,}", f"{record.stored_rows:,}")
 
     if (rows := sum(group["rows"] for group in groups)) != record.stored_rows:
         raise RunError(
@@ -57,25 +76,28 @@ def check_scores(writer: RunWriter, parts_scored: list[int], max_unscored: float
         )
 
 
-def write_slices(writer: RunWriter, threshold: Threshold | None) -> None:
+def _write_slices(writer: RunWriter, scores: DataFrame, threshold: Threshold | None) -> None:
     record = writer.record
     rule = threshold.rule_for(record) if threshold else None
     with writer.stage("slices", f"{record.rows:,} rows"):
         added = [name for name in record.slice_columns if name not in record.config.slice_columns]
-        scores = with_kept_as_slices(scores_of(writer), added)
+        scores = with_kept_as_slices(scores, added)
         writer.write(SLICES, summarise(scores, record.dimensions, record, rule))
 
 
 def complete(writer: RunWriter) -> None:
     log.debug("complete: started")
     writer.tables.create_views()
-    writer.save(state=COMPLETE, finished_at=now())
+    edition = writer.whole.model_dump(include={"generation", "last_update", "is_merging"})
+    writer.save(state=COMPLETE, finished_at=now(), **edition)
 
 
 def tidy_up(writer: RunWriter) -> None:
     """After `complete`, so that a resume never lacks its pairs; and again on each rerun."""
+    if writer.record.is_merging:
+        writer.record = writer.runs.merge_update(writer.record)
     record, config = writer.record, writer.record.config
-    if not (writer.is_first_try or record.pending):
+    if not (writer.is_new_run or record.pending):
         log.debug("tidy up: started")
         writer.runs.delete_other_generations(record)
     # An update of a pruned run holds only the late rows' texts.

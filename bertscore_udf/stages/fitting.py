@@ -28,7 +28,8 @@ def fit_scorer(
     placement = place(tables.spark, record.rows, execution.partitions, execution.device)
     corpus = _RunCorpus(writer.read(PAIRS), start.settings, placement, tables, record.generation)
     scorer = fit(start, corpus, languages, lambda name: writer.stage(name, listing(languages, 10)))
-    if scorer.idf and scorer.idf is not start.idf:
+    is_stored = any(run.idf_id == scorer.idf_id for run in writer.runs.series(record.series))
+    if scorer.idf and scorer.idf is not start.idf and not is_stored:
         statistics.save_idf(tables, scorer.idf, scorer.settings)
     writer.note(
         signature=scorer.signature,

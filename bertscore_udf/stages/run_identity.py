@@ -123,6 +123,7 @@ def new_record(
     settings: ScorerSettings,
     signals: Sequence[Signal],
     checked: CheckedInput,
+    part_rows: int,
 ) -> RunRecord:
     """Takes all settings, because it records them."""
     date, rows = identity.date, checked.profile.rows
@@ -145,7 +146,7 @@ def new_record(
         rows=rows,
         question_kind=(identity.to_update or checked).question_kind,
         golden_fingerprint=checked.golden_fingerprint,
-        parts=ceil((rows - checked.counts.get("not_sampled", 0)) / config.part_rows),
+        parts=ceil((rows - checked.counts.get("not_sampled", 0)) / part_rows),
         malformed=checked.malformed,
         counts=checked.counts,
         warnings=checked.warnings,

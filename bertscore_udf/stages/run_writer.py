@@ -1,7 +1,8 @@
 """The commit protocol: rows are written under a generation, and one commit makes that the run.
 
 A complete run that is overwritten or updated stays as it is meanwhile: its row of `runs` only notes
-the replacement, whose rows lie beside its own.
+the replacement, whose rows lie beside its own. An update writes only its own rows. Once it is
+complete they are merged into the run's generation.
 """
 
 import logging
@@ -30,8 +31,20 @@ class RunWriter:
 
     def __init__(self, tables: Tables, record: RunRecord, stored: RunRecord | None) -> None:
         self.tables, self.runs, self.record = tables, Runs(tables), record
-        self.is_first_try = stored is None  # so no table holds rows of this run
+        self.is_new_run = stored is None
         self.replaced = stored if stored and stored.state == COMPLETE else None
+        self.updated = self.replaced if record.config.update else None
+        unfinished = self.replaced.pending if self.replaced else stored
+        # Then no table holds rows of this generation.
+        self.is_first_try = unfinished is None or unfinished.generation != record.generation
+
+    @property
+    def whole(self) -> RunRecord:
+        """The run as it will be read: an update's rows together with those that stay."""
+        if self.updated is None:
+            return self.record
+        own = {"generation": self.updated.generation, "last_update": self.record.generation}
+        return self.record.changed(**own, is_merging=True)
 
     @property
     def writes_first(self) -> bool:
@@ -80,6 +93,8 @@ def write_run(tables: Tables, record: RunRecord, pairs: DataFrame) -> Iterator[R
         runs.prepare_to_write()
     with tables.locks.run(record.run_id):
         stored = runs.find(record.run_id)
+        if stored and stored.is_merging and stored.state == COMPLETE:
+            stored = runs.merge_update(stored)
         writer = RunWriter(tables, _record_to_write(runs, stored, record, pairs), stored)
         if writer.record.state == COMPLETE:
             log.info('The run "%s" is complete already: nothing is scored', record.run_id)

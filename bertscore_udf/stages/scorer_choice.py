@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 
 from bertscore_udf.config import CORRECT, PREVIOUS, Config, ScorerOptions, SignalSettings
+from bertscore_udf.config.scorer import settings_for
 from bertscore_udf.encoder.checkpoint import Checkpoint, hash_of_hub_files
 from bertscore_udf.errors import InputError
 from bertscore_udf.metric.fit import FittedScorer
@@ -11,7 +12,6 @@ from bertscore_udf.metric.languages import PER_ROW
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.record import RunRecord, Threshold, require_one_scorer
 from bertscore_udf.runs.stored_scorer import stored_scorer
-from bertscore_udf.scorer import settings_for
 from bertscore_udf.signals import enabled_signals
 from bertscore_udf.signals.base import Signal
 from bertscore_udf.signals.correct.signal import with_fit

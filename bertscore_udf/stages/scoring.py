@@ -10,8 +10,10 @@ from pyspark.sql import functions as F
 from bertscore_udf.config import ExecutionSettings
 from bertscore_udf.errors import warn
 from bertscore_udf.metric.fit import FittedScorer
+from bertscore_udf.metric.signature import encoder_key
 from bertscore_udf.signals.base import Signal
-from bertscore_udf.spark.audit import audit, past_bounds
+from bertscore_udf.spark.audit import SAMPLE_ROWS, audit, past_bounds
+from bertscore_udf.spark.executors import scoring_hardware
 from bertscore_udf.spark.placement import place, with_scoring_resources
 from bertscore_udf.spark.udf import ScoringUdf
 from bertscore_udf.stages.progress import Progress, watching
@@ -20,6 +22,8 @@ from bertscore_udf.stages.storing import to_score
 from bertscore_udf.tables.schemas import SCORES
 
 log = logging.getLogger(__name__)
+
+_QUICK_ROWS = 500  # other writers can wait while so few are scored
 
 
 def score_parts(
@@ -32,15 +36,10 @@ def score_parts(
     """Returns the parts that it scored."""
     pairs, record, spark = to_score(writer), writer.record, writer.tables.spark
     if scorer.settings.dtype != "float32":
-        with writer.stage("audit", f"{scorer.settings.dtype} against float32"):
-            writer.note(audit=audit(pairs, scorer, place(spark, 1, 1, execution.device)))
-        if fault := past_bounds(scorer.settings.dtype, writer.record.audit):
-            warn(fault)
-            writer.note(warnings=list(dict.fromkeys([*record.warnings, fault])))
-            scorer = replace(scorer, settings=replace(scorer.settings, dtype="float32"))
-    is_one_part = writer.is_first_try and record.parts == 1
+        scorer = _audited(writer, pairs, scorer, execution.device)
+    is_one_part = writer.is_first_try and record.parts == 1 and not writer.updated
     sizes = {0: record.stored_rows} if is_one_part else _part_sizes(pairs)
-    finished = {} if writer.is_first_try else _part_sizes(scores_of(writer))
+    finished = {} if writer.is_first_try else _part_sizes(_own_scores(writer))
     missing = sorted(part for part, rows in sizes.items() if finished.get(part) != rows)
     done = record.stored_rows - sum(sizes[part] for part in missing)
 
@@ -52,17 +51,51 @@ def score_parts(
             placement = place(spark, sizes[part], execution.partitions, execution.device)
             with watching(progress, done, sizes[part], record.stored_rows) as counter:
                 udf = ScoringUdf(scorer, placement, signals, record.config.keep_text, counter)
-                scored = udf.apply_to_pairs(pairs.where(F.col("part") == part))
+                scored = udf.apply_to_pairs(pairs.where(F.col("part") == part), execution.reuse)
                 scored = scored.withColumns(
                     {"origin": F.lit(None), "signature": F.lit(record.signature)}
                 )
-                writer.write(SCORES, with_scoring_resources(scored), slow=True, part=part)
+                writer.write(
+                    SCORES,
+                    with_scoring_resources(scored),
+                    slow=sizes[part] > _QUICK_ROWS,
+                    part=part,
+                )
             done += sizes[part]
     return missing
 
 
+def _audited(
+    writer: RunWriter, pairs: DataFrame, scorer: FittedScorer, device: str | None
+) -> FittedScorer:
+    """In float32 if the lower precision is too far off. An earlier run's audit stands."""
+    spark, dtype = writer.tables.spark, scorer.settings.dtype
+    hardware = scoring_hardware(spark, device)
+    enough = min(SAMPLE_ROWS, writer.record.stored_rows) / 2
+    stored = (
+        run.audit
+        for run in reversed(writer.runs.all())
+        if (run.audited_on, encoder_key(run.scorer_settings))
+        == (hardware, encoder_key(scorer.settings))
+        and run.audit.get("rows", 0) >= enough
+    )
+    if (found := next(stored, None)) is None:
+        with writer.stage("audit", f"{dtype} against float32"):
+            found = audit(pairs, scorer, place(spark, 1, 1, device))
+    writer.note(audit=found, audited_on=hardware)
+    if not (fault := past_bounds(dtype, found)):
+        return scorer
+    warn(fault)
+    writer.note(warnings=list(dict.fromkeys([*writer.record.warnings, fault])))
+    return replace(scorer, settings=replace(scorer.settings, dtype="float32"))
+
+
 def scores_of(writer: RunWriter) -> DataFrame:
-    """The run's rows that its present scorer wrote."""
+    return writer.runs.rows(SCORES, writer.whole) if writer.updated else _own_scores(writer)
+
+
+def _own_scores(writer: RunWriter) -> DataFrame:
+    """The generation's rows that its present scorer wrote."""
     same_idf = F.col("idf_id").eqNullSafe(F.lit(writer.record.idf_id))
     return writer.read(SCORES).where((F.col("signature") == writer.record.signature) & same_idf)
 

@@ -1,4 +1,4 @@
-"""Stores the pairs that both passes read. For an update, carries the unchanged rows over."""
+"""Stores the pairs that both passes read, each with the matches that the night before kept."""
 
 from math import ceil
 
@@ -8,84 +8,105 @@ from pyspark.sql import functions as F
 from bertscore_udf.inputs.pairs import COPIES
 from bertscore_udf.inputs.profile import profile_pairs
 from bertscore_udf.inputs.questions import question_hash
+from bertscore_udf.metric.columns import MATCHES
+from bertscore_udf.metric.signature import encoder_key
 from bertscore_udf.record import RunRecord
-from bertscore_udf.spark.balance import Balancer
+from bertscore_udf.spark.balance import Balancer, in_partitions
+from bertscore_udf.spark.caching import SMALL_ROWS
 from bertscore_udf.stages.late_rows import rows_to_update, with_row_hash
 from bertscore_udf.stages.reading import CheckedInput
 from bertscore_udf.stages.run_writer import RunWriter
 from bertscore_udf.tables.schemas import PAIRS, SCORES
 
-CARRIED = -1  # the part of the rows that an update does not score again
-NOT_SAMPLED = -2
+NOT_SAMPLED = -2  # the part of the rows that a sample leaves out
+_FILE_ROWS = 50_000
 
 
-def store_pairs(
-    writer: RunWriter, checked: CheckedInput, part_rows: int, to_update: RunRecord | None
-) -> list[str]:
+def store_pairs(writer: RunWriter, checked: CheckedInput, part_rows: int) -> list[str]:
     """Returns the languages that are still to be fitted."""
-    record = writer.record
+    record, updated = writer.record, writer.updated
     pairs = checked.pairs.withColumn("question", question_hash(record.question_kind, record.run_id))
     with writer.stage("pairs", f"{record.rows:,} rows"):
         if writer.is_first_try or writer.read(PAIRS).isEmpty():
-            if not (writer.is_first_try or writer.replaced):
+            if not (writer.is_new_run or writer.replaced):
                 writer.runs.delete_other_generations(record)
-            if to_update:
-                _store_update(writer, pairs, part_rows, to_update)
-            else:
-                writer.write(PAIRS, _to_store(pairs, record))
-    if to_update is None and record.input_fingerprint == checked.profile.fingerprint:
+            late = updated and _late_rows(writer, pairs, updated, part_rows)
+            writer.write(PAIRS, late or _all_rows(writer, pairs))
+    if updated is None and record.input_fingerprint == checked.profile.fingerprint:
         return list(checked.profile.languages)
-    own = writer.read(PAIRS).where(F.col("part") != CARRIED)
+    own = writer.read(PAIRS)
     stored = profile_pairs(with_row_hash(own).withColumn(COPIES, F.lit(1)))
-    if to_update is None:
+    if updated is None:
         return list(stored.languages)
-    carried = _not_scored_again(writer, writer.runs.rows(SCORES, to_update)).count()
-    counts = record.counts | {"scored_by_update": stored.rows, "carried_over": carried}
+    replaced = writer.runs.rows(SCORES, updated).join(own.select("id"), "id", "left_semi")
+    carried = updated.rows - replaced.count()
     writer.note(
         rows=carried + stored.rows,
-        parts=ceil(stored.rows / part_rows),
-        counts=counts,
-        text_kept=to_update.text_kept,
+        parts=updated.parts + ceil(stored.rows / part_rows),
+        counts=record.counts | {"scored_by_update": stored.rows, "carried_over": carried},
+        text_kept=updated.text_kept,
         # Once most rows are others, what was said of the earlier ones no longer holds.
-        updated_from=to_update.generations if carried >= stored.rows else [],
+        updated_from=updated.editions if carried >= stored.rows else [],
     )
-    fitted = {*to_update.scorer_baselines, *to_update.idf_digests}
+    fitted = {*updated.scorer_baselines, *updated.idf_digests}
     return [language for language in stored.languages if language not in fitted]
 
 
-def carry_scores_over(writer: RunWriter, to_update: RunRecord) -> None:
-    """A new language changes the signature, but no score of another language."""
-    scores, record = writer.runs.rows(SCORES, to_update), writer.record
-    identity = {"signature": F.lit(record.signature), "idf_id": F.lit(record.idf_id)}
-    writer.write(SCORES, _not_scored_again(writer, scores).withColumns(identity), part=CARRIED)
-
-
 def to_score(writer: RunWriter) -> DataFrame:
-    return writer.read(PAIRS).where(F.col("part") >= 0)
+    return writer.runs.with_matches(PAIRS, writer.record).where(F.col("part") >= 0)
 
 
-def _to_store(pairs: DataFrame, record: RunRecord) -> DataFrame:
+def _all_rows(writer: RunWriter, pairs: DataFrame) -> DataFrame:
+    record = writer.record
     if not record.is_sample:
-        return _in_parts(pairs, record.parts)
-    left_out = pairs.where(F.col("weight") == 0).withColumn("part", F.lit(NOT_SAMPLED))
-    return _in_parts(pairs.where(F.col("weight") > 0), record.parts).unionByName(left_out)
-
-
-def _store_update(writer: RunWriter, pairs: DataFrame, part_rows: int, run: RunRecord) -> None:
-    earlier = with_row_hash(writer.runs.rows(PAIRS, run))
-    stored = earlier if run.text_kept else writer.runs.rows(SCORES, run)
-    changed = rows_to_update(pairs, stored, writer.record.config.duplicates)
-    carried = earlier.join(changed.select("id"), "id", "left_anti").withColumn(
-        "part", F.lit(CARRIED)
+        return _in_parts(writer, pairs, record.rows, range(record.parts))
+    sample = _in_parts(
+        writer, pairs.where(F.col("weight") > 0), record.stored_rows, range(record.parts)
     )
-    parts = _in_parts(changed, max(1, ceil(changed.count() / part_rows)))
-    writer.write(PAIRS, parts.unionByName(carried, allowMissingColumns=True))
+    left_out = pairs.where(F.col("weight") == 0).withColumn("part", F.lit(NOT_SAMPLED))
+    return sample.unionByName(left_out, allowMissingColumns=True)
 
 
-def _not_scored_again(writer: RunWriter, scores: DataFrame) -> DataFrame:
-    return scores.join(to_score(writer).select("id"), "id", "left_anti")
+def _late_rows(writer: RunWriter, pairs: DataFrame, run: RunRecord, part_rows: int) -> DataFrame:
+    # Format 1 stored no hash of a row, so there it is taken from the texts.
+    texts = with_row_hash(writer.runs.rows(PAIRS, run))
+    stored = texts if run.text_kept else writer.runs.rows(SCORES, run)
+    changed = rows_to_update(pairs, stored, writer.record.config.duplicates)
+    rows = max(1, changed.count())
+    return _in_parts(writer, changed, rows, range(run.parts, run.parts + ceil(rows / part_rows)))
 
 
-def _in_parts(pairs: DataFrame, count: int) -> DataFrame:
-    part = Balancer(pairs, F.col("candidate"), F.col("references")).parts(count)
-    return pairs.withColumn("part", part).repartition(count, "part")
+def _in_parts(writer: RunWriter, pairs: DataFrame, rows: int, parts: range) -> DataFrame:
+    part, files = (
+        Balancer.of_pairs(pairs).bins(len(parts), "part"),
+        ceil(rows / len(parts) / _FILE_ROWS),
+    )
+    placed = _with_lent_matches(writer, pairs.withColumn("part", part + parts.start), rows)
+    file = (F.col("part") - parts.start) * files + F.pmod(F.xxhash64("id"), files).cast("int")
+    return in_partitions(placed, file, len(parts) * files)
+
+
+def _with_lent_matches(writer: RunWriter, pairs: DataFrame, rows: int) -> DataFrame:
+    """They are only candidates: the worker takes those that fit its encoder and tokens."""
+    if (lender := _lender(writer)) is None:
+        return pairs.withColumn(MATCHES, F.lit(None).cast("binary"))
+    texts = ["candidate_hash", "reference_hash"]
+    kept = writer.runs.with_matches(SCORES, lender).where(F.col(MATCHES).isNotNull())
+    # By a key of its own, so that each side is a plain shuffle and Spark can split a busy pair.
+    key = F.concat(*texts)
+    kept = kept.select(*texts, MATCHES).dropDuplicates(texts).select(key.alias("pair"), MATCHES)
+    kept = kept.hint("merge") if rows <= SMALL_ROWS else kept  # a broadcast is a job of its own
+    return pairs.withColumn("pair", key).join(kept, "pair", "left")
+
+
+def _lender(writer: RunWriter) -> RunRecord | None:
+    """The series' last complete night with this encoder."""
+    record = writer.record
+    earlier = writer.runs.before(record.series, record.date, record.started_at)
+    alike = (
+        run
+        for run in reversed(earlier if record.config.reuse else [])
+        if run.run_id != record.run_id
+        and encoder_key(run.scorer_settings) == encoder_key(record.scorer_settings)
+    )
+    return next(alike, None)

@@ -21,6 +21,7 @@ from bertscore_udf.spark.caching import cached
 from bertscore_udf.spark.deployment import require_lasting
 from bertscore_udf.spark.file_systems import spark_path, translate_errors
 from bertscore_udf.tables.expressions import (
+    Key,
     column_definitions,
     matching_keys,
     typed_columns,
@@ -78,7 +79,7 @@ class Tables:
             return [row[0] for row in frame.select(as_json).collect()]
         if self._remembered.get(table.name, [None])[0] != version:
             frame = self.find(table)
-            rows = [] if frame is None else frame.select(as_json, F.input_file_name()).collect()
+            rows = [] if frame is None else frame.select(as_json, "_metadata.file_name").collect()
             self._remembered[table.name] = version, [row for row, _ in rows]
             self._file_counts[table.name] = len({file for _, file in rows})
         return self._remembered[table.name][1]
@@ -152,11 +153,15 @@ class Tables:
         def write() -> None:
             locks = self.locks
             if locks.is_effective() or (locks.are_held_locally and self.find(table) is None):
-                stored = map(json.loads, self.rows_as_json(table))
+                stored = map(json.loads, before := self.rows_as_json(table))
                 own = (row for row in stored if scope.items() <= row.items())
                 if sum(row.get("revision", UNREVISED) for row in own) != read:
                     raise conflict
-                return self._write(table, frame, replaced if read else None)
+                self._write(table, frame, replaced if read else None)
+                if not read and table.name in self._remembered:  # spares reading them back
+                    added = (json.dumps({**row, "revision": revision}) for row in rows)
+                    self._remembered[table.name] = self._last_commit(table), [*before, *added]
+                return
             # With no lock the check is part of the write's own transaction, which Delta guards.
             if self.find(table) is None:
                 self._write(table, frame.limit(0), None)
@@ -177,7 +182,7 @@ class Tables:
         frame: DataFrame,
         slow: bool = False,
         is_new: bool = False,
-        **keys: str | int,
+        **keys: Key,
     ) -> None:
         """One commit that makes `frame` the rows with those keys. Safe to repeat.
 

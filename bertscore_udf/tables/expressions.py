@@ -8,6 +8,8 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.tables.schemas import Table
 
+Key = str | int | list[int]
+
 
 def with_current_columns(frame: DataFrame, table: Table) -> DataFrame:
     """Rows of any format, as the present one has them."""
@@ -24,8 +26,8 @@ def with_current_columns(frame: DataFrame, table: Table) -> DataFrame:
     return frame
 
 
-def typed_columns(table: Table, constants: Mapping[str, str | int]) -> list[Column]:
-    values = {name: F.lit(value) for name, value in constants.items()}
+def typed_columns(table: Table, keys: Mapping[str, Key]) -> list[Column]:
+    values = {name: F.lit(value) for name, value in keys.items() if not isinstance(value, list)}
     return [
         values.get(name, F.col(name)).cast(kind).alias(name, metadata={"comment": comment})
         for name, (kind, comment) in table.columns.items()
@@ -40,10 +42,17 @@ def column_definitions(table: Table, names: Sequence[str]) -> str:
     return ", ".join(map(definition, names))
 
 
-def matching_keys(keys: Mapping[str, str | int]) -> str:
+def matching_keys(keys: Mapping[str, Key]) -> str:
     def literal(value: str | int) -> str:
         if isinstance(value, int) or re.fullmatch(r"[\w.-]+", value, re.ASCII):
             return repr(value)
         return f"CAST(X'{value.encode().hex()}' AS STRING)"  # no setting changes how hex is read
 
-    return " AND ".join(f"{name} = {literal(value)}" for name, value in keys.items())
+    def test(value: Key) -> str:
+        return (
+            f"IN ({', '.join(map(literal, value))})"
+            if isinstance(value, list)
+            else f"= {literal(value)}"
+        )
+
+    return " AND ".join(f"{name} {test(value)}" for name, value in keys.items())

@@ -39,7 +39,7 @@ def latest_labels(tables: Tables, records: Sequence[RunRecord]) -> dict[tuple[st
     return {
         (run_id, made_by): Batch(at, stored.where((F.col("run_id") == run_id) & (time == at)))
         for at, run_id, made_by, generation, fingerprint in sorted(batches.distinct().collect())
-        if generation in runs[run_id].generations or fingerprint == runs[run_id].input_fingerprint
+        if generation in runs[run_id].editions or fingerprint == runs[run_id].input_fingerprint
     }
 
 

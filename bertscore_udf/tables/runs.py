@@ -11,9 +11,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.errors import Conflict, InputError, listing, warn
+from bertscore_udf.metric.columns import MATCHES
 from bertscore_udf.record import COMPLETE, DELETING, RUNNING, RunRecord
 from bertscore_udf.spark.caching import SMALL_ROWS, cached
 from bertscore_udf.tables.delta import Tables
+from bertscore_udf.tables.expressions import Key
 from bertscore_udf.tables.locks import RunIsBusy
 from bertscore_udf.tables.migrations import migrate, rows_of_known_format, upgraded
 from bertscore_udf.tables.schemas import LABELS, PAIRS, RUNS, SCORES, SLICES, Table
@@ -70,24 +72,45 @@ class Runs:
         ]
 
     def rows(self, table: Table, *records: RunRecord) -> DataFrame:
-        """Each run's own generation. An overwrite or a displaced writer may have left others."""
-        generations = {(record.run_id, record.generation) for record in records}
         frame, held = self._held.get(table.name, (None, set()))
-        if frame is None or not generations <= held:
-            frame = self._tables.read(table)
-        rows = frame.where(_belongs_to(records))
+        if frame is None or not {(record.run_id, record.edition) for record in records} <= held:
+            frame = self._tables.read(table).drop(MATCHES)
+        rows = _own_rows(frame, table, records)
         is_small = table is not PAIRS and sum(each.stored_rows for each in records) <= SMALL_ROWS
         return rows.coalesce(1) if is_small else rows  # one partition needs no shuffle
+
+    def with_matches(self, table: Table, record: RunRecord) -> DataFrame:
+        return _own_rows(self._tables.read(table), table, [record])
 
     @contextmanager
     def holding(self, table: Table, records: Sequence[RunRecord]) -> Iterator[None]:
         """Within the block, these runs' rows are read from Delta once."""
         with cached(self.rows(table, *records)) as frame:
-            self._held[table.name] = frame, {(each.run_id, each.generation) for each in records}
+            self._held[table.name] = frame, {(each.run_id, each.edition) for each in records}
             try:
                 yield
             finally:
                 del self._held[table.name]
+
+    def merge_update(self, record: RunRecord) -> RunRecord:
+        """Moves an update's rows into the run's generation, where SQL finds them. Safe to repeat.
+
+        Only the parts that hold its ids are written again.
+        """
+        for table in (PAIRS, SCORES, SLICES):
+            stored = self._tables.read(table, run_id=record.run_id)
+            rows, keys = _own_rows(stored, table, [record]), dict[str, Key](run_id=record.run_id)
+            if table is not SLICES:
+                late = stored.where(F.col("generation") == record.edition).select("id")
+                found = stored.join(late, "id", "left_semi").select("part").distinct().collect()
+                if not (parts := sorted(row[0] for row in found)):
+                    continue
+                rows, keys = rows.where(F.col("part").isin(parts)), keys | {"part": parts}
+            self.require_owner(record)
+            with self._tables.erasing(table):
+                rows = rows.withColumn("generation", F.lit(record.generation))
+                self._tables.replace(table, rows, False, False, **keys)
+        return self.save(record.changed(is_merging=False))
 
     def save(self, record: RunRecord) -> RunRecord:
         """Only if its row is still as it was read."""
@@ -163,6 +186,15 @@ class Runs:
 
 def _record(row: dict[str, Any]) -> RunRecord:
     return upgraded(RunRecord.model_validate(row))
+
+
+def _own_rows(frame: DataFrame, table: Table, records: Sequence[RunRecord]) -> DataFrame:
+    """Each run's own generation. An overwrite or a displaced writer may have left others."""
+    rows = frame.where(_belongs_to(records))
+    if updates := [each.changed(generation=each.edition) for each in records if each.is_merging]:
+        late, same = frame.where(_belongs_to(updates)), ["run_id", *["id"] * (table is not SLICES)]
+        rows = rows.join(late.select(same), same, "left_anti").select(frame.columns).union(late)
+    return rows
 
 
 def _belongs_to(records: Sequence[RunRecord]) -> Column:

@@ -23,7 +23,7 @@ class Table:
 
 _TEXTS = "map<string,string>"
 _RUN = {"run_id": ("string", "The run's name")}
-_GENERATION = {"generation": ("string", "Changes when the run is overwritten or updated")}
+_GENERATION = {"generation": ("string", "Changes when the run is overwritten")}
 _ROW = {
     **_RUN,
     "part": ("int", "The unit of work that is committed at once"),
@@ -85,6 +85,7 @@ PAIRS = Table(
         "logged_candidate": ("string", "The model's output before cleaning, if that changed it"),
         "key": ("string", "The key of its golden row; for an unmatched row, its own"),
         "prompt": ("string", "The question"),
+        "matches": ("binary", "As in scores, from the night before"),
     },
     {
         "status": "IF(problem IS NULL, NULL, 'malformed')",
@@ -121,10 +122,12 @@ SCORES = Table(
         **_IDF_ID,
         **_FROM_INPUT,
         "notices": ("array<string>", "Warnings from the worker that scored the row"),
-        "origin": (
-            "string",
-            "For a row that an update carried over: the generation that scored it",
+        "origin": ("string", "The edition of the run that scored the row; null for the first"),
+        "matches": (
+            "binary",
+            "Each token's best match, for the next night. Only the texts open it",
         ),
+        "reused": ("boolean", "Whether the pair was encoded earlier, tonight or the night before"),
     },
     {
         "signals": "coalesce(lexical, map())",
@@ -218,7 +221,7 @@ LABELS = Table(
         "chance": ("double", "The chance that the row had of being labelled"),
         "content_hash": ("string", "Of the judge and all that it was shown"),
         "row_hash": _FROM_INPUT["row_hash"],
-        "generation": ("string", "The run's, when the rows were drawn"),
+        "generation": ("string", "The run's edition, when the rows were drawn"),
         "input_fingerprint": ("string", "Likewise"),
         "created_at": ("timestamp", "Alike for labels that came together. The latest count"),
     },
@@ -249,7 +252,9 @@ RUNS = Table(
         **_GENERATION,
         "golden_fingerprint": ("string", "Changes when the golden table does"),
         "question_kind": ("string", "What names a question: column, key, prompt, row or reference"),
-        "updated_from": ("array<string>", "The generations that updates built this one from"),
+        "updated_from": ("array<string>", "The editions that updates built this one from"),
+        "last_update": ("string", "Names the run's edition, once it has been updated"),
+        "is_merging": ("boolean", "Whether that update's rows still lie under its own name"),
         **_REVISION,
         "input": ("string", "The path or table that was read"),
         "input_fingerprint": ("string", "Content hash of the rows that were read"),
@@ -268,6 +273,7 @@ RUNS = Table(
         "timings": ("map<string,double>", "Seconds for each stage of the last attempt"),
         "tokens_per_second": ("double", "Tokens of the rows scored in the last attempt, a second"),
         "audit": ("map<string,double>", "In lower precision: raw F1 error against float32"),
+        "audited_on": ("string", "The hardware that the audit is of"),
         "error": ("string", "Why the run failed"),
         "signals": (
             "array<struct<name:string,kind:string,meaning:string,signature:string,"
@@ -285,7 +291,7 @@ VERDICTS = Table(
     (),
     {
         **_RUN,
-        **_GENERATION,
+        "generation": ("string", "The run's last_update, or else its generation"),
         "series": RUNS.columns["series"],
         "date": RUNS.columns["date"],
         "verdict": ("string", "pass, suspect, fail or inconclusive"),

@@ -20,6 +20,12 @@ from tests.support import (
 )
 
 
+@pytest.mark.slow
+def test_the_driver_loads_no_torch():
+    code = "import sys, bertscore_udf.job, bertscore_udf.cli; print('torch' in sys.modules)"
+    assert run_process(sys.executable, "-c", code) == "False\n"
+
+
 def test_help_needs_neither_torch_nor_pyspark_and_has_examples():
     code = "import sys, bertscore_udf.cli as c; c.exit_code(['--help']);"
     code += "print({'torch', 'pyspark'} & set(sys.modules))"

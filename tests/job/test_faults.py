@@ -24,7 +24,9 @@ MOMENTS = ["pairs: started", "idf: started", "baselines: started", "part 2 of 3"
 def assert_same_tables(output, run_id, other_run_id):
     for table, order in (("pairs", []), ("scores", []), ("slices", ["dimension", "value"])):
         found = (
-            read_table(output, table, each).drop(columns=["run_id", "generation"], errors="ignore")
+            read_table(output, table, each).drop(
+                columns=["run_id", "generation", "matches", "reused"], errors="ignore"
+            )
             for each in (run_id, other_run_id)
         )
         frames = [

@@ -222,7 +222,8 @@ def test_a_lower_precision_is_audited_and_warns_past_the_bound(job, monkeypatch)
     monkeypatch.setattr("bertscore_udf.spark.audit.LARGEST_BOUND", 1e-7)
     with pytest.warns(ScoreWarning, match="bfloat16 moves raw F1"):
         audit = job(make_rows(20), dtype="bfloat16", idf=False).record.audit
-    assert audit["rows"] == 20
+    again = job(make_rows(20, 1), run_id="two", dtype="bfloat16", idf=False).record
+    assert (again.audit, "audit" in again.timings, audit["rows"]) == (audit, False, 20)
     assert 0 < audit["mean_error"] < audit["largest_error"] < 0.005
 
 

@@ -131,5 +131,5 @@ def test_a_small_run_and_its_report_start_few_spark_jobs(job, spark, tmp_path):
         open_run(job.output, "two").report(tmp_path / "report.html")
 
     job(make_rows(200), slice="department")
-    assert 10 < jobs(score) <= 31
+    assert 10 < jobs(score) <= 25
     assert 10 < jobs(report) <= 25

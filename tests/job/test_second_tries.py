@@ -52,8 +52,8 @@ def test_killed_before_any_commit_the_old_run_is_whole_and_the_same_command_fini
 ):
     job(ROWS, idf=False, date="2031-01-01")
     later, generations = make_rows(35)[15:], set()
-    # Each try gets one commit further: runs, pairs, (carried) scores, slices, runs, and tidying up.
-    for number in (2, 3, 3, 4, 5) if flag == "overwrite" else (2, 3, 3, 4, 4, 5, 6):
+    # Each try gets one commit further: runs, pairs, scores, slices, runs, and tidying up.
+    for number in (2, 3, 3, 4, 5):
         with monkeypatch.context() as patch:
             kill_at_commit(patch, number)
             with pytest.raises(Killed):
@@ -90,7 +90,7 @@ def test_an_overwrite_that_fails_leaves_the_run_and_an_update_scores_only_what_c
     )
     assert first.slices.where("value = 'returns'").first()["rows"] == 11
     (verdict,) = read_table(job.output, "verdicts").to_dict("records")
-    assert (verdict["generation"], "floors" in verdict["rules"]) == (night.record.generation, True)
+    assert (verdict["generation"], "floors" in verdict["rules"]) == (night.record.edition, True)
 
 
 @pytest.mark.ci

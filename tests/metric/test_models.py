@@ -183,3 +183,43 @@ def test_without_a_writable_home_a_hub_model_goes_to_sparks_scratch_space(tmp_pa
     folder = Path(run_process(sys.executable, "-c", code, env=env).strip())
     assert folder.is_relative_to(tmp_path)
     assert (folder / "config.json").is_file()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["distilbert-base-uncased", "roberta-base"])
+def test_tokenizing_word_by_word_equals_tokenizing_the_text(model):
+    import random
+
+    from tokenizers import Tokenizer
+
+    from bertscore_udf.encoder.checkpoint import find_checkpoint
+    from bertscore_udf.encoder.vocabulary import load_vocabulary
+
+    folder, draw = find_checkpoint(model, None, False).folder(), random.Random(0)
+    whole = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    whole.no_truncation()
+    pieces = [
+        *"      \n\n\t\r\xa0\x1c\x85\u2003\u200b\u0301\0.,'",
+        "it",
+        "'s",
+        "Σ",
+        "世界",
+        "12",
+        "x" * 50,
+    ]
+    texts = ["".join(draw.choices(pieces, k=draw.randint(1, 12))).strip() for _ in range(5_000)]
+    texts = [text for text in texts if text]
+    lead = " " * (model == "roberta-base")
+    expected = whole.encode_batch([lead + text for text in texts], add_special_tokens=False)
+    assert load_vocabulary(folder, False).encode(texts) == [each.ids for each in expected]
+
+
+@pytest.mark.ci
+def test_the_cheap_encoder_has_its_layer_and_baseline_and_runs_packed():
+    from bertscore_udf import Scorer
+
+    scorer = Scorer("intfloat/e5-small-v2", rescale=True)
+    rows = scorer.score(["The refund was sent."] * 2, ["We sent the refund.", "Volcanoes erupt."])
+    assert "layer:7" in rows["signature"][0]
+    assert scorer._model.encoder.forward.name.startswith("packed")
+    assert rows["f1"][0] > 0.6 > 0.3 > abs(rows["f1"][1])

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from bertscore_udf.metric.languages import detect_language, family
+from bertscore_udf.metric.languages import FEWEST_WORDS, detect_language, family
 from bertscore_udf.signals.words import words_of
 
 # Each pattern under what a text must hold to match it, which is far quicker to look for.
@@ -50,6 +50,12 @@ def declines(text: str) -> bool:
 def other_language(answer: str, reference: str) -> tuple[str, str] | None:
     """The two languages, only where CLD2 is sure of both."""
     answer, reference = answer[:_READ], reference[:_READ]
+    pieces = answer.split()
+    if (
+        answer.isascii()
+        and len(pieces) - sum(map({*reference.split()}.__contains__, pieces)) < FEWEST_WORDS
+    ):
+        return None  # too little is left of it below, and CLD2 takes long
     wanted = _language_of_reference(reference)
     if not wanted or _language(answer, wanted) in (None, wanted):
         return None

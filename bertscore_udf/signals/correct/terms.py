@@ -29,6 +29,12 @@ class Terms(NamedTuple):
     words: int  # where no spaces are written, two characters count as one
 
 
+@lru_cache(maxsize=65_536)
+def _stem(word: str) -> str:
+    word = _AS_DIGITS.get(word, word)
+    return _ENDING.sub("", word)[:_STEM] if word.isalpha() else word
+
+
 def terms_of(text: str) -> Terms:
     return _cached(text) if len(text) < 2_000 else _terms(text)
 
@@ -52,12 +58,6 @@ def _words(piece: str) -> list[str]:
 _cached = lru_cache(maxsize=1024)(_terms)
 _WORD_COUNTS = WordMemo(lambda piece: len(_words(piece)))
 _MAIN_STEMS = WordMemo(lambda piece: [_stem(word) for word in _words(piece) if word not in _MINOR])
-
-
-@lru_cache(maxsize=65_536)
-def _stem(word: str) -> str:
-    word = _AS_DIGITS.get(word, word)
-    return _ENDING.sub("", word)[:_STEM] if word.isalpha() else word
 
 
 def share_given(wanted: Terms, given: Terms) -> float:

@@ -28,7 +28,8 @@ _FOOTNOTE = re.compile(
 )
 # Each starts with a rare character, so a text without one is passed over quickly.
 _MAY_CITE = re.compile(
-    rf"\[|【|\((?:see )?{_SOURCE}|\.(?:pdf|doc|xls|ppt|txt|md|htm|csv|json)|, (?:pp?\.|page)|\.(?<= et al\.)"
+    rf"\[|【|\((?:see )?{_SOURCE}|\.(?:pdf|doc|xls|ppt|txt|md|htm|csv|json)"
+    r"|, (?:pp?\.|page)|\.(?<= et al\.)"
 )
 _MAY_HAVE_FOOTNOTE = re.compile(r"\d(?:(?<=[a-z”’)]\d)|\d{4}\.|\d{5}\.)")
 _LINE_MARK = re.compile(
