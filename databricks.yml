@@ -24,11 +24,19 @@ variables:
     description: A volume for the reports. The default is the bundle's own.
     default: /Volumes/${var.catalog}/${resources.schemas.bertscore.name}/reports
   node_type:
-    description: A machine with one GPU. The default is AWS's name for one.
+    description: A machine with one GPU and four cores. The default is AWS's name for one.
     default: g5.xlarge
+  cpu_node_type:
+    description: A machine for the gate and the report.
+    default: m5d.xlarge
+  model:
+    description: The encoder. For English, intfloat/e5-small-v2 costs far less; see docs/encoders.md.
+    default: roberta-large
 
 targets:
   dev:
     mode: development
     default: true
+    variables:
+      output: ${var.catalog}.${resources.schemas.bertscore.name}  # a schema for each developer
   prod: {}

@@ -1,4 +1,4 @@
-"""The job on millions of rows with a tiny encoder: time a row, driver memory, skew, report size."""
+"""The job on millions of rows in many files, with a tiny encoder: time, memory, skew and updates."""
 
 import json
 import multiprocessing
@@ -6,72 +6,103 @@ import tempfile
 import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from itertools import islice
 from pathlib import Path
 from statistics import median
 
 import psutil
 import workloads
 
+TASKS = 8  # a stage, so that skew shows on two cores
 
-def task_seconds(events):
-    """The tasks of the stage that took longest, which is the scoring."""
+
+def worst_skew(events):
+    """Of a stage's slowest task over its median, where that task took a second or more."""
     stages = defaultdict(list)
-    for line in next(events.iterdir()).read_text().splitlines():
-        if line.startswith('{"Event":"SparkListenerTaskEnd"'):
-            event = json.loads(line)
-            stages[event["Stage ID"]].append(event["Task Metrics"]["Executor Run Time"] / 1e3)
-    return max(stages.values(), key=sum)
+    with next(events.iterdir()).open() as lines:
+        for line in lines:
+            if line.startswith('{"Event":"SparkListenerTaskEnd"'):
+                event = json.loads(line)
+                stages[event["Stage ID"]].append(event["Task Metrics"]["Executor Run Time"] / 1e3)
+    skews = [
+        (max(own) / median(own), max(own), len(own), at)
+        for at, own in stages.items()
+        if max(own) >= 1
+    ]
+    for skew, seconds, tasks, stage in sorted(skews)[-4:]:
+        print(
+            f"    stage {stage}, {tasks} tasks: the slowest took {seconds:.1f} s, {skew:.1f} times"
+        )
+    return max(skews, default=[1])[0]
 
 
-def measure(folder, encoder, rows, hot_share):
+def measure(folder, rows, settings):
     from bertscore_udf import run
     from bertscore_udf.spark.session import local_session
 
-    source = workloads.write(folder / "input.jsonl", workloads.invented_rows(rows, hot_share))
-    (events := folder / "events").mkdir()
+    events = Path(tempfile.mkdtemp(dir=folder))
     log = {"enabled": "true", "dir": str(events), "compress": "false", "rolling.enabled": "false"}
-    spark = local_session(
-        {f"spark.eventLog.{key}": value for key, value in log.items()} if hot_share else {}
-    )
-    shape = {"part_rows": rows, "partitions": 8} if hot_share else {"part_rows": 500_000}
+    logged = {f"spark.eventLog.{key}": value for key, value in log.items()}
+    spark = local_session(logged | {"spark.sql.shuffle.partitions": str(TASKS)})
     start = time.perf_counter()
-    result = run(input=source, output=folder / "out", slice="group", **encoder, **shape)
+    result = run(slice="group", partitions=TASKS, **settings)
+    seconds = time.perf_counter() - start
+    java = next(each for each in psutil.Process().children() if each.name() == "java")
     found = {
-        "microseconds a row": (time.perf_counter() - start) / rows * 1e6,
+        "seconds": seconds,
+        "microseconds a row": seconds / rows * 1e6,
         "Python driver MB": workloads.megabytes("VmHWM"),
-        "JVM MB": max(
-            workloads.megabytes("VmHWM", p.pid)
-            for p in psutil.Process().children()
-            if p.name() == "java"
-        ),
+        "JVM MB": workloads.megabytes("VmHWM", java.pid),
     }
     print(
         f"  {rows:,} rows:", {stage: round(took) for stage, took in result.record.timings.items()}
     )
-    if hot_share:
-        found = {"report MB": result.report(folder / "report.html").stat().st_size / 1e6}
-        spark.stop()
-        tasks = task_seconds(events)
-        found["slowest task / median"] = max(tasks) / median(tasks)
-    return found
+    spark.stop()
+    return found | {"slowest task / median": worst_skew(events)}
 
 
 def in_own_process(*arguments):
-    context = multiprocessing.get_context("spawn")
-    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, context) as process:
-        return process.submit(measure, Path(folder), *arguments).result()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(measure, *arguments).result()
+
+
+def compare(title, small, large):
+    for name in small:
+        print(
+            f"{title}, {name}: {small[name]:.1f} and {large[name]:.1f}, ratio {large[name] / small[name]:.2f}",
+            flush=True,
+        )
+
+
+def in_files(folder, rows, rows_a_file):
+    (logs := folder / f"logs-{rows}").mkdir()
+    invented = workloads.invented_rows(rows)
+    for number in range(0, rows, rows_a_file):
+        workloads.write(logs / f"{number}.jsonl", islice(invented, rows_a_file))
+    return str(logs)
+
+
+def main(args, folder):
+    tiny, rows_a_file = workloads.tiny_encoder(folder / "model"), args.rows // args.files
+    inputs = {n: in_files(folder, n, rows_a_file) for n in (1_000, args.rows // 10, args.rows)}
+
+    def night(rows, name, **more):
+        settings = {"input": inputs[rows], "output": str(folder / f"{name}-{rows}"), "run_id": "a"}
+        return in_own_process(folder, rows, settings | tiny | more)
+
+    compare("whole", *(night(rows, "whole") for rows in [*inputs][1:]))
+    night(1_000, "whole")
+    late = ({**row, "id": f"late {row['id']}"} for row in workloads.invented_rows(5))
+    update = {"input": workloads.write(folder / "late.jsonl", late), "update": True}
+    small, large = (night(rows, "whole", **update)["seconds"] for rows in (1_000, args.rows))
+    print(f"five late rows: {small:.0f} s and {large:.0f} s, ratio {large / small:.2f}", flush=True)
+    compare("sample", *(night(rows, "sample", sample=1_500) for rows in [*inputs][1:]))
 
 
 if __name__ == "__main__":
     parser = workloads.parser(__doc__)
-    parser.add_argument("--rows", type=int, default=500_000, help="the smaller of the two sizes")
-    rows = parser.parse_args().rows
+    parser.add_argument("--rows", type=int, default=20_000_000, help="also a tenth of it is run")
+    parser.add_argument("--files", type=int, default=20_000)
     print(workloads.cpu())
-    with tempfile.TemporaryDirectory() as model:
-        tiny = workloads.tiny_encoder(model)
-        small, large = (in_own_process(tiny, size, 0.0) for size in (rows, 10 * rows))
-        for name in small:
-            ratio = large[name] / small[name]
-            print(f"{name}: {small[name]:.0f} and {large[name]:.0f}, ratio {ratio:.2f}", flush=True)
-        for name, value in in_own_process(tiny, 2 * rows, 0.5).items():
-            print(f"{2 * rows:,} rows, half with one reference, 500 slices: {name} {value:.2f}")
+    with tempfile.TemporaryDirectory() as scratch:
+        main(parser.parse_args(), Path(scratch))

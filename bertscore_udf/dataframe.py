@@ -20,7 +20,7 @@ from bertscore_udf.metric.settings import resolve_settings
 from bertscore_udf.signals import enabled_signals
 from bertscore_udf.spark.balance import Balancer
 from bertscore_udf.spark.corpus import FrameCorpus
-from bertscore_udf.spark.placement import Placement, place
+from bertscore_udf.spark.placement import Placement, place, with_scoring_resources
 from bertscore_udf.spark.udf import ADDED_COLUMNS, ScoringUdf
 
 if TYPE_CHECKING:
@@ -144,11 +144,8 @@ def score_pairs(
     switches = {"lexical": lexical, "fact_checks": fact_checks, "claims": claims or None}
     chosen = SignalSettings.checked({**switches, **terms, "claims_model": claims_model})
     signals = enabled_signals(chosen, settings)
-    return (
-        ScoringUdf(scorer, placement, signals)
-        .apply(df, candidate, texts, tag, names)
-        .drop(*_INPUTS)
-    )
+    scored = ScoringUdf(scorer, placement, signals).apply(df, candidate, texts, tag, names)
+    return with_scoring_resources(scored.drop(*_INPUTS))
 
 
 def _cleaned(candidate: Column, texts: Column, steps: Sequence[str]) -> tuple[Column, Column]:

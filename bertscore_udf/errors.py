@@ -38,6 +38,10 @@ class RunError(_Redacted, RuntimeError):
     """The work could not be finished. The command exits with 1."""
 
 
+class UnusableGpu(RunError):
+    """torch sees the GPU, but cannot compute on it."""
+
+
 class Conflict(RunError):
     """Another writer came first."""
 

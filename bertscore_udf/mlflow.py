@@ -1,11 +1,14 @@
 """MLflow: a run logged to an experiment, and a scorer for MLflow's own evaluation."""
 
+import hashlib
+import json
 import re
 import tempfile
 import threading
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from bertscore_udf.errors import InputError, cause_of, listing, warn
 from bertscore_udf.metric.columns import MEASURES
@@ -39,12 +42,12 @@ def log_run(run: "Run", experiment: str) -> str:
     signals = [
         slice_mean(each).alias(f"{each.name}_{_SUFFIXES[each.kind]}") for each in record.signals
     ]
-    slices: Any = run.slices.select("dimension", "value", *_MEASURES, *signals).toPandas()
+    slices: Any = run.slices.select("dimension", "value", "keys", *_MEASURES, *signals).toPandas()
     largest = slices.sort_values("rows", ascending=False, kind="stable").head(_MOST_SLICES)
     metrics = {
-        _metric_name(row["dimension"], row["value"], name): float(row[name])
+        _metric_name(row["dimension"], [*row["keys"]], name): float(row[name])
         for row in largest.to_dict("records")
-        for name in slices.columns[2:]
+        for name in slices.columns[3:]
         if row[name] is not None and row[name] == row[name]
     }
     settings = record.config.given() | {"signature": record.signature, "idf_id": record.idf_id}
@@ -60,7 +63,7 @@ def log_run(run: "Run", experiment: str) -> str:
     )
     with tempfile.TemporaryDirectory() as folder:
         run.report(Path(folder) / "report.html", text=False)
-        slices.to_json(Path(folder) / "slices.json", orient="records")
+        slices.drop(columns="keys").to_json(Path(folder) / "slices.json", orient="records")
         client.log_artifacts(run_id, folder)
     client.set_terminated(run_id)
     return run_id
@@ -81,7 +84,7 @@ def bertscore_scorer(expectation: str = "expected_response", **options: Any) -> 
 
     def bertscore(outputs: Any, expectations: dict[str, Any]) -> list[Any]:
         with lock:  # MLflow scores rows in several threads
-            row = scorer.score([outputs], [expectations.get(expectation)]).iloc[0]
+            row = scorer.score([_answer_in(outputs)], [expectations.get(expectation)]).iloc[0]
         if row["f1"] != row["f1"]:
             cause = (
                 "no baseline is published, so pass rescale=False" if row["flags"] else row["status"]
@@ -124,9 +127,28 @@ def bertscore_metric(measure: str = "f1", **options: Any) -> Any:
     return metrics.make_metric(eval_fn=bertscore, greater_is_better=True, name=name)
 
 
-def experiment_id(name: str) -> str:
+def _answer_in(outputs: Any) -> Any:
+    """A trace's outputs are the whole response: a chat completion, a message or the like."""
+    from bertscore_udf.inputs.logs.unwrapping import unwrap
+
+    body = outputs.model_dump(mode="json") if hasattr(outputs, "model_dump") else outputs
+    if not isinstance(body, (dict, list)):
+        return body
+    if (text := unwrap(json.dumps(body, default=str)).text) is None:
+        raise InputError("BERTScore found no answer in this row's outputs. Return a text.")
+    return text
+
+
+def experiment_id(name: str, is_in_a_container: bool = False) -> str:
     """Creates the experiment if need be."""
     mlflow = require_mlflow()
+    if is_in_a_container and (store := _file_of_store(mlflow.get_tracking_uri())):
+        if store.is_relative_to(Path.cwd()):
+            raise InputError(
+                "MLflow's tracking store is a file in the driver's container, and goes when the "
+                "job ends. Set MLFLOW_TRACKING_URI for the driver to a tracking server."
+            )
+        warn(f"MLflow's tracking store {store} is on the driver's own disk, unless that is shared.")
     if mlflow.get_tracking_uri().startswith("databricks") and not name.startswith("/"):
         raise InputError(
             f"On Databricks an experiment's name is a workspace path. Pass /Shared/{name}."
@@ -146,6 +168,11 @@ def experiment_id(name: str) -> str:
     return str(found.experiment_id)
 
 
+def _file_of_store(uri: str) -> Path | None:
+    path = re.sub(r"^(sqlite:///|file:(//)?)", "", uri)
+    return None if ":" in path or path == "databricks" else Path(unquote(path)).resolve()
+
+
 def require_mlflow() -> Any:
     try:
         return import_module("mlflow")
@@ -155,8 +182,13 @@ def require_mlflow() -> Any:
         ) from None
 
 
-def _metric_name(dimension: str, value: str | None, measure: str) -> str:
+def _metric_name(dimension: str, keys: list[str | None], measure: str) -> str:
+    """MLflow takes few characters. A name that may stand for two slices gets a hash."""
     if dimension == "all":
         return measure
-    parts = (re.sub(r"[^\w -]", "_", str(part))[:80] for part in (dimension, value))
+    own = [dimension, "_".join(map(str, keys))]
+    parts = [re.sub(r"[^\w -]", "_", part)[:80] for part in own]
+    is_unclear = "None" in keys or (len(keys) > 1 and any("_" in (key or "") for key in keys))
+    if is_unclear or parts != [dimension.replace(",", "_"), own[1]]:
+        parts[1] += f"-{hashlib.sha256(repr([dimension, keys]).encode()).hexdigest()[:6]}"
     return "/".join([*parts, measure])

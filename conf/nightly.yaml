@@ -4,8 +4,8 @@ where: day = '{date}'
 output: main.eval
 series: support
 slice: [department, length]
+model: intfloat/e5-small-v2  # for English; a series keeps its encoder
 dtype: float16
-part_rows: 1000000
 report: /Volumes/main/bertscore/reports/{date}.html  # or hdfs:///…, s3a://…
 gate:
   min_effect: 0.01

@@ -12,7 +12,8 @@ SUBMIT = (
     "python jobs/submit.py conf/spark/yarn-cpu.conf --deploy-mode cluster "
     "--py-files bertscore_udf.zip --archives encoder.zip#encoder jobs/cli.py"
 )
-DAY = "{{ macros.ds_add(ds, -1) }}"
+# A run that is started by hand may have no logical date, and then has no `ds`.
+DAY = "{{ macros.ds_add((dag_run.logical_date or dag_run.run_after) | ds, -1) }}"
 
 with DAG(
     "bertscore_nightly",

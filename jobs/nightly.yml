@@ -19,7 +19,16 @@ resources:
             num_workers: 2
             data_security_mode: SINGLE_USER
             spark_conf:
-              spark.task.resource.gpu.amount: "1"
+              # Reading, IDF and Delta get a task a core. A scoring task takes the whole machine.
+              spark.task.resource.gpu.amount: "0.25"
+              spark.bertscore.scoring.cpus: "4"
+              spark.bertscore.scoring.gpus: "1"
+        - job_cluster_key: cpu
+          new_cluster:
+            spark_version: 16.4.x-cpu-ml-scala2.12
+            node_type_id: ${var.cpu_node_type}
+            num_workers: 1
+            data_security_mode: SINGLE_USER
       tasks:
         - task_key: run
           job_cluster_key: gpu
@@ -38,12 +47,12 @@ resources:
               - --series=nightly
               - --date={{job.parameters.date}}
               - --slice=department
+              - --model=${var.model}
               - --dtype=float16
-              - --part-rows=1000000
               - --mlflow-experiment=${resources.experiments.nightly.name}
         - task_key: gate
           depends_on: [{task_key: run}]
-          job_cluster_key: gpu
+          job_cluster_key: cpu
           libraries: *wheel
           python_wheel_task:
             package_name: bertscore_udf
@@ -55,7 +64,7 @@ resources:
               - --output=${var.output}
         - task_key: report
           depends_on: [{task_key: run}]
-          job_cluster_key: gpu
+          job_cluster_key: cpu
           libraries: *wheel
           python_wheel_task:
             package_name: bertscore_udf

@@ -8,6 +8,8 @@ from hypothesis import settings
 from bertscore_udf.cli import exit_code
 from tests.support import LAYER, ROOT, build_tiny_bert, two_nights, write_jsonl
 
+TURNS = 7
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -99,8 +101,16 @@ def nights(spark, tiny, tmp_path_factory):
     )
 
 
+def pytest_addoption(parser):
+    parser.addoption("--turn", type=int, help="Run this turn's share of the release tests.")
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if (turn := config.getoption("--turn")) is not None:
+        release = [item for item in items if item.get_closest_marker("release")]
+        for item in release[turn % TURNS :: TURNS]:
+            item.add_marker(pytest.mark.turn)
     items.sort(key=lambda item: item.get_closest_marker("lane") is None)  # the longest go first
     for item in items:
         if "spark" in item.fixturenames:

@@ -9,7 +9,10 @@ import string
 import subprocess
 import sys
 import sysconfig
+import threading
 from collections import Counter
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pandas as pd
@@ -181,6 +184,31 @@ def python_without(folder, names):
             (borrowed / each.name).symlink_to(each)
     (next(folder.glob("env/lib/*/site-packages")) / "borrowed.pth").write_text(str(borrowed))
     return folder / "env/bin/python"
+
+
+@contextmanager
+def loopback_server(answer):
+    """Yields its port. `answer` takes a request with its JSON, and gives a status and headers."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.json = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "0")
+            status, headers = answer(self)
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(b'{"requestId": "1"}' * (self.command == "POST"))
+
+        do_GET = do_HEAD = do_POST
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as http:
+        threading.Thread(target=http.serve_forever, daemon=True).start()
+        yield http.server_port
+        http.shutdown()
 
 
 def two_nights(count=240):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import pandas as pd
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.aggregates.measures import MEASURED
@@ -41,7 +41,8 @@ def sample_rows(
         if focus:
             dense = MOST_ROWS * rows[0] / sum(rows) / max(1, focus[1])
             rate = F.when(focus[0], min(1.0, max(share, dense))).otherwise(share)
-        size = F.count("*").over(Window.partitionBy("cluster"))
+        large = both.groupBy("cluster").count().where(F.col("count") > _WHOLE_UP_TO)
+        both, size = both.join(large, "cluster", "left"), F.coalesce("count", F.lit(1))
         of_cluster = F.least(F.lit(1.0), rate * F.greatest(F.lit(1.0), size / _WHOLE_UP_TO))
         is_drawn = (_uniform("cluster") < of_cluster) & (
             _uniform("id", "night") < rate / of_cluster

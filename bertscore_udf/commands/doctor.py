@@ -14,7 +14,6 @@ from bertscore_udf.config.scorer import settings_for
 from bertscore_udf.errors import InputError, RunError, cause_of
 from bertscore_udf.inputs.listing import file_system, list_files
 from bertscore_udf.metric.settings import ScorerSettings
-from bertscore_udf.mlflow import experiment_id
 from bertscore_udf.runs.alerts import has_urls, url_faults
 from bertscore_udf.signals import enabled_signals
 from bertscore_udf.spark import executors
@@ -64,7 +63,7 @@ def diagnose(config: Config, wait_seconds: int) -> Iterator[Check]:
     if config.report:
         yield _tried("report", _try_report, spark, with_date(config.report, config.day))
     if config.mlflow_experiment:
-        yield _tried("MLflow", lambda name: experiment_id(name) and name, config.mlflow_experiment)
+        yield _tried("MLflow", preflight.try_experiment, spark, config.mlflow_experiment)
     if has_urls(config.notify):
         fault = url_faults(config.notify)
         yield _fault("alerts", InputError(fault)) if fault else Check("alerts", OK, "Not sent")

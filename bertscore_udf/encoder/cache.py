@@ -29,6 +29,19 @@ class VectorCache:
         self.vectors = self._allocate(0)  # [tokens, hidden]
         self._starts: dict[Window, int] = {}  # least recently used first
         self._used = self._size = 0
+        self._is_as_planned = True
+
+    def take_step(self, step: Step) -> object:
+        """After a step has failed, the later ones' indices may lie outside `vectors`.
+
+        On CUDA such an index ends the context, so they are not taken.
+        """
+        if not self._is_as_planned:
+            raise torch.cuda.OutOfMemoryError("An earlier step failed")
+        self._is_as_planned = False
+        result = step()
+        self._is_as_planned = True
+        return result
 
     def plan(self, windows: Sequence[Window]) -> tuple[np.ndarray, list[Step]]:
         """Where each token will lie in `vectors` once the device has taken these steps.

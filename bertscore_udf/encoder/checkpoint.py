@@ -137,12 +137,21 @@ def _find_on_hub(model: str, revision: str | None) -> tuple[str, Path]:
             )
             return repository, Path(config).parent
         except Exception as error:  # the hub's error classes differ by version
+            _require_access(error, repository)
             cause = cause_of(error)
     at = f" at revision {revision}" if revision else ""
     raise InputError(
         f'The model "{model}"{at} is not a folder, is not in the cache, and could not be '
         f"fetched from the Hugging Face hub ({cause}). Check the name, or pass a folder to --model."
     )
+
+
+def _require_access(error: BaseException, repository: str) -> None:
+    if "GatedRepoError" in (type(error).__name__, type(error.__cause__).__name__):
+        raise InputError(
+            f"The model {repository} is gated, and this machine has no token that opens it. Accept "
+            "its terms on the hub and set HF_TOKEN on every machine, or pass --model a folder."
+        ) from None
 
 
 def _cached(repository: str, commit: str) -> Path | None:
@@ -172,6 +181,7 @@ def _snapshot(repository: str, commit: str) -> Path:
                         ignore_patterns=["*/*"],
                     )
     except Exception as error:
+        _require_access(error, repository)
         cause = cause_of(error)
     else:
         if _is_whole(folder):

@@ -8,7 +8,7 @@ from glob import glob
 import numpy as np
 import torch
 
-from bertscore_udf.errors import InputError, cause_of
+from bertscore_udf.errors import InputError, UnusableGpu, cause_of
 
 _USUAL_TOKENS = 1_024
 _MOST_GPU_TOKENS = 32_768  # a GPU is saturated well before this
@@ -48,6 +48,16 @@ def why_no_gpu(is_expected: bool = False) -> str | None:
     except Exception as error:  # its class differs by cause
         return f"CUDA {torch.version.cuda} did not start: {cause_of(error).rstrip('.')}"
     return "torch finds no GPU"
+
+
+def require_architecture(error: Exception, device: torch.device) -> None:
+    """Names CUDA's error for a GPU that is newer or older than all that torch was built for."""
+    if "no kernel image" in str(error):
+        built = ", ".join(torch.cuda.get_arch_list()) or "no GPU"
+        raise UnusableGpu(
+            f"torch {torch.__version__} lacks the architecture of {device}: it was built for "
+            f"{built}. Install a build of torch for this GPU, or pass --device cpu."
+        ) from None
 
 
 def hardware_name(device: torch.device) -> str:

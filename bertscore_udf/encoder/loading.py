@@ -11,7 +11,12 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from bertscore_udf.encoder import attention
-from bertscore_udf.encoder.device import exact_arithmetic, is_fast, token_budget
+from bertscore_udf.encoder.device import (
+    exact_arithmetic,
+    is_fast,
+    require_architecture,
+    token_budget,
+)
 from bertscore_udf.encoder.packed import PackedForward, can_pack
 from bertscore_udf.encoder.relative import is_deberta_v3
 from bertscore_udf.encoder.stock import StockForward
@@ -102,6 +107,7 @@ def build_encoder(
         except torch.cuda.OutOfMemoryError:
             raise
         except Exception as error:  # an untried library may raise anything
+            require_architecture(error, device)
             distance, fault = float("inf"), cause_of(error)
         if distance <= _TOLERANCE[dtype]:
             if faults:

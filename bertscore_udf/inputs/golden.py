@@ -18,6 +18,7 @@ from bertscore_udf.inputs.sources import open_input
 from bertscore_udf.spark.caching import cached
 
 MATCHED = "matched"
+_MOST_TO_BROADCAST = 50_000_000  # characters
 
 
 class Golden(NamedTuple):
@@ -25,6 +26,7 @@ class Golden(NamedTuple):
     found: set[str]
     keys: int
     has_sentences: bool  # for keys
+    characters: int
     fingerprint: str
     warnings: list[str]
 
@@ -42,11 +44,12 @@ def open_golden(
             raise source.missing(request.columns["key"])
         key = tidy_key(F.col("key" if "key" in source.found else "short_key"))
         with cached(with_references(source, settings).withColumn("key", key)) as frame:
-            problem, keys, without_key, sentences, total = frame.agg(
+            problem, keys, without_key, sentences, size, total = frame.agg(
                 F.min(PROBLEM),
                 F.count_distinct("key"),
                 F.count("*") - F.count("key"),
                 F.count_if(F.col("key").rlike(r"[\s?]|[^\x00-\x7f]")),
+                F.sum(F.length(F.concat_ws("", "key", "references"))),
                 F.sum(F.xxhash64("key", "references").cast("decimal(20,0)")),
             ).collect()[0]
             if problem:
@@ -57,7 +60,7 @@ def open_golden(
                 raise InputError(f"The reference table {source.name} has no row with a key.")
             unused = f"{without_key:,} rows of the reference table have no key, and are not used."
             warnings = [*source.warnings, unused] if without_key else [*source.warnings]
-            yield Golden(frame, {*source.found}, keys, sentences > 0, str(total), warnings)
+            yield Golden(frame, {*source.found}, keys, sentences > 0, size, str(total), warnings)
 
 
 def with_references(source: Source, settings: InputSettings) -> DataFrame:
@@ -82,6 +85,11 @@ def join_golden(logs: DataFrame, golden: Golden, others: Sequence[str]) -> DataF
     references = F.flatten(F.sort_array(F.collect_list("references"))).alias("references")
     rest = F.lit(True).alias(MATCHED), *(F.min(name).alias(name) for name in others)
     by_key = golden.frame.groupBy("key").agg(references, *rest)
+
+    def to_every_task(frame: DataFrame) -> DataFrame:
+        """Or a busy question's rows would all meet in one."""
+        return F.broadcast(frame) if golden.characters <= _MOST_TO_BROADCAST else frame
+
     rows = logs.drop(*others).withColumn("key", tidy_key(F.col("key")))
     if golden.has_sentences:
 
@@ -92,9 +100,9 @@ def join_golden(logs: DataFrame, golden: Golden, others: Sequence[str]) -> DataF
         # An exact key that shares its loose form with another is left to the join below.
         forms = by_key.select("key", loose).groupBy("_loose")
         sole = forms.agg(F.when(F.count("*") == 1, F.min("key")).alias("_key"))
-        rows = rows.select("*", loose).join(sole, "_loose", "left")
+        rows = rows.select("*", loose).join(to_every_task(sole), "_loose", "left")
         rows = rows.withColumn("key", F.coalesce("_key", "key")).drop("_loose", "_key")
-    joined = rows.join(by_key, "key", "left")
+    joined = rows.join(to_every_task(by_key), "key", "left")
     return joined.withColumn("references", F.coalesce("references", F.array()))
 
 

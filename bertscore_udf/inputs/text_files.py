@@ -46,8 +46,7 @@ def text_source(
 ) -> Iterator[Source]:
     extraction = Extraction(request)
     with cached(_Reader(spark, extraction).parse(files)) as parsed:
-        stored = parsed.where(F.col(SUMMARY).isNotNull()).select(SUMMARY).collect()
-        summaries = merge_summaries(FileSummary(**json.loads(row[0])) for row in stored)
+        summaries = merge_summaries(_summaries(parsed))
         warnings = check_summaries(summaries, request)
         total = reduce(FileSummary.merged, summaries, FileSummary(name))
         rows = parsed.where(F.col(SUMMARY).isNull())
@@ -73,6 +72,18 @@ def text_source(
             warnings,
             {"other_spans": total.other_spans} if total.other_spans else {},
         )
+
+
+def _summaries(parsed: DataFrame) -> Iterator[FileSummary]:
+    """Of files that are alike, the driver gets one whole summary, and the others' counts."""
+    fields, own = F.from_json(SUMMARY, "map<string,string>"), ("file", "rows", "other_spans")
+    kind = F.to_json(F.map_filter(fields, lambda name, _: ~name.isin(*own, "sample")))
+    kinds = parsed.where(F.col(SUMMARY).isNotNull()).groupBy(kind)
+    files = F.to_json(F.collect_list(F.array(*(fields[name] for name in own))))
+    for first, alike in sorted(kinds.agg(F.min(SUMMARY), files).collect()):
+        whole = FileSummary(**json.loads(first))
+        for file, rows, other_spans in json.loads(alike):
+            yield replace(whole, file=file, rows=int(rows), other_spans=int(other_spans))
 
 
 def starts_as_parquet(spark: SparkSession, file: File) -> bool:

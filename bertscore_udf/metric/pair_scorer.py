@@ -5,6 +5,7 @@ import logging
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,7 +101,8 @@ class PairScorer:
             work = PairWork(
                 [row for row in rows if row.status == OK], *shared, self._align, self._key
             )
-        return _Queued(rows, work, submit(self._model.encoder, work.steps))
+        steps = [partial(self._cache.take_step, step) for step in work.steps]
+        return _Queued(rows, work, submit(self._model.encoder, steps))
 
     def _finish(self) -> tuple[list[Pair], pd.DataFrame]:
         while True:

@@ -1,16 +1,20 @@
 """Alerts, through Apprise. They hold no row's text, and a URL is never logged or stored."""
 
+import hashlib
 import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from bertscore_udf.errors import InputError, RunError, listing, warn
 from bertscore_udf.report.text import one_line
 
 VARIABLE = "BERTSCORE_NOTIFY"
 _FROM_VARIABLE = "env:"
+_LONGEST_TITLE, _LONGEST_LINE, _ROOM_FOR_MARKUP = 100, 400, 16
 _MARKUP = re.compile(r"[<@]|&(?=#?\w+;)|\](?=\()")
 
 
@@ -41,37 +45,79 @@ def as_text(text: str) -> str:
     return _MARKUP.sub("\\g<0>\u200b", text)
 
 
-def send(given: Sequence[str], title: str, lines: Sequence[str], is_bad: bool) -> bool:
-    """Whether it reached every URL. What does not is a warning."""
+class Alert(NamedTuple):
+    title: str
+    lines: Sequence[str]  # the first and the last matter most
+    is_bad: bool
+    incident: str  # by which a pager knows the alerts that belong together
+    is_for_pagers: bool = False  # alone
+
+
+def send(given: Sequence[str], alert_for: Callable[[str], Alert | None]) -> list[str]:
+    """Returns the URLs that now know what they were to know. Any other is a warning."""
     urls = list(_urls(given))
+    due = {url: alert for url in urls if (alert := alert_for(url))}
     try:
         import apprise
     except ModuleNotFoundError:
-        if urls:
+        if due:
             warn('No alert was sent. Install the notify extra: pip install ".[notify]".')
-        return False
-    body, kind = (
-        "\n".join(one_line(line, 400) for line in lines),
-        "failure" if is_bad else "success",
-    )
-    unsent = []
+        return []
+    told = []
     with _no_logging():
-        for number, url in enumerate(urls, start=1):
-            try:
-                service = apprise.Apprise()
-                is_sent = service.add(url) and service.notify(
-                    body, as_text(one_line(title)), kind, body_format="text"
-                )
-            except Exception:  # its text may hold the URL
-                is_sent = False
-            if not is_sent:
-                unsent.append(str(number))
-    if unsent:
+        for url, alert in due.items():
+            with suppress(Exception):  # its text may hold the URL
+                if (service := apprise.Apprise.instantiate(url)) and _send_to(service, alert):
+                    told.append(url)
+    if unsent := [urls.index(url) + 1 for url in due if url not in told]:
         warn(
-            f"The alert could not be sent to --notify URL {', '.join(unsent)} of {len(urls)}. "
+            f"The alert could not be sent to --notify URL {listing(unsent)} of {len(urls)}. "
             "Try it with `apprise -vv -b test URL`."
         )
-    return bool(urls) and not unsent
+    return told
+
+
+def _send_to(service: Any, alert: Alert) -> bool:
+    import apprise
+    import requests
+    from apprise.plugins import opsgenie, pagerduty
+
+    title, key = as_text(one_line(alert.title, _LONGEST_TITLE)), f"bertscore-{alert.incident}"
+    body = _fitted(alert.lines, service.body_maxlen - len(title) - _ROOM_FOR_MARKUP)
+    if isinstance(service, pagerduty.NotifyPagerDuty):
+        service.dedup, service.action = service.dedup or key, pagerduty.PagerDutyAction.MAP
+    elif isinstance(service, opsgenie.NotifyOpsgenie):
+        service.alias = service.alias or key
+        if not alert.is_bad:  # Apprise closes only what the same process has opened
+            home = opsgenie.OPSGENIE_API_LOOKUP[service.region_name]
+            return requests.post(
+                f"{home}/{quote(service.alias, safe='')}/close",
+                params={"identifierType": "alias"},
+                json={"note": body},
+                headers={"Authorization": f"GenieKey {service.apikey}"},
+                timeout=service.request_timeout,
+                verify=service.verify_certificate,
+            ).ok
+    elif alert.is_for_pagers:
+        return True
+    service.overflow_mode = apprise.OverflowMode.TRUNCATE
+    kind = apprise.NotifyType.FAILURE if alert.is_bad else apprise.NotifyType.SUCCESS
+    return bool(apprise.Apprise(service).notify(body, title, kind, body_format="text"))
+
+
+def _fitted(lines: Sequence[str], room: int) -> str:
+    """Lines from the middle give way first."""
+    first, *middle, last = (one_line(line, _LONGEST_LINE) for line in lines)
+    for shown in range(len(middle), -1, -1):
+        more = [f"and {len(middle) - shown} more"] * (shown < len(middle))
+        if len(body := "\n".join([first, *middle[:shown], *more, last])) <= room:
+            return body
+    return one_line(body, max(1, room))
+
+
+def digest(*parts: str) -> str:
+    """Slow and short, so that a URL's password cannot be found from it."""
+    return hashlib.pbkdf2_hmac("sha256", repr(parts).encode(), b"alert", 100_000).hex()[:12]
 
 
 def alert_error(given: Sequence[str], name: str, error: BaseException) -> None:
@@ -83,12 +129,9 @@ def alert_error(given: Sequence[str], name: str, error: BaseException) -> None:
         else "ended in an error"
     )
     if has_urls(given):
-        send(
-            given,
-            f"BERTScore: no verdict for {name}",
-            [f"The run {what}.", as_text(cause)],
-            is_bad=True,
-        )
+        lines = [f"The run {what}.", as_text(cause)]
+        alert = Alert(f"BERTScore: no verdict for {name}", lines, True, digest("error", name))
+        send(given, lambda url: alert)
 
 
 @contextmanager

@@ -162,7 +162,7 @@ class Series:
         if before is None:
             own = record.model_dump(include={"run_id", "series", "date", "started_at"})
             own["generation"] = record.edition
-            told = {"notified", "notified_of", "notified_at"}
+            told = {"notified", "notified_of", "told", "notified_at"}
             own |= self.rows[run_id].model_dump(include=told) if run_id in self.rows else {}
             self.rows[run_id] = VerdictRow(
                 **own, **columns, created_at=now(), format_version=FORMAT_VERSION

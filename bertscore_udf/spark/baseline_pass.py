@@ -11,10 +11,11 @@ from bertscore_udf.encoder.texts import MAX_CHARACTERS
 from bertscore_udf.metric import baseline
 from bertscore_udf.metric.baseline import Baseline
 from bertscore_udf.metric.settings import ScorerSettings
-from bertscore_udf.spark.placement import Placement
-from bertscore_udf.spark.texts import has_text
+from bertscore_udf.spark.placement import Placement, with_scoring_resources
+from bertscore_udf.spark.texts import has_text, map_of
 from bertscore_udf.spark.worker import model_for
 
+_MARGIN = 3
 _SCHEMA = "language string, precision double, recall double, f1 double, source string, pairs int"
 
 
@@ -36,9 +37,14 @@ def measure_baselines(
     texts = pairs.where(F.col("language").isin(list(languages))).select(
         "language", first.alias("text")
     )
-    draw = Window.partitionBy("language").orderBy(F.sha2("text", 256))
+    texts, lot = texts.where(F.length("text") <= MAX_CHARACTERS), F.sha2("text", 256)
+    # A language is sorted in one task, so only the texts whose lot can win go there.
+    counts = texts.groupBy("language").agg(F.approx_count_distinct("text")).collect()
+    shares = {language: F.lit(_MARGIN * baseline.MOST_REFERENCES / n) for language, n in counts}
+    share = F.conv(lot.substr(1, 8), 16, 10).cast("double") / 16**8
+    draw = Window.partitionBy("language").orderBy(lot)
     sample = (
-        texts.where(F.length("text") <= MAX_CHARACTERS)
+        texts.where(share < map_of(shares).cast("map<string,double>")[F.col("language")])
         .distinct()
         .withColumn("place", F.row_number().over(draw))
         .where(F.col("place") <= baseline.MOST_REFERENCES)
@@ -49,5 +55,7 @@ def measure_baselines(
         )
         .repartition(min(len(languages), placement.tasks or 1), "language")
     )
-    rows = sample.groupBy("language").applyInPandas(measure, _SCHEMA).collect()
+    rows = with_scoring_resources(
+        sample.groupBy("language").applyInPandas(measure, _SCHEMA)
+    ).collect()
     return dict.fromkeys(languages) | {row[0]: Baseline(*row[1:]) for row in rows}

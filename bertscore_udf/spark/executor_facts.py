@@ -6,7 +6,7 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from bertscore_udf.encoder.checkpoint import Checkpoint
-from bertscore_udf.errors import cause_of
+from bertscore_udf.errors import UnusableGpu, cause_of
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.spark.package import package_build
 from bertscore_udf.spark.placement import Placement
@@ -58,6 +58,8 @@ def _on_its_device(scorer: dict[str, Any] | None, device: str | None) -> dict[st
             placement = Placement(1, found["device"])
             with model_for(ScorerSettings.from_dict(scorer), placement) as model:
                 found["backend"] = model.encoder.forward.name
+    except UnusableGpu as error:
+        found["gpu_fault"] = str(error).rpartition(". ")[0]
     except Exception as error:
         found["model_fault"] = cause_of(error)
     return found

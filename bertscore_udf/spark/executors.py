@@ -100,7 +100,7 @@ def check_model(answers: Sequence[Facts], names: Iterable[str]) -> Check:
 
 def check_gpus(answers: Sequence[Facts]) -> Check:
     if found := _by_host(answers, (each.get("gpu_fault") for each in answers)):
-        fix = "Install a CUDA build of torch that the NVIDIA driver can run, or pass --device cpu."
+        fix = "Install a CUDA build of torch for this GPU and its driver, or pass --device cpu."
         return Check("GPU", FAULT, f"No GPU can be used {found}", fix)
 
     def used_by(task: Facts) -> str:

@@ -1,6 +1,7 @@
-"""One model for each GPU: an idle worker frees its model when another worker starts a task there.
+"""One model for each GPU, however Spark places the tasks.
 
-Spark hands a task to the worker that has been idle longest, so each spare one would load its own.
+Tasks that share a GPU take turns. Spark hands a task to the worker that has been idle longest, so
+an idle worker frees its model when another one starts a task there.
 """
 
 import hashlib
@@ -14,6 +15,8 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 POLL_SECONDS = 0.2  # far less than a model takes to load
 
 
@@ -22,15 +25,22 @@ class GpuLease:
         self._marker, self._lock, self._tasks = marker, threading.Lock(), 0
 
     @contextmanager
-    def held(self, let_go: Callable[[], None]) -> Iterator[None]:
+    def held(self, task: str, let_go: Callable[[], None]) -> Iterator[None]:
+        turn = FileLock(self._marker.with_suffix(".lock"), thread_local=False)
+        with suppress(OSError):  # without a shared folder, workers only keep their models
+            # Two UDFs of one task feed each other, so neither may wait for the other.
+            while not turn.is_locked and (self._latest() or "").partition(" ")[0] != task:
+                with suppress(Timeout):
+                    turn.acquire(POLL_SECONDS)
         with self._lock:
             self._tasks += 1
-        with suppress(OSError):  # without a shared folder, workers only keep their models
-            self._marker.write_text(uuid.uuid4().hex)
+        with suppress(OSError):
+            self._marker.write_text(f"{task} {uuid.uuid4().hex}")
         try:
             yield
         finally:
             idle = self._tasks, self._latest(), let_go
+            turn.release()
             threading.Thread(target=self._wait_for_another, args=idle, daemon=True).start()
 
     def _wait_for_another(self, tasks: int, latest: str | None, let_go: Callable[[], None]) -> None:

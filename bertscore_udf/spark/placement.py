@@ -4,10 +4,10 @@ import os
 import re
 import shutil
 from dataclasses import dataclass
-from math import ceil, prod
+from math import ceil
 from typing import Any
 
-from pyspark.resource import ResourceProfileBuilder, TaskResourceRequests
+from pyspark.resource import ExecutorResourceRequests, ResourceProfileBuilder, TaskResourceRequests
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
@@ -20,6 +20,9 @@ _MOST_LOCAL_WORKERS = 4  # each holds the model, and threads can use the other c
 _TASKS_PER_SLOT = 2
 _PART_ROWS_A_SLOT = 100_000
 _SCORING_CPUS, _SCORING_GPUS = "spark.bertscore.scoring.cpus", "spark.bertscore.scoring.gpus"
+_EXECUTOR_CORES, _EXECUTOR_GPU = "spark.executor.cores", "spark.executor.resource.gpu"
+_MOST_EXECUTORS = 1_000  # a higher limit stands for none
+_profiles: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,8 @@ def place(spark: SparkSession, rows: int, partitions: int | None, device: str | 
     slots = _local_slots(spark)
     if slots is None:
         tasks = partitions or min(worthwhile, _TASKS_PER_SLOT * scoring_slots(spark))
-        return Placement(tasks, device, build=package_build())
+        cpus = _gpus_are_taken(spark) and spark_setting(spark, _SCORING_CPUS)
+        return Placement(tasks, device, int(cpus) if cpus else None, package_build())
     on_gpu = device.startswith("cuda") if device else shutil.which("nvidia-smi") is not None
     tasks = partitions or (1 if on_gpu else min(worthwhile, slots, _MOST_LOCAL_WORKERS))
     return Placement(tasks, device, max(1, min(slots, _own_cores()) // min(tasks, slots)))
@@ -57,8 +61,11 @@ def scoring_slots(spark: SparkSession) -> int:
         return 1
     cpus = spark_setting(spark, _SCORING_CPUS) or spark_setting(spark, "spark.task.cpus") or "1"
     # Executors that have been asked for may not have come yet.
-    asked = (spark_setting(spark, f"spark.executor.{key}") or "1" for key in ("instances", "cores"))
-    return max(1, max(_cores(spark), prod(map(int, asked))) // int(cpus))
+    most = _is_dynamic(spark) and spark_setting(spark, "spark.dynamicAllocation.maxExecutors")
+    executors = most if most and int(most) <= _MOST_EXECUTORS else None
+    executors = executors or spark_setting(spark, "spark.executor.instances") or "1"
+    asked = int(executors) * int(spark_setting(spark, _EXECUTOR_CORES) or "1")
+    return max(1, max(_cores(spark), asked) // int(cpus))
 
 
 def with_scoring_resources(frame: DataFrame) -> DataFrame:
@@ -67,23 +74,57 @@ def with_scoring_resources(frame: DataFrame) -> DataFrame:
     Spark's stage-level scheduling takes only an RDD. This one never leaves the JVM.
     """
     spark = frame.sparkSession
-    cpus, gpus = (spark_setting(spark, key) for key in (_SCORING_CPUS, _SCORING_GPUS))
-    if not cpus or is_local(spark) or not has_jvm(spark):
+    if frame.isStreaming or not _has_scoring_profile(spark):
         return frame
-    needs = TaskResourceRequests().cpus(int(cpus))
-    profile: Any = ResourceProfileBuilder().require(
-        needs.resource("gpu", float(gpus)) if gpus else needs
-    )
     session: Any = spark
     plan: Any = frame._jdf
     rows = plan.queryExecution().toRdd()
     try:
-        rows = rows.withResources(profile.build._java_resource_profile)
+        rows = rows.withResources(_scoring_profile(spark))
     except Exception as error:  # YARN and Kubernetes have it from Spark 3.5.1 on
-        warn(f"{_SCORING_CPUS} is not used, so each core's task loads a model: {cause_of(error)}")
+        warn(f"{_SCORING_CPUS} is not used, so scoring tasks have one core: {cause_of(error)}")
         return frame
     wide = session._jsparkSession.internalCreateDataFrame(rows, plan.schema(), False)
     return type(frame)(wide, spark)
+
+
+def _has_scoring_profile(spark: SparkSession) -> bool:
+    is_asked = spark_setting(spark, _SCORING_CPUS) and not is_local(spark) and has_jvm(spark)
+    return bool(is_asked) and not _gpus_are_taken(spark)
+
+
+def _gpus_are_taken(spark: SparkSession) -> bool:
+    """With dynamic allocation a profile gets executors of its own. They would wait for ever for
+    GPUs that the usual ones hold, so those score, and take turns at each GPU.
+    """
+    return _is_dynamic(spark) and int(spark_setting(spark, f"{_EXECUTOR_GPU}.amount") or 0) > 0
+
+
+def _scoring_profile(spark: SparkSession) -> Any:
+    """One for the application, as dynamic allocation starts new executors for each."""
+    if (application := spark.sparkContext.applicationId) not in _profiles:
+        cpus, gpus = (
+            int(spark_setting(spark, _SCORING_CPUS) or 1),
+            spark_setting(spark, _SCORING_GPUS),
+        )
+        task, builder = TaskResourceRequests().cpus(cpus), ResourceProfileBuilder()
+        builder.require(task.resource("gpu", float(gpus)) if gpus else task)
+        if _is_dynamic(spark):
+            cores = max(cpus, int(spark_setting(spark, _EXECUTOR_CORES) or cpus))
+            executor = ExecutorResourceRequests().cores(cores)
+            if gpus:
+                found = (
+                    spark_setting(spark, f"{_EXECUTOR_GPU}.{key}") or ""
+                    for key in ("discoveryScript", "vendor")
+                )
+                executor.resource("gpu", ceil(float(gpus) * (cores // cpus)), *found)
+            builder.require(executor)
+        _profiles[application] = builder.build._java_resource_profile
+    return _profiles[application]
+
+
+def _is_dynamic(spark: SparkSession) -> bool:
+    return (spark_setting(spark, "spark.dynamicAllocation.enabled") or "").lower() == "true"
 
 
 def _local_slots(spark: SparkSession) -> int | None:

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache
@@ -34,7 +35,10 @@ def model_for(settings: ScorerSettings, placement: Placement) -> Iterator["Loade
     device, gpus = placement.device, usable_gpus()
     if device in (None, "cuda") and gpus:  # a bare "cuda" would put every task on the first GPU
         device = task_device(gpus)
-    with lease_of(device).held(_let_go) if device and device != "cpu" else nullcontext():
+    gpu = None if device == "cpu" else device or next(iter(assigned_gpus()), None)
+    context = TaskContext.get()
+    task = str(context.taskAttemptId()) if context else uuid.uuid4().hex
+    with lease_of(gpu).held(task, _let_go) if gpu else nullcontext():
         yield load_once(settings.model_key, device)
 
 

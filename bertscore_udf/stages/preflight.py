@@ -28,7 +28,7 @@ def try_destinations(tables: Tables, settings: RunSettings, date: datetime.date)
     if settings.report:
         try_report(tables.spark, with_date(settings.report, date))
     if settings.mlflow_experiment:
-        experiment_id(settings.mlflow_experiment)
+        try_experiment(tables.spark, settings.mlflow_experiment)
     if fault := url_faults(settings.notify):  # a night without its alert is still worth scoring
         warn(fault)
 
@@ -57,6 +57,11 @@ def try_report(spark: SparkSession, report: str) -> None:
         warn(
             f"The report {report} goes to the driver's own disk. Unless that is shared, pass a URL."
         )
+
+
+def try_experiment(spark: SparkSession, name: str) -> str:
+    experiment_id(name, deployment.driver_is_in_a_container(spark))
+    return name
 
 
 def models_of(scorer: ScorerSettings, signals: Sequence[Signal]) -> list[Checkpoint]:

@@ -28,7 +28,6 @@ from bertscore_udf.inputs.wanted import read_signals
 from bertscore_udf.inputs.where import checking_where
 from bertscore_udf.metric.languages import PER_ROW
 from bertscore_udf.metric.statuses import MALFORMED, OK, UNMATCHED
-from bertscore_udf.spark.caching import cached
 from bertscore_udf.spark.session import get_session
 from bertscore_udf.stages.sampling import count_sample, with_sample_weights
 
@@ -130,7 +129,7 @@ def read_input(
                 warn(warnings[-1])
         if settings.sample:
             weighted = with_sample_weights(pairs, settings.dimensions, settings.sample)
-            pairs = stack.enter_context(cached(weighted))
+            pairs = stack.enter_context(weighted)
             sampled, of_sample = count_sample(pairs, settings.sample)
             counts, warnings = counts | sampled, [*warnings, *of_sample]
             for warning in of_sample:

@@ -32,6 +32,7 @@ class VerdictRow(BaseModel):
     events: str = "[]"
     notified: str | None = None
     notified_of: list[str] = []
+    told: dict[str, list[str]] = {}
     notified_at: datetime.datetime | None = None
     revision: int = UNREVISED
 

@@ -91,7 +91,9 @@ def test_an_alert_names_the_remote_report_and_a_querys_password_is_stored_nowher
     job, spark, remote, tmp_path, monkeypatch
 ):
     sent = []
-    monkeypatch.setattr("bertscore_udf.runs.alerts.send", lambda *alert: sent.extend(alert[2]))
+    monkeypatch.setattr(
+        "bertscore_udf.runs.alerts.send", lambda _, alert_for: sent.extend(alert_for("").lines)
+    )
     spark.createDataFrame(make_rows(40)).createOrReplaceTempView("answers")
     query = "select *, 'jdbc:postgresql://db/logs?password=hunter2' as source from answers"
     report, gate = f"{remote}/report.html", {"floors": [{"mean": 2}]}

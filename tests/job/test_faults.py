@@ -145,3 +145,21 @@ def test_a_row_without_a_score_keeps_the_run_from_completing(job, monkeypatch):
     with pytest.raises(RunError, match="90 rows were read but 89 have scores"):
         job(ROWS, idf=False)
     assert read_table(job.output, "runs")["state"].tolist() == ["failed"]
+
+
+@pytest.mark.ci
+def test_a_write_that_lands_but_reports_an_error_doubles_nothing(job, monkeypatch):
+    write, failed = Tables._write, set()
+
+    def fails_once(tables, table, *rest):
+        write(tables, table, *rest)
+        if table.name in {"pairs", "scores"} - failed:
+            failed.add(table.name)
+            raise OSError("503 Slow Down")
+
+    monkeypatch.setattr(Tables, "_write", fails_once)
+    for _ in range(2):
+        with pytest.raises(OSError, match="Slow Down"):
+            job(ROWS, idf=False)
+    job(ROWS, idf=False)
+    assert [len(read_table(job.output, name)) for name in ("pairs", "scores")] == [90, 90]

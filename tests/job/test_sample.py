@@ -1,8 +1,10 @@
 import pandas as pd
 import pytest
+from pyspark.sql import functions as F
 
 from bertscore_udf import InputError, ScoreWarning, open_run, run
 from bertscore_udf.config import InputSettings, load_config
+from bertscore_udf.spark.balance import Balancer
 from bertscore_udf.stages.reading import read_input
 from tests.support import LAYER, make_rows, read_table, texts, write_jsonl
 
@@ -99,6 +101,21 @@ def test_nights_with_other_ids_overlap_and_a_useless_sample_is_named(spark, tmp_
         chosen(rows, sample=100, slice="department,tier")
     with pytest.raises(InputError, match=r'"sample" is 0.*greater than or equal to 1'):
         load_config({"sample": 0})
+
+
+def test_a_busy_question_is_sampled_row_by_row_and_spread_over_the_tasks(
+    spark, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("bertscore_udf.stages.sampling._BUSY", 100)
+    monkeypatch.setattr("bertscore_udf.spark.balance._BUSY_PAIR", 100)
+    rows = make_rows(20) + [make_rows(1)[0] | {"id": f"x{at}"} for at in range(5_980)]
+    settings = InputSettings(input=write_jsonl(tmp_path / "rows.jsonl", rows), sample=600)
+    with read_input(spark, settings, None) as checked:
+        weights = checked.pairs.toPandas()["weight"]
+        tasks = Balancer.of_pairs(checked.pairs).tasks(4).groupBy(F.spark_partition_id()).count()
+        sizes = tasks.toPandas()["count"]
+    assert (weights.sum(), 500 < (weights > 0).sum() < 700) == (pytest.approx(6_000), True)
+    assert (len(sizes), sizes.max() < 2_200) == (4, True)
 
 
 def test_a_sampled_gate_counts_faults_and_volume_on_every_row(sample):

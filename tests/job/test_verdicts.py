@@ -2,10 +2,9 @@ import datetime
 import json
 import logging
 import shutil
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,7 +12,7 @@ from bertscore_udf import RunError, open_run
 from bertscore_udf.runs import alerts
 from bertscore_udf.runs.series import Series
 from bertscore_udf.tables.locks import Locks
-from tests.support import LAYER, make_rows, read_table, write_jsonl
+from tests.support import LAYER, loopback_server, make_rows, read_table, write_jsonl
 
 SECRET = "s3cr3t-t0ken"
 
@@ -22,19 +21,45 @@ SECRET = "s3cr3t-t0ken"
 def server():
     received = []
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(500 if "broken" in self.path else 200)
-            self.end_headers()
+    def answer(request):
+        received.append(request.json)
+        return 500 if "broken" in request.path else 200, {}
 
-        def log_message(self, *_):
-            pass
+    with loopback_server(answer) as port:
+        yield f"json://127.0.0.1:{port}/{SECRET}", received
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as http:
-        threading.Thread(target=http.serve_forever, daemon=True).start()
-        yield f"json://127.0.0.1:{http.server_port}/{SECRET}", received
-        http.shutdown()
+
+@pytest.fixture
+def pagers(monkeypatch):
+    """Their URLs, what each was sent, and the incidents that are open. One can be made to fail."""
+    from apprise.plugins import opsgenie, pagerduty
+
+    seen = SimpleNamespace(events=[], open=set(), broken=None)
+
+    def answer(request):
+        _, service, *path = request.path.split("/")
+        body = request.json
+        if service == seen.broken:
+            return 503, {}
+        if service == "pagerduty":
+            key, opens = body["dedup_key"], body["event_action"] == "trigger"
+            assert not opens or len(body["payload"]["summary"]) <= 1_024
+        else:
+            key, opens = path[0] if path else body["alias"], not path
+            assert path[1:] == ["close?identifierType=alias"] * (not opens)
+            assert request.headers["Authorization"] == f"GenieKey {SECRET}"
+        (seen.open.add if opens else seen.open.remove)((service, key))
+        seen.events.append(f"{service} {'opens' if opens else 'closes'}")
+        seen.last = body
+        return 202, {}
+
+    with loopback_server(answer) as port:
+        monkeypatch.setitem(
+            pagerduty.PAGERDUTY_API_LOOKUP, "us", f"http://127.0.0.1:{port}/pagerduty"
+        )
+        monkeypatch.setitem(opsgenie.OPSGENIE_API_LOOKUP, "us", f"http://127.0.0.1:{port}/opsgenie")
+        seen.urls = f"pagerduty://{SECRET}@{SECRET}", f"opsgenie://{SECRET}"
+        yield seen
 
 
 @pytest.fixture
@@ -320,3 +345,27 @@ def test_a_slices_name_starts_no_mention_or_link_in_an_alert():
     for name in ("<!channel>", "&lt;!here&gt;", "@everyone", "[a](b)", "<@U1>"):
         text = alerts.as_text(name)
         assert (name in text, text.replace("\u200b", "")) == (False, name)
+
+
+def test_a_long_alert_fits_a_pager_and_keeps_its_report(pagers):
+    alert = alerts.Alert("fail", ["Verdict", *["x" * 300] * 10, "Report: here"], True, "a")
+    assert alerts.send(pagers.urls[:1], lambda url: alert)
+    assert pagers.last["payload"]["summary"].endswith("and 7 more\nReport: here")
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize("end", ["recovery", "acceptance"])
+def test_each_pager_sees_one_incident_opened_and_closed(series, cli, pagers, server, end):
+    night, (chat, received) = open_run(series.output, "night-2"), server
+    for pagers.broken in ("opsgenie", None, None):
+        night.notify(*pagers.urls, chat)
+    assert (pagers.events, len(pagers.open)) == (["pagerduty opens", "opsgenie opens"], 2)
+    if end == "acceptance":
+        night.accept()
+    else:
+        assert series(cli, 3, make_rows(240)).code == 0
+        night = open_run(series.output, "night-3")
+    for pagers.broken in ("pagerduty", None, None):
+        night.notify(*pagers.urls, chat)
+    assert (pagers.events[2:], pagers.open) == (["opsgenie closes", "pagerduty closes"], set())
+    assert len(received) == 1 + (end == "recovery")

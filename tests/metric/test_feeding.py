@@ -137,9 +137,50 @@ def test_an_idle_worker_frees_the_gpu_for_another_and_not_for_itself(tmp_path, m
     monkeypatch.setattr(gpu_lease, "POLL_SECONDS", 0.01)
     first, second = (gpu_lease.GpuLease(tmp_path / "gpu") for _ in "12")
     freed = threading.Event()
-    for _ in range(2):
-        with first.held(freed.set):
+    for task in "12":
+        with first.held(task, freed.set):
             time.sleep(0.05)
     assert not freed.wait(0.1)
-    with second.held(lambda: None):
+    with second.held("3", lambda: None):
         assert freed.wait(20)
+
+
+def test_tasks_on_one_gpu_take_turns_but_the_udfs_of_one_task_do_not(tmp_path):
+    started = {name: threading.Event() for name in "12"}
+
+    def work(task):
+        with gpu_lease.GpuLease(tmp_path / "gpu").held(task, lambda: None):
+            started[task].set()
+
+    with gpu_lease.GpuLease(tmp_path / "gpu").held("1", lambda: None):
+        for task in started:
+            threading.Thread(target=work, args=[task], daemon=True).start()
+        assert started["1"].wait(20)
+        assert not started["2"].wait(0.5)
+    assert started["2"].wait(20)
+
+
+def test_after_memory_runs_out_no_queued_step_reads_outside_the_cache(scorer, monkeypatch):
+    def scores():
+        task = ScoringTask(scorer._model, scorer._start)
+        return pd.concat(task.run([PAIRS]))["f1"].to_numpy()
+
+    def allocate(self, tokens):
+        if tokens and not failed:
+            failed.append(True)
+            raise torch.cuda.OutOfMemoryError
+        return real_allocate(self, tokens)
+
+    def encode(self, start, ids, lengths):
+        outside.append(start + len(ids) > len(self.vectors))
+        real_encode(self, start, ids, lengths)
+
+    expected, failed, outside = scores(), [], []
+    real_allocate, real_encode = cache.VectorCache._allocate, cache.VectorCache._encode
+    monkeypatch.setattr(rows, "_BLOCK_ROWS", 100)
+    monkeypatch.setattr(loading.Encoder, "works_apart", True)
+    monkeypatch.setattr(scorer._model.encoder, "budget", 1_024)
+    monkeypatch.setattr(cache.VectorCache, "_allocate", allocate)
+    monkeypatch.setattr(cache.VectorCache, "_encode", encode)
+    assert scores() == pytest.approx(expected, abs=1e-5, nan_ok=True)
+    assert (failed, any(outside)) == ([True], False)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
@@ -22,6 +23,7 @@ from tests.support import (
     own_environment,
     read_table,
     run_process,
+    write_jsonl,
 )
 
 BIN = Path(pyspark.__file__).parent / "bin"
@@ -142,6 +144,84 @@ spark.stop()
     )
     said = run_process(sys.executable, "-c", code, env=env, timeout=200)
     assert said.splitlines()[-1] == str([(f"cuda:{gpu}", "cuda:0") for gpu in range(4)])
+
+
+_NIGHT_ON_GPUS = """
+import json, os, signal, time
+from pyspark.sql import SparkSession
+from bertscore_udf import run, score_pairs
+from bertscore_udf.spark import session
+
+def watched(rows):
+    import psutil
+    from pyspark import TaskContext
+    context, start = TaskContext.get(), time.time()
+    executor = next(each for each in psutil.Process().parents() if each.name() == "java")
+    if len(rows) > 5:  # no trial
+        if not os.path.exists({folder!r} + "/lost"):
+            open({folder!r} + "/lost", "w").close()
+            executor.kill()
+        time.sleep(1)
+        with open({folder!r} + "/tasks", "a") as file:
+            gpus = context.resources()["gpu"].addresses
+            print(json.dumps([executor.pid, gpus, start, time.time()]), file=file)
+    return [1.0] * len(rows)
+
+settings = session.DELTA_SETTINGS | session._LOCAL_SETTINGS | session.delta_jar_settings()
+settings["spark.executor.extraClassPath"] = settings["spark.driver.extraClassPath"]
+spark = SparkSession.builder.config(map=settings | {settings!r}).getOrCreate()
+night = run(**{config!r}, signal="watched=__main__:watched")
+assert score_pairs(spark.read.json({config!r}["input"]), like=night).where("f1 < 2").count() == 80
+spark.stop()
+"""
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("allocation", ["static", "dynamic", "dynamic, all with GPUs"])
+def test_a_gpu_has_one_model_and_a_lost_executor_loses_no_row(allocation, spark, tiny, tmp_path):
+    (script := tmp_path / "gpus.sh").write_text(
+        """#!/bin/sh\necho '{"name":"gpu","addresses":["7"]}'"""
+    )
+    script.chmod(0o755)
+    (events := tmp_path / "events").mkdir()
+    settings = {
+        "spark.master": f"local-cluster[1,{4 if allocation == 'dynamic' else 2},2048]",
+        "spark.worker.resource.gpu.discoveryScript": str(script),
+        "spark.worker.resource.gpu.amount": 1,
+        "spark.executor.cores": 2,
+        "spark.executor.memory": "1g",
+        "spark.executor.extraJavaOptions": QUICK_JVM,
+        "spark.executorEnv.CUDA_VISIBLE_DEVICES": "-1",
+        "spark.bertscore.scoring.cpus": 2,
+        "spark.bertscore.scoring.gpus": 1,
+        "spark.dynamicAllocation.enabled": allocation != "static",
+        "spark.dynamicAllocation.maxExecutors": 1,
+        "spark.eventLog.enabled": True,
+        "spark.eventLog.dir": str(events),
+        "spark.eventLog.compress": False,
+        "spark.eventLog.rolling.enabled": False,
+    }
+    if allocation != "dynamic":
+        settings |= {"spark.executor.resource.gpu.amount": 1, "spark.task.resource.gpu.amount": 0.5}
+    config = {"input": write_jsonl(tmp_path / "logs.jsonl", make_rows(80)), "model": tiny}
+    config |= {"layer": LAYER, "output": str(tmp_path / "out"), "part_rows": 40, "partitions": 2}
+    code = _NIGHT_ON_GPUS.format(folder=str(tmp_path), settings=settings, config=config)
+    env = own_environment(
+        PYSPARK_PYTHON=sys.executable, SPARK_HOME=str(BIN.parent), SPARK_LOCAL_IP="127.0.0.1"
+    )
+    run_process(sys.executable, "-c", code, env=env)
+
+    assert read_table(tmp_path / "out", "scores").index.tolist() == sorted(
+        f"r{n}" for n in range(80)
+    )
+    tasks = sorted(map(json.loads, (tmp_path / "tasks").read_text().splitlines()))
+    assert [task[:2] for task in tasks] == [[tasks[0][0], ["7"]]] * 4
+    assert all(one[3] <= other[2] for one, other in pairwise(tasks))
+    log = [*map(json.loads, next(events.glob("app*")).read_text().splitlines())]
+    stages = [each["Stage Info"] for each in log if each["Event"] == "SparkListenerStageSubmitted"]
+    wide = [each["Resource Profile Id"] for each in stages if each["Resource Profile Id"]]
+    # The executors' check, the baseline, two parts and score_pairs.
+    assert (len({*wide}), len(wide) >= 5) == ((0, False) if "all" in allocation else (1, True))
 
 
 @pytest.mark.release

@@ -1,7 +1,10 @@
 import re
 import runpy
+import subprocess
 import sys
+from datetime import date, timedelta
 
+import jinja2
 import pytest
 import yaml
 
@@ -45,7 +48,20 @@ def test_the_bundles_job_fits_databricks_own_model_and_our_commands():
     assert [task.task_key for task in Job.from_dict(job).tasks] == ["run", "gate", "report"]
     with pytest.raises(ValueError, match="no_such_key"):
         Job.from_dict(job | {"no_such_key": 1})
-    variables = yaml.safe_load((ROOT / "databricks.yml").read_text())["variables"]
+    bundle = yaml.safe_load((ROOT / "databricks.yml").read_text())
+    variables, targets = bundle["variables"], bundle["targets"].values()
+    outputs = {
+        own.get("variables", {}).get("output", variables["output"]["default"]) for own in targets
+    }
+    assert len(outputs) == len(targets)
+    runtimes = {
+        c["job_cluster_key"]: c["new_cluster"]["spark_version"] for c in job["job_clusters"]
+    }
+    assert ["gpu" in runtimes[task["job_cluster_key"]] for task in job["tasks"]] == [
+        True,
+        False,
+        False,
+    ]
     storage = yaml.safe_load((ROOT / "jobs/storage.yml").read_text())["resources"]
     assert set(re.findall(r"\$\{var\.(\w+)\}", f"{job}{storage}")) == set(variables)
     used = re.findall(r"\$\{resources\.(\w+)\.(\w+)\.(\w+)\}", f"{job}{storage}{variables}")
@@ -69,6 +85,49 @@ def test_the_airflow_examples_commands_are_ours():
             "nightly-{DAY}"
             in bertscore.commands[name].make_context(name, arguments).params.values()
         )
+
+
+@pytest.mark.parametrize(
+    ("logical_date", "day"), [(date(2031, 1, 5), "2031-01-04"), (None, "2031-01-08")]
+)
+def test_the_airflow_example_has_a_day_also_when_it_is_started_by_hand(logical_date, day):
+    templates = jinja2.Environment(undefined=jinja2.StrictUndefined)
+    templates.filters["ds"] = str
+    macros = {"ds_add": lambda day, days: date.fromisoformat(day) + timedelta(days)}
+    template = re.search(r'^DAY = "(.*)"', (ROOT / "jobs/airflow_dag.py").read_text(), re.M)[1]
+    dag_run = {"logical_date": logical_date, "run_after": date(2031, 1, 9)}
+    assert templates.from_string(template).render(macros=macros, dag_run=dag_run) == day
+
+
+@pytest.mark.parametrize(
+    ("mode", "logged", "code"),
+    [
+        ("cluster", "exit code: 3", 3),
+        ("cluster", "exit code: 0", 0),
+        ("cluster", "", 1),
+        ("client", "", 0),
+    ],
+)
+def test_on_kubernetes_submit_exits_with_the_drivers_code(mode, logged, code, tmp_path):
+    (tmp_path / "bin").mkdir()
+    (program := tmp_path / "bin/spark-submit").write_text(
+        f"#!/bin/sh\nprintf 'Container final statuses:\\n\\t {logged}\\n' >&2\n"
+    )
+    program.chmod(0o755)
+    command = [
+        sys.executable,
+        "jobs/submit.py",
+        "conf/spark/kubernetes-gpu.conf",
+        "--deploy-mode",
+        mode,
+    ]
+    done = subprocess.run(
+        [*command, "--master", "k8s://127.0.0.1:1", "jobs/cli.py", "gate"],
+        env=own_environment(SPARK_HOME=str(tmp_path)),
+        cwd=ROOT,
+        capture_output=True,
+    )
+    assert (done.returncode, b"final statuses" in done.stderr) == (code, True)
 
 
 @pytest.mark.release
