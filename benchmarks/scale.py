@@ -1,4 +1,4 @@
-"""The job on millions of rows in many files, with a tiny encoder: time, memory, skew and updates."""
+"""Millions of rows in many files, with a tiny encoder: time, memory, skew and updates."""
 
 import json
 import multiprocessing
@@ -68,15 +68,20 @@ def in_own_process(*arguments):
 
 def compare(title, small, large):
     for name in small:
+        ratio = large[name] / small[name]
         print(
-            f"{title}, {name}: {small[name]:.1f} and {large[name]:.1f}, ratio {large[name] / small[name]:.2f}",
+            f"{title}, {name}: {small[name]:.1f} and {large[name]:.1f}, ratio {ratio:.2f}",
             flush=True,
         )
 
 
 def in_files(folder, rows, rows_a_file):
     (logs := folder / f"logs-{rows}").mkdir()
-    invented = workloads.invented_rows(rows)
+    # One of ten groups holds 90% of the rows, and one question 10%.
+    invented = (
+        row | {"group": max(0, at % 90 - 80)}
+        for at, row in enumerate(workloads.invented_rows(rows, hot_share=0.1))
+    )
     for number in range(0, rows, rows_a_file):
         workloads.write(logs / f"{number}.jsonl", islice(invented, rows_a_file))
     return str(logs)

@@ -75,8 +75,8 @@ def tiny_encoder(folder, layer=1):
     return {"model": str(folder), "layer": layer, "rescale": False}
 
 
-def invented_rows(count):
-    """Short distinct pairs. One of ten groups holds 90% of them, and one reference 10%."""
+def invented_rows(count, hot_share=0.0):
+    """Short distinct pairs in 500 groups. A share of them can have one and the same reference."""
     draw = random.Random(0)
     words = re.findall(
         r"\w+",
@@ -88,8 +88,10 @@ def invented_rows(count):
         yield {
             "id": str(number),
             "candidate": " ".join(candidate),
-            "reference": "we sent your refund" if draw.random() < 0.1 else " ".join(reference),
-            "group": str(max(0, number % 90 - 80)),
+            "reference": "we sent your refund"
+            if draw.random() < hot_share
+            else " ".join(reference),
+            "group": str(number % 500),
         }
 
 

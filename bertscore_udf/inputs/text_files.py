@@ -80,7 +80,7 @@ def _summaries(parsed: DataFrame) -> Iterator[FileSummary]:
     kind = F.to_json(F.map_filter(fields, lambda name, _: ~name.isin(*own, "sample")))
     kinds = parsed.where(F.col(SUMMARY).isNotNull()).groupBy(kind)
     files = F.to_json(F.collect_list(F.array(*(fields[name] for name in own))))
-    for first, alike in sorted(kinds.agg(F.min(SUMMARY), files).collect()):
+    for _, first, alike in sorted(kinds.agg(F.min(SUMMARY), files).collect()):
         whole = FileSummary(**json.loads(first))
         for file, rows, other_spans in json.loads(alike):
             yield replace(whole, file=file, rows=int(rows), other_spans=int(other_spans))

@@ -26,10 +26,10 @@ def test_a_torch_without_the_gpus_architecture_is_named_by_a_run_and_by_doctor(t
     def no_kernel(*_):
         raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
 
-    monkeypatch.setattr(PackedForward, "__call__", no_kernel)
     scorer = Scorer(tiny, layer=LAYER - 1, long_text="skip")
+    monkeypatch.setattr(PackedForward, "__call__", no_kernel)
     with pytest.raises(RunError, match="lacks the architecture"):
-        scorer.score(["a"], ["b"])
+        Scorer(tiny, layer=LAYER)
     found = executor_facts._on_its_device(scorer._settings.to_dict(), "cpu")
     assert "lacks the architecture" in executors.check_gpus([found | {"host": "a"}]).found
 
