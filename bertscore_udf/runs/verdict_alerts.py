@@ -30,10 +30,11 @@ def notify(run: StoredRun, rules: GateRules, urls: Sequence[str], report: object
         if report
         else alerts.as_text(f"For a report: bertscore report {run_id}")
     )
-    told_before = _told(series)
+    told_before, news = _told(series), dict[str, list[str]]()
 
     def alert_for(url: str) -> alerts.Alert | None:
-        told = told_before.get(alerts.digest(url), told_before.get(_EVERY_URL, []))
+        key = alerts.digest(url)
+        told = news[key] = told_before.get(key, told_before.get(_EVERY_URL, []))
         is_recovery = rules.is_of_the_series and told and not failing
         if not (set(failing) - set(told) if is_failure else is_recovery):
             return None
@@ -46,10 +47,8 @@ def notify(run: StoredRun, rules: GateRules, urls: Sequence[str], report: object
         return alerts.Alert(title, lines, is_failure, incident, is_for_pagers=is_quiet)
 
     if (sent := alerts.send(urls, alert_for)) and rules.is_of_the_series:
-        news, kind = (
-            {alerts.digest(url): failing for url in sent},
-            FAILURE if is_failure else RECOVERY,
-        )
+        news |= {alerts.digest(url): failing for url in sent}
+        kind = FAILURE if is_failure else RECOVERY
         changing(
             run, lambda series: _note(series, run_id, news, notified=kind, notified_of=failing)
         )
@@ -69,5 +68,5 @@ def _told(series: Series) -> dict[str, list[str]]:
 
 
 def _note(series: Series, run_id: str, news: dict[str, list[str]], **columns: object) -> None:
-    told = _told(series) | news
+    told = {url: own for url, own in _told(series).items() if url != _EVERY_URL} | news
     series.rows[run_id] = series.rows[run_id].changed(**columns, told=told, notified_at=now())
