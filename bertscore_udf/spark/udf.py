@@ -106,6 +106,7 @@ class ScoringUdf:
             "status": F.coalesce("status", "_status"),
             "flags": F.concat("flags", "_flags"),
             "signals": F.map_concat("signals", "_signals"),
+            **{name: F.when(is_open, F.col(f"_{name}")) for name in ("backend", "notices")},
             MATCHES: F.col(f"_{MATCHES}"),
             REUSED: F.col(f"_{REUSED}") & F.lit(reuse),
         }
