@@ -20,7 +20,7 @@ from bertscore_udf.mlflow import require_mlflow
 from bertscore_udf.record import COMPLETE
 from bertscore_udf.report.screens.progress import notebook_progress
 from bertscore_udf.runs import Run
-from bertscore_udf.runs.alerts import alerting_errors
+from bertscore_udf.runs.error_alerts import ErrorAlerts
 from bertscore_udf.runs.judging import judge_run
 from bertscore_udf.runs.stored_run import StoredRun
 from bertscore_udf.spark.placement import rows_a_part
@@ -70,7 +70,7 @@ def run(
     if config.judge:
         Judge(config.section(JudgeSettings))  # names a missing package or key before any work
     with (
-        alerting_errors(config.notify, config.run_id or config.series),
+        ErrorAlerts(config.notify, config.output, config.series, config.run_id, spark),
         notebook_progress(progress) as progress,
     ):
         output = config.need("output")

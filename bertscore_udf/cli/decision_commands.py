@@ -46,11 +46,11 @@ def gate(
 ) -> None:
     """Exit with 3 if scores, failure rates or volume got worse. The verdict is stored."""
     from bertscore_udf.runs import open_run
-    from bertscore_udf.runs.alerts import alerting_errors
+    from bertscore_udf.runs.error_alerts import ErrorAlerts
 
     config = options.config(config_file, {})
     urls, rules = notify or config.notify, config.gate.model_dump() if config.gate else {}
-    with alerting_errors(urls, run_id):
+    with ErrorAlerts(urls, output, None, run_id):
         run = open_run(output, run_id)
         verdict = run.gate(**rules | options.given(flags))
     run.notify(*urls)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from bertscore_udf.errors import InputError, RunError, listing, warn
+from bertscore_udf.errors import listing, warn
 from bertscore_udf.report.text import one_line
 
 VARIABLE = "BERTSCORE_NOTIFY"
@@ -118,29 +118,6 @@ def _fitted(lines: Sequence[str], room: int) -> str:
 def digest(*parts: str) -> str:
     """Slow and short, so that a URL's password cannot be found from it."""
     return hashlib.pbkdf2_hmac("sha256", repr(parts).encode(), b"alert", 100_000).hex()[:12]
-
-
-def alert_error(given: Sequence[str], name: str, error: BaseException) -> None:
-    # Only our own RunError is known to quote no row.
-    cause = str(error) if isinstance(error, RunError) else "The job's log has the cause."
-    what = (
-        "was refused: bad input or settings"
-        if isinstance(error, InputError)
-        else "ended in an error"
-    )
-    if has_urls(given):
-        lines = [f"The run {what}.", as_text(cause)]
-        alert = Alert(f"BERTScore: no verdict for {name}", lines, True, digest("error", name))
-        send(given, lambda url: alert)
-
-
-@contextmanager
-def alerting_errors(given: Sequence[str], name: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        alert_error(given, name, error)
-        raise
 
 
 def _urls(given: Sequence[str]) -> Iterator[str]:

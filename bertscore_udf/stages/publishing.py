@@ -8,7 +8,8 @@ from bertscore_udf.config import RunSettings, with_date
 from bertscore_udf.errors import InputError, warn
 from bertscore_udf.mlflow import log_run
 from bertscore_udf.runs import Run
-from bertscore_udf.runs.alerts import alert_error, has_urls
+from bertscore_udf.runs.alerts import has_urls
+from bertscore_udf.runs.error_alerts import ErrorAlerts
 from bertscore_udf.spark.deployment import driver_is_in_a_container
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.verdicts import load_verdicts
@@ -25,7 +26,8 @@ def publish(tables: Tables, run: Run, settings: RunSettings, is_gated: bool) -> 
             is_judged = bool(run.gate(**rules))
         except InputError as error:  # the scores are stored, and the report says why
             warn(f"There is no verdict: {error}")
-            alert_error(settings.notify, run.run_id, error)
+            subject = settings.output, run.record.series, run.run_id
+            ErrorAlerts(settings.notify, *subject, tables.spark).send(error)
     report = run.report(with_date(settings.report, run.record.date)) if settings.report else None
     if is_judged:
         run.notify(*settings.notify, report=report and _as_others_find_it(tables, report))

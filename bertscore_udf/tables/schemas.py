@@ -312,7 +312,10 @@ VERDICTS = Table(
         "started_at": RUNS.columns["started_at"],
         "events": ("string", "What the run adds to its series' state, as JSON"),
         "notified_of": ("array<string>", "The failures that were open at that alert"),
-        "told": ("map<string,array<string>>", "The same for each URL, by its digest"),
+        "told": (
+            "map<string,array<string>>",
+            "For each URL's digest: those, and open errors",
+        ),
         "notified_at": ("timestamp", "When it was sent"),
         **_REVISION,
     },

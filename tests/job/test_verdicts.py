@@ -369,3 +369,17 @@ def test_each_pager_sees_one_incident_opened_and_closed(series, cli, pagers, ser
         night.notify(*pagers.urls, chat)
     assert (pagers.events[2:], pagers.open) == (["opsgenie closes", "pagerduty closes"], set())
     assert len(received) == 1 + (end == "recovery")
+
+
+@pytest.mark.ci
+def test_the_next_verdict_closes_the_incident_of_an_error(series, nights, cli, pagers, server):
+    night, (chat, received) = open_run(series.output, "night-2"), server
+    night.notify(*pagers.urls, chat)
+    of_the_failure = set(pagers.open)
+    notify = [part for url in (*pagers.urls, chat) for part in ("--notify", url)]
+    assert [series(cli, day, [], *notify).code for day in (3, 4)] == [2, 2]
+    assert len(pagers.open - of_the_failure) == 2
+    for pagers.broken in ("opsgenie", None, None):
+        night.notify(*pagers.urls, chat)
+    assert pagers.events[6:] == ["pagerduty closes", "opsgenie closes"]
+    assert (pagers.open, len(received)) == (of_the_failure, 3)
