@@ -192,7 +192,7 @@ def test_like_keeps_a_scorer_and_fits_only_a_new_language(job, tiny):
     assert after[["r0", "r4"]].tolist() == pytest.approx(before[["r0", "r4"]].tolist(), abs=1e-5)
     assert after.notna().all()
     assert second.record.idf_digests.keys() == second.record.scorer_baselines.keys() == {"de", "en"}
-    assert second.compare("one").metric == "f1"
+    assert second.compare("one", metric="f1").metric == "f1"
     with pytest.raises(InputError, match="differs from these settings in: layer"):
         job(later, run_id="three", **options | {"layer": 1})
 

@@ -147,22 +147,20 @@ def test_the_old_and_the_new_runtime_open_each_others_tables(job, tiny, tmp_path
 
 @pytest.mark.release
 @pytest.mark.lane
-def test_the_old_runtime_passes_the_end_to_end_and_parity_tests():
-    tests = ["tests/metric", "tests/job/test_run.py", "tests/inputs"]
-    tests += ["tests/stats/test_statistics.py", "tests/job/test_second_tries.py"]
-    chosen = "not (cold_workers or bad_input or killed_before or written_once)"
-    run_process(
-        os.environ["BERTSCORE_OLD_PYTHON"],
-        "-m",
-        "pytest",
-        "-q",
+@pytest.mark.parametrize(  # apart, so that no day's turn in CI has them all
+    "tests",
+    ["metric stats/test_statistics.py", "inputs", "job/test_run.py", "job/test_second_tries.py"],
+)
+def test_the_old_runtime_passes_the_end_to_end_and_parity_tests(tests):
+    left_out = "cold_workers or bad_input or killed_before or written_once"
+    chosen = [
         "-m",
         "not release",
         "-k",
-        chosen,
-        *tests,
-        timeout=2400,
-    )
+        f"not ({left_out})",
+        *(f"tests/{t}" for t in tests.split()),
+    ]
+    run_process(os.environ["BERTSCORE_OLD_PYTHON"], "-m", "pytest", "-q", *chosen, timeout=1800)
 
 
 @pytest.mark.release
