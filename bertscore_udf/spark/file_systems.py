@@ -27,6 +27,10 @@ _FIXES = {
         "There are no credentials. Give the driver and the executors a role or a ticket, or the "
         "connector's keys: see docs/clusters.md."
     ),
+    # HDFS says this with an AccessControlException, so it comes before those.
+    r"is not a directory|ParentNotDirectory": (
+        "The path needs a folder there, but it is a file. Choose another path."
+    ),
     r"AccessDenied|AccessControlException|Permission denied|PERMISSION_DENIED|INSUFFICIENT_PERM": (
         "Check the job's credentials, and grant them this access."
     ),
@@ -34,7 +38,7 @@ _FIXES = {
     r"UnknownStoreException|NoSuchBucket|UnknownHostException|ConnectException|Incomplete HDFS": (
         "Check the bucket or the host, and the connector's endpoint."
     ),
-    r"ParentNotDirectory|FileAlreadyExistsException|QuotaExceeded|SafeModeException": (
+    r"FileAlreadyExistsException|QuotaExceeded|SafeModeException": (
         "Choose another path, or mend this one."
     ),
 }

@@ -170,6 +170,7 @@ def test_what_cannot_be_reached_is_refused_before_anything_is_read(cluster, proj
         ("--output", "abfss://a@b/eval"): "no connector",
         ("--report", "dbfs:/report.html"): "no connector",
         ("--output", "/jobs/cluster.yaml"): "it is a file",
+        ("--report", "hdfs:///jobs/cluster.yaml/report.html"): "it is a file",
         ("--output", f"s3a://key:{servers.SECRET_KEY}@evals/x"): "holds a credential",
     }
     flags = ["--master", "local[2]", "--py-files", "bertscore_udf.zip"]
