@@ -187,6 +187,7 @@ class ScoringTask:
             "checks": ["{}"] * rows,
             "signals": ["{}"] * rows,
             "bleu_statistics": [None] * rows,
+            "outcome": [None] * rows,
             "reason": [None] * rows,
             "backend": [f"{encoder.device.type}, {encoder.forward.name}"] * rows,
             "notices": [encoder.notices] * rows,
@@ -198,7 +199,11 @@ class ScoringTask:
                 columns["checks"][at] = _json(evidence)
             columns["signals"][at] = _json(found.numbers)
             columns["bleu_statistics"][at] = found.bleu_statistics
-            columns["reason"][at] = found.reason
+            columns["reason"][at] = found.reason if self.keep_text else None
+            if (correct := found.numbers.get(CORRECT)) is not None:
+                is_declined = "declined" in found.flags or scores["status"][at] != OK
+                otherwise = "declined" if is_declined else "wrong"
+                columns["outcome"][at] = "right" if correct >= 0.5 else otherwise
             columns["notices"][at] = encoder.notices + found.notices
         return scores.assign(
             **{name: pd.Series(own, dtype=object) for name, own in columns.items()}

@@ -19,6 +19,7 @@ class Pair(NamedTuple):
     columns: str | None = None  # for a user's function: the id, the prompt and more, as JSON
     is_twin: bool = False  # the next pair without its Markdown, scored for the signals alone
     lent: bytes | None = None  # matches that an earlier run kept of these texts
+    question: str = ""  # for the grader; BERTScore does not read it
 
 
 class Row(NamedTuple):
