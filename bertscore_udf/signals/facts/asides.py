@@ -48,22 +48,29 @@ _LATEX = (
         ),
         r"\1",
     ),
+    (re.compile(r"(?<=\d)(?=\\[dt]?frac\{\d+\}\{\d+\})"), " "),  # a mixed number
+    (re.compile(r"\^\{?\\circ\}? ?"), "°"),
+    (re.compile(r"\\(?:times|cdot)\b"), "×"),
     (re.compile(r"\\[dt]?frac\{([^{}]{1,30})\}\{([^{}]{1,30})\}"), r"\1/\2"),
     (re.compile(r"(?<=\d)\\[,;:! ](?=\d{3})|\\!|\\(?=[$%])|\\[()\[\]]"), ""),
     (re.compile(r"\{([,.])\}|\\(?:text|math)[a-z]{0,4}\{([^{}]{0,200})\}"), r"\1\2"),
     (re.compile(r"\\[,;: ]"), " "),
 )
 _WIDE_COMMA = re.compile("，(?!\\d{3}(?!\\d))")  # between two figures, and not within one
-_HYPHENS = str.maketrans("‐‒", "--")
+_HYPHENS = str.maketrans("‐‒−⁄", "---/")
+_EXPONENT = re.compile("⁻?[⁰¹²³⁴-⁹]+")
+_BEFORE_A_FRACTION = re.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
+
+
+def with_carets(text: str) -> str:
+    """Writes 10³ as 10^³ and 2½ as 2 ½, because NFKC would make them 103 and 21/2."""
+    return _BEFORE_A_FRACTION.sub(" ", _EXPONENT.sub(r"^\g<0>", text))
 
 
 def plain_figures(text: str) -> str:
     """Without LaTeX, and with the usual digits, spaces and hyphens."""
-    text = (
-        text
-        if text.isascii()
-        else normalised(_WIDE_COMMA.sub(", ", text), "NFKC").translate(_HYPHENS)
-    )
+    if not text.isascii():
+        text = normalised(with_carets(_WIDE_COMMA.sub(", ", text)), "NFKC").translate(_HYPHENS)
     for pattern, plain in _LATEX if "\\" in text or text.count("$") > 1 else ():
         text = pattern.sub(plain, text)
     return text

@@ -14,7 +14,7 @@ _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept"
 _DAY_WORD = "(?:twenty[- ]|thirty[- ])?(?:" + "|".join(ORDINALS) + ")"
 _DAY = rf"(?:[0-3]?\d(?:st|nd|rd|th)?|{_DAY_WORD})"
 _NUMERIC = (
-    r"(?<![\d./-])(?:(?P<y1>\d{4})[-/.年](?P<m1>\d\d?)[-/.月](?P<d1>\d\d?)日?"
+    r"(?<![\d./-])(?:(?P<y1>\d{4})(?:[-/.]|[年년] ?)(?P<m1>\d\d?)(?:[-/.]|[月월] ?)(?P<d1>\d\d?)[日일]?"
     r"|(?P<a>\d\d?)(?P<sep>[-/.])(?P<b>\d\d?)(?P=sep)(?P<y2>\d{4}|(?<=/)\d\d))(?![\d/]|[.-]\d)"
 )
 _NAMED = (
@@ -42,6 +42,7 @@ class Date(NamedTuple):
     readings: tuple[Reading, ...]  # 04/09/2031 has two
     weekday: str | None = None
     faint: bool = False  # may be no date at all, so only a clash counts, not an absence
+    span: tuple[int, int] = (0, 0)
 
 
 def may_hold_date(text: str, words: frozenset[str]) -> bool:
@@ -56,7 +57,7 @@ def take_dates(text: str, english: bool) -> tuple[list[Date], str]:
         date = _date(match)
         if date is None:
             return match[0]
-        dates.append(date)
+        dates.append(date._replace(span=match.span()))
         return " ; "
 
     return dates, (_ENGLISH if english else _ANY_LANGUAGE).sub(take, text)

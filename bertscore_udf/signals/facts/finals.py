@@ -12,11 +12,11 @@ from bertscore_udf.signals.facts.numbers import (
     unmatched_numbers,
 )
 
-_MARK = re.compile(
-    r"\\boxed\{|####|<answer>|答案[是为:]+|答え[は:]|정답[은:]"
-    r"|\b(?:answer|antwort|respuesta|réponse|resposta|risposta|ответ)"
+ANSWER_MARK = re.compile(
+    r"\\boxed\{|####|<answer>|答案[是为:]+|答え[は:]|정답[은:]|(?<![^\n])(?-i:A): (?=\S{1,20}$)"
+    r"|\b(?:answers are\b:?)|\b(?:answers?|antwort|respuesta|réponse|resposta|risposta|ответ)"
     r"(?: ?[:=]|(?: here| choice| option)? (?:is|would be|should be|must be|ist|lautet|es|est)\b:?)"
-    r"|\b(?:correct|best|right) (?:option|choice) is\b:?|\b(?:label|verdict|result|category) ?:",
+    r"|\b(?:correct|best|right) (?:option|choice) is\b:?|\b(?:label|verdict|result) ?:",
     re.I,
 )
 # What every mark holds, which is far quicker to look for.
@@ -35,7 +35,7 @@ def marked_answer(text: str) -> str | None:
     """What follows the last mark such as "Answer:", to the end of its sentence."""
     if not _MAY_BE_MARKED.search(text.lower()):
         return None
-    for mark in reversed(list(_MARK.finditer(text))[-3:]):
+    for mark in reversed(list(ANSWER_MARK.finditer(text))[-3:]):
         rest = text[mark.end() : mark.end() + _MOST_CHARACTERS].lstrip()
         rest = rest.rpartition("}")[0] if mark[0].endswith("{") else rest
         if found := _SENTENCE_END.split(rest, maxsplit=1)[0].strip():

@@ -4,37 +4,39 @@ import re
 from collections import defaultdict
 from functools import lru_cache
 from itertools import accumulate, compress, count, product
-from math import floor, log10, prod
+from math import floor, log10
 from typing import NamedTuple
 
 from bertscore_udf.memo import WordMemo
 from bertscore_udf.signals.facts import english, units
+from bertscore_udf.signals.facts.spellings import SCALES_ABROAD, standard_spelling
 
 # How sure it is that the text states a number. An absent STATED is a finding; the others count
 # only when both texts have one that the other lacks.
 HINTED, WEAK, WORDED, STATED = range(4)
 
-_CJK_SCALES = {"百": 100, "千": 10**3, "백": 100, "천": 10**3}
-_CJK_SCALES |= (
-    dict.fromkeys("万萬만", 10**4) | dict.fromkeys("亿億억", 10**8) | dict.fromkeys("兆조", 10**12)
-)
-_CJK = "".join(_CJK_SCALES)
-_CJK_PART = rf"\d[\d,.]{{0,15}} ?[{_CJK}]{{1,3}}"
-_CJK_FIGURE = re.compile(rf"(?<![\d,.]){_CJK_PART}(?: ?{_CJK_PART}){{0,4}}(?:\d{{1,4}})?")
 _CLOCK_TIME = (
     r"(?<![\d:.])[012]?\d(?:[:.][0-5]\d)? ?[ap]\.?m\b\.?|(?<![\d:])[012]?\d:[0-5]\d(?![\d:])"
 )
 _DIGITS = r"\d{1,3}(?:[ '’]\d{3}){1,5}(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*|(?<![\w.)\]])\.\d+"
-_TOKEN = re.compile(rf"([^\W\d_]+|(?=\S)(?:{_CLOCK_TIME}|{_DIGITS}|°[cf]\b|\S))")
-_MINUS = re.compile(r"(?:^|[(=:<>]|(?:^|[^\d%]) )[-−–][$€£]?$")
+_FRACTION = r"(?<![\d/])(?:(\d{1,3}) (?=\d/\d))?(\d{1,6})/([1-9]\d{0,5})(?![\d/]|[.,]\d)"
+_POWER = (
+    r"(?:(\d{1,6}(?:\.\d{1,12})?)(?:e(?=[-+]?\d\d?\b)| ?[x×*·] ?10\^)|([1-9]\d?)\^)"
+    r"(?:[{(]([-+]?\d\d?)[})]|([-+]?\d\d?)(?!\.?\d))"
+)
+_COMPOUND = re.sub(r"\((?=\\d|\[)", "(?:", f"{_FRACTION}|{_POWER}")  # without their groups
+_TOKEN = re.compile(rf"([^\W\d_]+|(?=\S)(?:{_CLOCK_TIME}|{_COMPOUND}|{_DIGITS}|°[cf]\b|\S))")
+_MINUS = re.compile(r"(?:^|[(=:<>{\[\n]|(?:^|[^\d%]) )[-−–][$€£]?$")
 _END_OF_A_NAME = re.compile(r"[a-z]-?$")
 _WEAK_HINTS = ("once", "twice", "thrice", "half", "double", "triple")
 NUMBER_WORDS = frozenset([*english.CARDINALS, *english.ORDINALS, *english.SCALES, *_WEAK_HINTS])
 _MAY_START_A_NUMBER = WordMemo(
     lambda word: word in NUMBER_WORDS or word in english.HINTS or word.lstrip(".")[:1].isdecimal()
 )
-_SHORT_SCALES = {"k": 10**3, "bn": 10**9}
-_ENGLISH_SCALES = _SHORT_SCALES | english.SCALES
+_SHORT_SCALES = {"k": 10**3, "mn": 10**6, "mln": 10**6, "bn": 10**9, "tn": 10**12}
+_SCALES_AFTER_A_CURRENCY = {"m": 10**6, "mm": 10**6, "b": 10**9, "cr": 10**7}
+_ENGLISH_SCALES = _SHORT_SCALES | english.SCALES | {"lakhs": 10**5, "crores": 10**7}
+_OTHER_SCALES = _SHORT_SCALES | SCALES_ABROAD
 _CLOCK = ("clock", 1.0)
 _PERCENT = units.UNITS["%"]
 _MOST_ROUNDED = 30  # numbers of a text; each is tried against each
@@ -50,6 +52,8 @@ class Number(NamedTuple):
     unit: tuple[str, float] | None = None
     label: str | None = None  # the word that it counts
     unscaled: float | str | None = None  # the 5 of "5 million"
+    parts: tuple[float, ...] = ()  # the 7 and the 12 of "7/12", which may be no fraction
+    span: tuple[int, int] = (0, 0)  # in the text's standard spelling
 
     def in_base_unit(self) -> set[tuple[str, float | str]]:
         kind, size = self.unit or ("", 1)
@@ -61,7 +65,7 @@ class Number(NamedTuple):
         return set(self.values)
 
     def rounds_to(self, other: "Number") -> bool:
-        """12.34 to 12.3, and 27.5% to 0.275. One digit is too coarse to tell."""
+        """12.34 to 12.3, and 27.5% to 0.275. One digit must also be within 1%."""
         is_share = {self.unit, other.unit} == {None, _PERCENT}
         factor = 1 if not is_share else 0.01 if self.unit else 100
         if self.unit != other.unit and self.unit and other.unit:
@@ -71,9 +75,8 @@ class Number(NamedTuple):
                 digits = len(f"{abs(coarse):.{_MOST_DIGITS}g}".replace(".", "").lstrip("0"))
                 for value in {own, float(_times(own, factor))}:
                     step = 10.0 ** (floor(log10(abs(coarse))) + 1 - digits)
-                    if value == coarse or (
-                        digits > 1 and abs(value - coarse) <= step * 0.500001 and step <= 1
-                    ):
+                    margin = step * 0.500001 if digits > 1 else abs(coarse) / 100
+                    if value == coarse or (abs(value - coarse) <= margin and step <= 1):
                         return True
         return False
 
@@ -86,11 +89,7 @@ def _times(value: float | str, factor: float) -> float | str:
 
 
 def find_numbers(text: str, is_english: bool) -> list[Number]:
-    text = text.lower().replace("per cent", "percent").replace("degrees ", "° ")
-    if "half a " in text:
-        text = re.sub(r"half a (?=hundred|thousand|[mb]illion)", "0.5 ", text)
-    text = text.replace("° celsius", "°c").replace("° fahrenheit", "°f").replace("° c ", "°c ")
-    text = text if text.isascii() else _CJK_FIGURE.sub(_in_digits, text)
+    text = standard_spelling(text)
     pieces = _TOKEN.split(text)  # white space and tokens in turn
     words, bounds = pieces[1::2] + [""] * 4, [*accumulate(map(len, pieces))]
     numbers, end = [], 0
@@ -108,7 +107,8 @@ def find_numbers(text: str, is_english: bool) -> list[Number]:
             number, end = _with_context(number, words, at, end, is_english)
             start = bounds[2 * (at - (words[at - 1] in units.BEFORE_THE_NUMBER))]
             sign = "-" if number.text.startswith("-") else ""
-            numbers.append(Number(sign + text[start : bounds[2 * end - 1]], *number[1:]))
+            stop = bounds[2 * end - 1]
+            numbers.append(Number(sign + text[start:stop], *number[1:-1], (start, stop)))
     return numbers
 
 
@@ -122,6 +122,8 @@ def unmatched_numbers(ours: list[Number], theirs: list[Number]) -> list[Number]:
     unitless = {value for number in theirs if not number.unit for value in number.bare()}
     every = {value for number in theirs for value in number.bare()}
     sure = {value for number in theirs if number.certainty > HINTED for value in number.bare()}
+    parts = {part for number in theirs for part in number.parts}
+    unitless, every = unitless | parts, every | parts
     stated = [each for each in theirs if each.certainty == STATED][:_MOST_ROUNDED]
     return [
         number
@@ -129,6 +131,7 @@ def unmatched_numbers(ours: list[Number], theirs: list[Number]) -> list[Number]:
         if (unitless if number.unit else every if number.certainty > WEAK else sure).isdisjoint(
             number.bare()
         )
+        and not (number.parts and every.issuperset(number.parts))
         and measured.isdisjoint(number.in_base_unit())
         and not any(number.rounds_to(each) or each.rounds_to(number) for each in stated)
     ]
@@ -150,17 +153,6 @@ def _by_label(numbers: list[Number]) -> dict[str, Number]:
     return {label: each[0] for label, each in found.items() if len(each) == 1}
 
 
-def _in_digits(figure: re.Match[str]) -> str:
-    """3万5000 is 35000."""
-    total = group = 0.0
-    for digits, scales in re.findall(rf"(\d[\d,]*(?:\.\d+)?) ?([{_CJK}]*)", figure[0]):
-        sizes = [_CJK_SCALES[each] for each in scales]
-        group += float(digits.replace(",", "")) * prod(size for size in sizes if size < 10**4)
-        if (large := prod(size for size in sizes if size >= 10**4)) > 1:
-            total, group = total + group * large, 0.0
-    return f"{total + group:.3f}".rstrip("0").rstrip(".")
-
-
 def _clock(text: str) -> Number:
     hour, *minutes = map(int, re.findall(r"\d+", text))
     hours = [hour % 12 + 12 * ("p" in text)] if "m" in text else [hour, hour % 12 + 12]
@@ -174,6 +166,9 @@ def _digits(token: str, lead: str, is_english: bool) -> Number:
 
 
 def _read_digits(token: str, negative: bool, in_a_name: bool, is_english: bool) -> Number:
+    if compound := _compound(token):
+        value, parts = compound
+        return Number("-" * negative, (_times(value, -1 if negative else 1),), STATED, parts=parts)
     written = re.sub("[ '’]", "", "".join(str(int(c)) if c.isdecimal() else c for c in token))
     values: tuple[float | str, ...] = _readings(written, is_english) or (written,)
     if negative:
@@ -184,6 +179,16 @@ def _read_digits(token: str, negative: bool, in_a_name: bool, is_english: bool) 
 
 
 _cached_digits = lru_cache(maxsize=16_384)(_read_digits)
+
+
+def _compound(token: str) -> tuple[float, tuple[float, ...]] | None:
+    """The value of "2 1/4", "4.2e-3" or "10^3", and a fraction's parts."""
+    if fraction := re.fullmatch(_FRACTION, token):
+        whole, above, below = (float(part or 0) for part in fraction.groups())
+        return whole + above / below, (above, below)
+    if power := re.fullmatch(_POWER, token):
+        return float(power[1] or 1) * float(power[2] or 10) ** int(power[3] or power[4]), ()
+    return None
 
 
 def _readings(written: str, is_english: bool) -> tuple[float, ...]:
@@ -243,8 +248,8 @@ def _with_context(
     known = units.UNITS if is_english else units.SYMBOLS
     before = words[start - 1]
     unit = known[before] if before in units.BEFORE_THE_NUMBER else None
-    scales = _ENGLISH_SCALES if is_english else _SHORT_SCALES
-    scales = scales | {"m": 10**6} if unit else scales
+    scales = _ENGLISH_SCALES if is_english else _OTHER_SCALES
+    scales = scales | _SCALES_AFTER_A_CURRENCY if unit else scales
     factor = -1 if before in ("minus", "negative") and is_english else 1
     while words[end] in scales and number.certainty > HINTED and end < start + 40:
         factor, end = factor * scales[words[end]], end + 1
@@ -262,4 +267,4 @@ def _with_context(
         values = (decade, decade % 100)  # the 1980s are the 80s
     label = lead if lead in _DIRECTIONS else counted
     unscaled = number.values[0] if abs(factor) > 1 else None
-    return Number(number.text, values, number.certainty, unit, label, unscaled), end
+    return Number(number.text, values, number.certainty, unit, label, unscaled, number.parts), end

@@ -71,7 +71,7 @@ class _Facts:
 @dataclass(frozen=True)
 class FactChecks(Signal):
     name: ClassVar = "facts"
-    version: ClassVar = 3
+    version: ClassVar = 4
     flags: ClassVar = FACT_FLAGS
     is_pure: ClassVar = True
     ignores_markdown: ClassVar = True

@@ -7,7 +7,7 @@ _SIZES: dict[str, dict[str, float]] = {
         "g gram gramme": 1,
         "kg kilogram kilo": 1e3,
         "tonne": 1e6,
-        "lb": 453.59237,
+        "lb lbm": 453.59237,
         "oz ounce": 453.59237 / 16,
     },
     "length": {
@@ -20,7 +20,7 @@ _SIZES: dict[str, dict[str, float]] = {
         "inch inches": 0.0254,
         "ft foot feet": 0.3048,
         "yard": 0.9144,
-        "mile": 1609.344,
+        "mi mile": 1609.344,
     },
     "volume": {"ml millilitre milliliter cc": 1e-3, "cl": 1e-2, "dl": 0.1, "l litre liter": 1},
     "time": {
@@ -36,14 +36,18 @@ _SIZES: dict[str, dict[str, float]] = {
     "data": {"kb kilobyte": 1e3, "mb megabyte": 1e6, "gb gigabyte": 1e9, "tb terabyte": 1e12},
     "power": {"watt": 1, "kw kilowatt": 1e3},
     "speed": {"mph": 1.609344, "kph": 1},
-    "percent": {"% percent pct": 1},
+    "percent": {"% percent pct prozent procent pourcent": 1},
+    "points": {"pp": 1, "bp bps": 0.01},
     "dollar": {"$ usd dollar": 1, "cent": 0.01},
     "euro": {"€ eur euro": 1},
     "sterling": {"£ gbp": 1, "pence": 0.01},
-    "yen": {"¥ jpy yen": 1},
+    "yen": {"¥ jpy yen 円": 1},
     "rupee": {"₹ inr rupee": 1},
     "celsius": {"°c celsius": 1},
     "fahrenheit": {"°f fahrenheit": 1},
+    "kelvin": {"kelvin": 1},
+    "bc": {"bc bce": 1},
+    "ad": {"ad ce": 1},
 }
 UNITS = {
     name + plural: (kind, size)
@@ -54,6 +58,8 @@ UNITS = {
 }
 BEFORE_THE_NUMBER = frozenset(["$", "€", "£", "¥", "₹", "usd", "eur", "gbp", "jpy", "inr"])
 # Written alike in most languages.
-SYMBOLS = {name: UNITS[name] for name in (*BEFORE_THE_NUMBER, "%", "°c", "°f")} | {
-    name: UNITS[name] for name in ("μg", "mg", "g", "kg", "mm", "cm", "km", "ml", "mb", "gb", "tb")
-}
+_ABROAD = (
+    "% prozent procent pourcent °c °f μg mg g kg mm cm m km ml mb gb tb meter kilometer "
+    "euro euros dollar dollars 円"
+)
+SYMBOLS = {name: UNITS[name] for name in (*BEFORE_THE_NUMBER, *_ABROAD.split())}

@@ -1,0 +1,1 @@
+"""Grades an answer: whether a person would accept it, given the question and the references."""

@@ -1,0 +1,118 @@
+"""Compares choices: a yes or a no, a lettered option, or a set of options."""
+
+import re
+
+from bertscore_udf.grader.values import cues
+from bertscore_udf.grader.values.comparison import Comparison, Row
+from bertscore_udf.grader.values.statements import Mention, compare_stated, without_echo
+
+_YES = "yes true ja oui sí sì sim tak evet да так نعم हाँ 是的 是 对 はい 네 예 wahr vrai verdadero"
+_NO = "no false nein non não nee nej nie hayır нет ні لا नहीं 不是 不对 否 いいえ 아니요 아니오 falsch faux falso"
+_IS_YES = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
+# These words are a choice only where they end a phrase: not in "no idea" or "a true story".
+_YES_OR_NO = re.compile(
+    rf"(?<![\w-])(?P<negated>not (?=true|false))?(?P<word>{'|'.join(_IS_YES)})"
+    r"(?=[^\w -]|$| [^\w$€£]| (?:or|oder|ou|and|because|since|as|but|it|i|you|we|they|the|there)\b)",
+    re.I,
+)
+
+_LETTER = r"(?<![A-Za-zÀ-ž\d'’°/&.-])[A-J](?![A-Za-zÀ-ž\d'’+#&]|[.-][A-Za-z\d])"
+_LETTERS = re.compile(rf"{_LETTER}(?:\)?(?:[,、;] ?|,? ?(?:{cues.AND}) ?| )\(?{_LETTER}){{0,9}}")
+# "A" and "I" also start sentences.
+_IS_A_WORD = re.compile(r"[AI] (?!(?:is|or|and|seems|because|since|as|fits|would be)\b)[a-z\d]")
+# Lower-case and run-together letters are choices only alone, or after a mark.
+_INFORMAL_LETTERS = re.compile(
+    r"(?:\A|(?i:answers?|option|choice)(?: is| are|:) |答案[是为:：])"
+    r"\(?([a-j](?:, ?[a-j])*(?=\)|[.!]?$)|[A-J]{2,8}(?=[.!。)]?$|[.,] ))",
+    re.M,
+)
+_REFERENCE_LETTERS = re.compile(rf"[(\[]?([a-j](?:(?:, ?|,? and |;| )[a-j])*)[)\].]?", re.I)
+_REFERENCE_WITH_TEXT = re.compile(r"\(?([A-Ja-j](?=\))|[A-E](?=[.:]))[).:] (?![A-Z]\.)(\S.*)")
+_LINE_LABEL = re.compile(r"^\(?([A-J])[).:] ", re.M)
+_OPTION_LABEL = re.compile(r"(?<!\S)\(?([A-Ja-j])[).:] ")
+
+
+def compare_yes_or_no(row: Row) -> Comparison | None:
+    wanted = _IS_YES.get(row.reference.strip("[]\"'.!。").lower())
+    if wanted is None:
+        return None
+    text = without_echo(row.answer, row.question)
+    mentions = [
+        Mention(*match.span(), _IS_YES.get(match["word"].lower()) != bool(match["negated"]))
+        for match in _YES_OR_NO.finditer(text)
+    ]
+    # The question may ask for "[Yes]". The working before it can hold other yeses and noes.
+    bracketed = [mention for mention in mentions if text[mention.start - 1 : mention.start] == "["]
+    return compare_stated(
+        text,
+        bracketed or mentions,
+        lambda given: "equal" if given == wanted else "different",
+        row.reference,
+    )
+
+
+def compare_letters(row: Row) -> Comparison | None:
+    wanted, wanted_text = _reference_letters(row)
+    if not wanted:
+        return None
+    options = _options(row.question) or dict.fromkeys(wanted, wanted_text)
+    text = without_echo(row.answer, row.question)
+    mentions = _letter_mentions(text) or [
+        Mention(*match.span(), frozenset(letter))
+        for letter, option in options.items()
+        if option and len(wanted) == 1
+        for match in re.finditer(rf"(?<![\w.-]){re.escape(option)}(?![\w-]|[.,]\d)", text, re.I)
+    ]
+    comparison = compare_stated(
+        text,
+        sorted(mentions, key=lambda mention: mention.start),
+        lambda given: "equal" if given == wanted else "different",
+        row.reference,
+    )
+    # An option's text can be given in other words.
+    return None if wanted_text and comparison.result == "absent" else comparison
+
+
+def _reference_letters(row: Row) -> tuple[frozenset[str], str]:
+    """The letters, and the option's text if the reference gives it."""
+    reference = row.reference
+    if letters := _REFERENCE_LETTERS.fullmatch(reference):
+        return _letters(letters[1]), ""
+    if re.fullmatch("A?B?C?D?E?F?G?", reference):  # in order, unlike most abbreviations
+        return frozenset(reference), ""
+    labelled = _REFERENCE_WITH_TEXT.fullmatch(reference)
+    if labelled and not _OPTION_LABEL.search(labelled[2]):  # not "a) 4 cal, b) 5 cal"
+        return _letters(labelled[1]), labelled[2].rstrip(".")
+    if reference in row.question:
+        for letter, option in _options(row.question).items():
+            if option == reference.rstrip("."):
+                return frozenset(letter), option
+    return frozenset(), ""
+
+
+def _options(question: str) -> dict[str, str]:
+    """The text of each lettered option."""
+    _, *pieces = _OPTION_LABEL.split(question)
+    options = {
+        letter.upper(): text.partition("\n")[0].strip(" ,;.?").removesuffix(" or")
+        for letter, text in zip(pieces[::2], pieces[1::2], strict=True)
+    }
+    return options if {"A", "B"} <= options.keys() else {}
+
+
+def _letter_mentions(text: str) -> list[Mention]:
+    spans = [match.span(1) for match in _INFORMAL_LETTERS.finditer(text)] + [
+        match.span()
+        for match in _LETTERS.finditer(text)
+        if not _IS_A_WORD.match(text, match.start())
+    ]
+    # An answer that goes through the options starts a line with each. That chooses none of them.
+    labels = {label.start(1) for label in _LINE_LABEL.finditer(text)}
+    return [
+        Mention(start, end, _letters(text[start:end]), len(labels) > 1 and start in labels)
+        for start, end in spans
+    ]
+
+
+def _letters(text: str) -> frozenset[str]:
+    return frozenset(re.findall("[A-J]", re.sub(r"\b(?:and|und|et|en)\b| e ", " ", text).upper()))

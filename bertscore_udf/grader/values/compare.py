@@ -1,0 +1,47 @@
+"""Chooses the comparator by the kind of value that the reference is."""
+
+import re
+
+from bertscore_udf.grader.values.choices import compare_letters, compare_yes_or_no
+from bertscore_udf.grader.values.comparison import Comparison, Row
+from bertscore_udf.grader.values.dates import compare_dates
+from bertscore_udf.grader.values.figures import compare_figures, result_of_worked_sum
+from bertscore_udf.grader.values.formulas import compare_formulas
+from bertscore_udf.grader.values.sequences import compare_codes, compare_lists
+from bertscore_udf.grader.values.structures import compare_structures
+
+_MAX_VALUE_CHARACTERS = 200
+# Four words in a row are prose. No date, quantity or formula has them.
+_PROSE = re.compile(r"(?: [^\W\d_]{2,}){4}")
+_NUMBER_IN_WORDS = re.compile(r"\b(?:hundred|thousand|million)\b")
+# Each returns None if the reference is not of its kind.
+_COMPARATORS = (
+    compare_yes_or_no,
+    compare_letters,
+    compare_dates,
+    compare_formulas,
+    compare_figures,
+    compare_codes,
+    compare_lists,
+)
+
+
+def compare_values(
+    question: str, answer: str, reference: str, language: str, tolerance: float | None
+) -> Comparison | None:
+    """None if the reference is no value, or if nothing can be said.
+
+    `question` may be empty. `tolerance` is relative: with 0.01, figures within 1% are equal.
+    """
+    row = Row(question, answer, reference.strip(), language, tolerance)
+    if comparison := compare_structures(row, _compare_scalars):
+        return comparison
+    return _compare_scalars(row._replace(reference=result_of_worked_sum(row) or row.reference))
+
+
+def _compare_scalars(row: Row) -> Comparison | None:
+    if not 0 < len(row.reference) <= _MAX_VALUE_CHARACTERS:
+        return None
+    if _PROSE.search(row.reference) and not _NUMBER_IN_WORDS.search(row.reference):
+        return compare_letters(row) or compare_lists(row)  # these two may hold many words
+    return next(filter(None, (compare(row) for compare in _COMPARATORS)), None)

@@ -1,0 +1,213 @@
+"""Compares figures: counts, amounts, years and times of day."""
+
+import re
+from functools import lru_cache
+from math import isclose
+from typing import NamedTuple
+
+from bertscore_udf.grader.values.comparison import Comparison, Result, Row
+from bertscore_udf.grader.values.statements import Mention, compare_stated, without_echo
+from bertscore_udf.signals.facts import english
+from bertscore_udf.signals.facts.asides import plain_figures, without_asides
+from bertscore_udf.signals.facts.dates import take_dates
+from bertscore_udf.signals.facts.finals import figure_asked_for, marked_answer
+from bertscore_udf.signals.facts.numbers import WEAK, Number, find_numbers
+from bertscore_udf.signals.facts.spellings import standard_spelling, with_digits
+
+_CLOSE = 0.01  # relative
+_SCALE_ASKED_FOR = re.compile(r"\bin (?:\S{1,4} )?(thousand|million|billion)s\b", re.I)
+_BOUND = re.compile(
+    r"(?:(?P<lower>at least|no less than|more than|over|above|mindestens|au moins|>=?|≥)"
+    r"|at most|no more than|less than|fewer than|under|below|up to|höchstens|au plus|<=?|≤) ?\Z"
+)
+_BEFORE_A_FIGURE = re.compile(r"(?:about|around|approximately|roughly|in|at|~|≈|us|minus|-)? ?")
+_UNKNOWN_UNIT = re.compile(r"(?:st|nd|rd|th)?| ?[^\W\d_][\w/^°-]{0,15}|°")
+_IN_A_NAME = re.compile(r"(?<![a-z])(?!usd|eur|gbp|inr|rs|x\Z)[a-z]+-?\Z|\b(?:step|fy|page) \Z")
+_IN_A_FORMULA = re.compile(r"(?:√|sqrt|\^)[({]?\0|\0[)}]? ?(?:π|√|\\?pi\b|\\?sqrt|\^|!\S)")
+_RANGE = re.compile(r" ?(?:-|–|to|and|bis|through|until) ?")
+
+
+class Figure(NamedTuple):
+    """A number with what is needed to compare it. Equal spellings give equal figures."""
+
+    values: tuple[float | str, ...]  # 1.500 has two outside English
+    unit: tuple[str, float] | None
+    unscaled: float | str | None  # the 5 of "5 million"
+    decimals: int  # as written
+    bound: str | None  # "lower" in "at least 18"
+    is_year: bool
+    is_exact: bool = True  # False for the end of a range, or a part of a formula
+    next_word: str = ""  # kept only if the reference has a unit that is not known
+
+
+def result_of_worked_sum(row: Row) -> str | None:
+    """The last figure of a reference that shows its working."""
+    if "=" not in row.reference and "\n" not in row.reference and ":" not in row.reference:
+        return None
+    marked = marked_answer(row.reference)
+    if marked and row.reference.rstrip(".$}").endswith(marked.rstrip(".$}")):
+        return marked
+    number = figure_asked_for(row.reference, row.language == "en") if "=" in row.reference else None
+    return number.text if number else None
+
+
+def compare_figures(row: Row) -> Comparison | None:
+    wanted = _reference_figure(row.reference, row.language)
+    if wanted is None:
+        return None
+    text, numbers = read_numbers(without_echo(row.answer, row.question), row.language)
+    asked = {number.values for number in read_numbers(row.question, row.language)[1]}
+    dates = take_dates(text, english=True)[0]
+    in_dates = {position for date in dates for position in range(*date.span)}
+    is_bare = len(numbers) == 1 and len(text.split()) <= 3
+    mentions = []
+    for at, number in enumerate(numbers):
+        start, end = number.span
+        figure = _figure(text, numbers, at)
+        figure = figure if wanted.next_word else figure._replace(next_word="")
+        is_background = (
+            number.values in asked
+            or number.certainty <= WEAK
+            or (start in in_dates and not figure.is_year)
+            or _IN_A_NAME.search(text[max(0, start - 8) : start]) is not None
+        )
+        start -= number.text.startswith("-") and text[start - 1] in "-–"
+        mentions.append(Mention(start, end, figure, is_background and not is_bare))
+    if any(_is_alike(mention.value, wanted) and not mention.is_background for mention in mentions):
+        mentions = [
+            mention if _is_alike(mention.value, wanted) else mention._replace(is_background=True)
+            for mention in mentions
+        ]
+    scale = _SCALE_ASKED_FOR.search(row.question)
+    size = english.SCALES[scale[1].lower()] if scale else 1
+    return compare_stated(
+        text, mentions, lambda given: _compare(given, wanted, size, row.tolerance), row.reference
+    )
+
+
+def read_numbers(text: str, language: str) -> tuple[str, list[Number]]:
+    """The text in its standard spelling, and the numbers in that."""
+    text = standard_spelling(without_asides(with_digits(plain_figures(text), language)))
+    numbers = find_numbers(text, language == "en")
+    return text, [number for number in numbers if number.certainty >= WEAK]
+
+
+@lru_cache(maxsize=4096)
+def _reference_figure(reference: str, language: str) -> Figure | None:
+    text, numbers = read_numbers(reference.rstrip("."), language)
+    if len(numbers) != 1 or re.fullmatch(r"0\d+|\d+0'?s|\d+ [A-Z][a-z]{2,}", reference):
+        return None  # a code, a decade, or a name such as "50 Cent"
+    start, end = numbers[0].span
+    before, after = _BOUND.sub("", text[:start]), text[end:]
+    if not (_BEFORE_A_FIGURE.fullmatch(before) and _UNKNOWN_UNIT.fullmatch(after)):
+        return None
+    is_name = after and numbers[0].text[0].isalpha() and reference.istitle()  # "One Direction"
+    return None if is_name else _figure(text, numbers, 0)
+
+
+def _figure(text: str, numbers: list[Number], at: int) -> Figure:
+    number = numbers[at]
+    start, end = number.span
+    before, after = text[max(0, start - 16) : start], text[end : end + 20]
+    gaps = [
+        text[numbers[left].span[1] : numbers[left + 1].span[0]]
+        for left in (at - 1, at)
+        if 0 <= left < len(numbers) - 1
+    ]
+    is_exact = not any(map(_RANGE.fullmatch, gaps)) and not _IN_A_FORMULA.search(
+        f"{before}\0{after}"
+    )
+    bound = _BOUND.search(before)
+    decimals = re.search(r"[.,](\d{1,2}|\d{4,})(?![\d,.]*\d)|\.(\d{3})", number.text)
+    next_word = re.match(r"(?!(?:st|nd|rd|th)\b)[ -]?([^\W\d_][\w/^°-]*)", after)
+    return Figure(
+        number.values,
+        number.unit,
+        number.unscaled,
+        len(decimals[1] or decimals[2]) if decimals else 0,
+        None if bound is None else "lower" if bound["lower"] else "upper",
+        re.fullmatch(r"(?:1\d|20)\d\d", number.text) is not None,
+        is_exact,
+        next_word[1].removesuffix("s") or "s" if next_word else "",
+    )
+
+
+def _is_alike(given: Figure, wanted: Figure) -> bool:
+    """Whether it could answer the same question: a year for a year, a length for a length."""
+    if wanted.unit:
+        return given.unit is not None and given.unit[0] == wanted.unit[0]
+    return given.is_year == wanted.is_year or given.values == wanted.values
+
+
+def _compare(given: Figure, wanted: Figure, scale_asked: int, tolerance: float | None) -> Result:
+    if given.bound and wanted.bound and given.bound != wanted.bound:
+        return "different"
+    if given.unit and wanted.unit and given.unit[0] != wanted.unit[0]:
+        # It is a slip if the number is the same. Otherwise it may be a conversion.
+        return "different" if given.values == wanted.values else "absent"
+    results = {
+        _compare_amounts(amount, target, given, wanted, tolerance)
+        for amount in _in_units_of(wanted, given, scale_asked)
+        for target in wanted.values
+    }
+    result: Result = (
+        "equal" if "equal" in results else "close" if "close" in results else "different"
+    )
+    is_other_unit = given.next_word != wanted.next_word and (given.next_word or given.unit)
+    if is_other_unit or not given.is_exact or given.bound != wanted.bound:
+        return "absent" if result == "different" else "mentioned"
+    return result
+
+
+def _in_units_of(wanted: Figure, given: Figure, scale_asked: int) -> list[float | str]:
+    """The amounts that the given figure may stand for."""
+    if given.unit and given.unit[0] == "clock":
+        return list(given.values)
+    factors = [given.unit[1] / wanted.unit[1] if given.unit and wanted.unit else 1.0]
+    kinds = [figure.unit[0] if figure.unit else None for figure in (given, wanted)]
+    if kinds == ["percent", None]:
+        factors.append(0.01)
+    elif kinds == [None, "percent"]:
+        factors.append(100)
+    if wanted.unscaled is None:
+        factors.append(factors[0] / scale_asked)
+    elif given.unscaled is None:
+        factors.append(factors[0] * scale_asked)
+    amounts = [
+        value if isinstance(value, str) else value * factor
+        for value in given.values
+        for factor in factors
+    ]
+    # A table in millions leaves the scale out. A small count such as 5 does not mean 5 million.
+    is_from_table = wanted.unscaled is None and scale_asked == 1 and wanted.decimals > 0
+    return [*amounts, given.unscaled] if is_from_table and given.unscaled else amounts
+
+
+def _compare_amounts(
+    amount: float | str, target: float | str, given: Figure, wanted: Figure, tolerance: float | None
+) -> Result:
+    if isinstance(amount, str) or isinstance(target, str):
+        return "equal" if amount == target else "different"
+    if isclose(amount, target, rel_tol=1e-15 if amount % 1 == target % 1 == 0 else 1e-12):
+        return "equal"
+    kind = wanted.unit[0] if wanted.unit else None
+    is_whole = amount % 1 == 0 and not (wanted.decimals or wanted.unscaled or given.unscaled)
+    is_count = is_whole and target % 1 == 0 and kind in (None, "time") and not wanted.next_word
+    if is_count or kind in ("clock", "bc", "ad"):
+        return "different"
+    return compare_measurements(amount, target, wanted.decimals, tolerance)
+
+
+def compare_measurements(
+    amount: float, target: float, decimals: int, tolerance: float | None
+) -> Result:
+    """For two unequal numbers. `decimals` is how many the reference shows."""
+    error = abs(amount - target)
+    if tolerance is not None:
+        return "equal" if error <= tolerance * abs(target) * (1 + 1e-9) else "different"
+    is_near = error <= _CLOSE * abs(target)
+    rounds_to_target = decimals > 0 and error <= 0.5 * 10**-decimals * (1 + 1e-9)
+    if is_near and rounds_to_target:  # the same value with more digits: 79.8% for 0.8
+        return "equal"
+    is_rounded_target = amount % 1 != 0 and any(round(target, n) == amount for n in (1, 2, 3))
+    return "close" if is_near or rounds_to_target or is_rounded_target else "different"

@@ -1,0 +1,172 @@
+"""Finds the one value that an answer states, among all the values that it mentions.
+
+The rules are the same for every kind of value. A comparator supplies the mentions, and a function
+that compares one of them with the reference.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from bertscore_udf.grader.values import cues
+from bertscore_udf.grader.values.comparison import Comparison, Result, explained
+from bertscore_udf.signals.facts.finals import ANSWER_MARK
+
+_CONTEXT = 40  # characters on each side of a mention in which a cue is looked for
+_MAX_VALUES_BESIDE_AN_OPENING = 3  # with more, the answer may only be quoting its passages
+
+
+class Mention(NamedTuple):
+    start: int
+    end: int
+    value: Any  # hashable
+    # True for a figure of the question, say. It counts only after a mark such as "Answer:".
+    is_background: bool = False
+
+
+def without_echo(answer: str, question: str) -> str:
+    """Drops a copy of the question, and any further question that the model went on to invent."""
+    if len(question.split()) > 2:
+        start = answer.lower().find(question.lower().strip())
+        if start >= 0:
+            answer = answer[:start] + answer[start + len(question.strip()) :]
+    result = ANSWER_MARK.search(answer) or cues.CALCULATION.search(answer)
+    run_on = cues.NEXT_QUESTION.search(answer, result.end()) if result else None
+    return (answer[: run_on.start()] if run_on else answer).strip()
+
+
+def compare_stated(
+    text: str,
+    mentions: Sequence[Mention],
+    compare: Callable[[Any], Result],
+    reference: str,
+) -> Comparison:
+    """`compare` takes a mention's value. It may abstain too."""
+    results = {value: compare(value) for value in {mention.value for mention in mentions}}
+
+    def identity(mention: Mention) -> Hashable:
+        """The spellings and roundings of the reference's value count as one value."""
+        is_match = results[mention.value] in ("equal", "close")
+        return "the reference" if is_match else mention.value
+
+    is_mentioned = not {"equal", "close", "mentioned"}.isdisjoint(results.values())
+    abstention = explained("mentioned" if is_mentioned else "absent", "", reference)
+    answer = _Answer(text, identity)
+    asserted = answer.asserted(mentions)
+    stated = answer.stated(asserted)
+    if guesses := answer.guesses(asserted, stated):
+        if any(results[guess.value] in ("mentioned", "absent") for guess in guesses):
+            return abstention
+        quoted = ", ".join(dict.fromkeys(text[guess.start : guess.end] for guess in guesses))
+        return explained("different", f"several values ({quoted})", reference)
+    if not stated or results[stated[-1].value] in ("mentioned", "absent"):
+        return abstention
+    if answer.count(stated) > 1:
+        return abstention
+    final = next((mention for mention in stated if results[mention.value] == "equal"), stated[-1])
+    return explained(results[final.value], text[final.start : final.end], reference)
+
+
+class _Answer:
+    def __init__(self, text: str, identity: Callable[[Mention], Hashable]) -> None:
+        self._text, self._identity = text, identity
+        self._sentence_ends = [end.end() for end in cues.SENTENCE_END.finditer(text)]
+
+    def count(self, mentions: Sequence[Mention]) -> int:
+        """Of distinct values."""
+        return len(set(map(self._identity, mentions)))
+
+    def asserted(self, mentions: Sequence[Mention]) -> list[Mention]:
+        """Without those that the answer denies, asks about, or later takes back."""
+        if not mentions:
+            return []
+        retractions = cues.RETRACTION.finditer(self._text, mentions[0].end)
+        retracted_until = max((retraction.start() for retraction in retractions), default=0)
+        return [
+            mention
+            for mention in mentions
+            if mention.start >= retracted_until
+            and not cues.DENIAL_BEFORE.search(self._before(mention))
+            and not cues.DENIAL_AFTER.match(self._after(mention))
+            and not self._is_in_a_question(mention)
+        ]
+
+    def stated(self, mentions: list[Mention]) -> list[Mention]:
+        """The mentions in the place where the answer gives its result."""
+        if marked := self._after_last(ANSWER_MARK, mentions):
+            return self._main_clause(marked)
+        mentions = [mention for mention in mentions if not mention.is_background]
+        mentions = self._without(cues.FOOTER, mentions)
+        if self.count(mentions) <= 1:
+            return mentions
+        concluded = self._after_last(cues.CONCLUSION, mentions)
+        if concluded and self._sentence(concluded[0]) == self._sentence(mentions[-1]):
+            return self._main_clause(concluded)
+        first, last = (self._in_sentence_of(mentions[at], mentions) for at in (0, -1))
+        if cues.CALCULATION.search(self._text, mentions[0].start):
+            return self._main_clause(last)
+        opening = self._main_clause(first)
+        is_short = self.count(mentions[len(first) :]) <= _MAX_VALUES_BESIDE_AN_OPENING
+        return opening if is_short and self._sentence(first[0]) <= 2 else []
+
+    def guesses(self, mentions: list[Mention], stated: list[Mention]) -> list[Mention]:
+        """The stated value and its alternatives, if it has any: "41 or 42", "41, 42, 43"."""
+        if not stated:
+            return []
+        later = [mention for mention in mentions if mention.start > stated[0].start]
+        guesses = stated[:1]
+        for previous, mention in pairwise([stated[0], *later]):
+            gap = self._text[previous.end : mention.start]
+            is_listed = previous is guesses[-1] and len(gap) < _CONTEXT and cues.OR.fullmatch(gap)
+            if is_listed or cues.HEDGE.search(self._before(mention)):
+                guesses.append(mention)
+        return guesses if self.count(guesses) > 1 else []
+
+    def _after_last(self, cue: re.Pattern[str], mentions: list[Mention]) -> list[Mention]:
+        """The mentions that follow the last cue that has any in the rest of its sentence."""
+        ends = [mention.end for mention in mentions]
+        for match in reversed(list(cue.finditer(self._text))):
+            at = bisect_right(ends, match.end())
+            if at == len(mentions):
+                continue
+            gap = self._text[match.end() : min(mentions[at].start, match.end() + _CONTEXT)]
+            is_next = not gap.strip()  # as when the value has a line of its own
+            if is_next or self._sentence(mentions[at]) == self._sentence_at(match.end()):
+                return self._in_sentence_of(mentions[at], mentions[at:])
+        return []
+
+    def _main_clause(self, mentions: list[Mention]) -> list[Mention]:
+        """Of one sentence's mentions, those that are no reason, remark or step of a calculation."""
+        mentions = self._without(cues.SIDE_CLAUSE, mentions)
+        equals_at = max(self._text.rfind(sign, 0, mentions[-1].start) for sign in "=≈")
+        if equals_at > mentions[0].start:
+            mentions = [mention for mention in mentions if mention.start > equals_at]
+        return [mention for mention in mentions if not mention.is_background] or mentions
+
+    def _without(self, cue: re.Pattern[str], mentions: list[Mention]) -> list[Mention]:
+        """Drops the mentions inside the cue's matches, unless that leaves none."""
+        bounds = [bound for match in cue.finditer(self._text) for bound in match.span()]
+        outside = [mention for mention in mentions if bisect_right(bounds, mention.start) % 2 == 0]
+        return outside or mentions
+
+    def _is_in_a_question(self, mention: Mention) -> bool:
+        at = self._sentence(mention)
+        return at < len(self._sentence_ends) and self._text[self._sentence_ends[at] - 1] in "?？"
+
+    def _in_sentence_of(self, member: Mention, mentions: list[Mention]) -> list[Mention]:
+        sentence = self._sentence(member)
+        return [mention for mention in mentions if self._sentence(mention) == sentence]
+
+    def _sentence(self, mention: Mention) -> int:
+        return self._sentence_at(mention.end - 1)
+
+    def _sentence_at(self, position: int) -> int:
+        return bisect_right(self._sentence_ends, position)
+
+    def _before(self, mention: Mention) -> str:
+        return self._text[max(0, mention.start - _CONTEXT) : mention.start]
+
+    def _after(self, mention: Mention) -> str:
+        return self._text[mention.end : mention.end + _CONTEXT]
