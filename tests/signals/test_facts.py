@@ -227,3 +227,20 @@ def test_at_most_three_percent_of_acceptable_translations_are_flagged(name):
     assert (
         0 < sum(bool(flags(row["candidate"], row["reference"])) for row in rows) <= 0.03 * len(rows)
     )
+
+
+@pytest.mark.parametrize(
+    ("reference", "same", "other"),
+    [
+        ("3/4", "0.75", "4/3"),
+        ("0.6", "59.90%", "55%"),
+        ("Sales were $5,100mn.", "Sales were $5,100 million.", "Sales were $5,100."),
+        ("Add 1½ cups.", "Add 1.5 cups.", "Add 11 cups."),
+        ("It holds 10⁴ cells.", "It holds 10,000 cells.", "It holds 104 cells."),
+        ("It costs 3 lakh.", "It costs 300,000.", "It costs 3 crore."),
+        ("It passed 5/9 tests.", "It passed 5 of 9 tests.", "It passed 4 of 9 tests."),
+    ],
+)
+def test_the_same_number_in_another_form_is_not_flagged(reference, same, other):
+    assert FactChecks().check(same, [reference], "en") == {}
+    assert "number" in FactChecks().check(other, [reference], "en")

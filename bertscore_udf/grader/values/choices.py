@@ -6,13 +6,21 @@ from bertscore_udf.grader.values import cues
 from bertscore_udf.grader.values.comparison import Comparison, Row
 from bertscore_udf.grader.values.statements import Mention, compare_stated, without_echo
 
-_YES = "yes true ja oui sí sì sim tak evet да так نعم हाँ 是的 是 对 はい 네 예 wahr vrai verdadero"
-_NO = "no false nein non não nee nej nie hayır нет ні لا नहीं 不是 不对 否 いいえ 아니요 아니오 falsch faux falso"
+_YES = "yes true ja oui sí sì evet да نعم हाँ 是的 是 对 はい 네 예 wahr vrai verdadero"
+_NO = "no false nein non não nej hayır нет لا नहीं 不是 不对 否 いいえ 아니요 아니오 falsch falso"
 _IS_YES = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
-# These words are a choice only where they end a phrase: not in "no idea" or "a true story".
+# Elsewhere these are other words: a SIM card, or German for "never".
+_IS_YES_IN = {
+    "pt": {"sim": True},
+    "pl": {"tak": True, "nie": False},
+    "nl": {"nee": False},
+    "fr": {"faux": False},
+}
+_WORDS = "|".join([*_IS_YES, *(word for words in _IS_YES_IN.values() for word in words)])
+# These words are a choice only where they end a phrase: not in "no idea" or "No. 5".
 _YES_OR_NO = re.compile(
-    rf"(?<![\w-])(?P<negated>not (?=true|false))?(?P<word>{'|'.join(_IS_YES)})"
-    r"(?=[^\w -]|$| [^\w$€£]| (?:or|oder|ou|and|because|since|as|but|it|i|you|we|they|the|there)\b)",
+    rf"(?<![\w-])(?P<negated>not (?=true|false))?(?P<word>{_WORDS})(?!(?<=no)\. ?\d)(?=[^\w -]|$"
+    r"| [^\w$€£]| (?:or|oder|ou|and|because|since|as|but|it|i|you|we|they|the|there)\b)",
     re.I,
 )
 
@@ -26,20 +34,22 @@ _INFORMAL_LETTERS = re.compile(
     r"\(?([a-j](?:, ?[a-j])*(?=\)|[.!]?$)|[A-J]{2,8}(?=[.!。)]?$|[.,] ))",
     re.M,
 )
-_REFERENCE_LETTERS = re.compile(rf"[(\[]?([a-j](?:(?:, ?|,? and |;| )[a-j])*)[)\].]?", re.I)
+_REFERENCE_LETTERS = re.compile(r"[(\[]?([a-j](?:(?:, ?|,? and |;| )[a-j])*)[)\].]?", re.I)
 _REFERENCE_WITH_TEXT = re.compile(r"\(?([A-Ja-j](?=\))|[A-E](?=[.:]))[).:] (?![A-Z]\.)(\S.*)")
 _LINE_LABEL = re.compile(r"^\(?([A-J])[).:] ", re.M)
 _OPTION_LABEL = re.compile(r"(?<!\S)\(?([A-Ja-j])[).:] ")
 
 
 def compare_yes_or_no(row: Row) -> Comparison | None:
-    wanted = _IS_YES.get(row.reference.strip("[]\"'.!。").lower())
+    is_yes = _IS_YES | _IS_YES_IN.get(row.language, {})
+    wanted = is_yes.get(row.reference.strip("[]\"'.!。").lower())
     if wanted is None:
         return None
     text = without_echo(row.answer, row.question)
     mentions = [
-        Mention(*match.span(), _IS_YES.get(match["word"].lower()) != bool(match["negated"]))
+        Mention(*match.span(), is_yes[match["word"].lower()] != bool(match["negated"]))
         for match in _YES_OR_NO.finditer(text)
+        if match["word"].lower() in is_yes
     ]
     # The question may ask for "[Yes]". The working before it can hold other yeses and noes.
     bracketed = [mention for mention in mentions if text[mention.start - 1 : mention.start] == "["]
@@ -63,6 +73,11 @@ def compare_letters(row: Row) -> Comparison | None:
         if option and len(wanted) == 1
         for match in re.finditer(rf"(?<![\w.-]){re.escape(option)}(?![\w-]|[.,]\d)", text, re.I)
     ]
+    asked = _letter_mentions(row.question)  # a lone letter, as in "vitamin C", names no option
+    if len(asked) == 1 and len(asked[0].value) == 1 and " " in text:
+        mentions = [
+            mention._replace(is_background=mention.value == asked[0].value) for mention in mentions
+        ]
     comparison = compare_stated(
         text,
         sorted(mentions, key=lambda mention: mention.start),

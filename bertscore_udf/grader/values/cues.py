@@ -1,4 +1,4 @@
-"""The words around a value that show whether an answer states it. Every repeat is bounded."""
+"""The words around a value that show whether an answer states it. Each is found in linear time."""
 
 import re
 
@@ -12,11 +12,12 @@ _MAYBE = r"maybe|perhaps|possibly|alternatively|vielleicht|peut-être|quizás?|t
 _OR = r"or|oder|ou|o|oppure|или|或者?|还是|または|か"
 AND = r"and|und|et|y|e|en|и|和|与|及|と|&"
 
-SENTENCE_END = _cue(r"(?<!\bvs)(?<!approx)[.!?](?=\s|$)(?:\s{0,9}\n)?(?<!\?\s)|\?|[。！？]|\n+")
+SENTENCE_END = _cue(r"(?<!\bvs)(?<!approx)[.!](?=\s|$)\n*|[?。！？]|\n+")
 NEXT_QUESTION = _cue(r"\n(?:question|q|problem) ?:")
 CONCLUSION = _cue(
-    r"(?:^|[.,;] )(?:so(?! please| that)|therefore|thus|hence|overall|in (?:total|conclusion|summary)"
-    r"|also(?= ist| sind)|daher|donc|por lo tanto|portanto|quindi|итак)\b|所以|因此|したがって"
+    r"(?:^|[.,;] )(?:so(?! please| that)|therefore|thus|hence|overall"
+    r"|in (?:total|conclusion|summary)|also(?= ist| sind)|daher|donc|por lo tanto|portanto|quindi"
+    r"|итак)\b|所以|因此|したがって"
 )
 CALCULATION = _cue(r"[=≈] ?[-$€£]{0,2} ?\d")
 
@@ -28,7 +29,8 @@ DENIAL_BEFORE = _cue(
     r"(?: (?:that|it|it's|is|was|the|answer)){0,4}) ?[(\[\"'$]{0,2}\Z"
 )
 DENIAL_AFTER = _cue(
-    r"[)\]\"'$]{0,2}(?: (?:is|are|was|would be|ist|est|es) (?:wrong|incorrect|falsch|faux|incorrecto"
+    r"[)\]\"'$]{0,2}(?: (?:is|are|was|would be|ist|est|es) "
+    r"(?:wrong|incorrect|falsch|faux|incorrecto"
     r"|a (?:common )?(?:mistake|myth|misconception)|(?:not|nicht) (?:correct|right|it|the|richtig))"
     r"| isn['’]t (?:correct|right|it|the)|都?(?:不正确|不对|不符|是?错|ではな|ではあり))"
 )
@@ -40,18 +42,26 @@ RETRACTION = _cue(
     r"|\bbut (?:it|the \w{1,20})(?: is| was|['’]s) (?:actually|really)|\bbut in fact"
 )
 
-# Between two values, it makes them a list of guesses.
-OR = _cue(rf"[)\]\"'$]?(?:[,;、]? ?\(?(?:(?:{_OR}|{_MAYBE}) ?){{1,2}}|[,;、] ?| ?/ ?)[(\[\"'$]?")
+# Between two values, these make them a list of guesses.
+OR = _cue(
+    rf"[)\]\"'$]?(?:(?: \w{{1,15}})?[,;、]? ?\(?(?:(?<![a-z])(?:{_OR}|{_MAYBE}) ?){{1,2}}|/)"
+    r"[(\[\"'$]?"
+)
+SEPARATOR = _cue(r"[)\]\"'$]?[,;、.\n][\s;]{0,4}[(\[\"'$]?")
+# After a separator, only a value that stands alone is a guess: not the 3 of "18, 3 more than Al".
+END_OF_ITEM = _cue(rf"[)\]\"'$]?(?:$|[,;、.!。]| (?:{_OR}|{AND}) )")
 HEDGE = _cue(
-    rf"(?:\b(?:{_MAYBE}|(?:could|might|may)(?: also| well)? (?:be|have been)|can also be|or it is"
-    r"|(?:other|another) (?:possib|guess|candidate)\w{0,8}(?: \w{1,9}){0,2})"
-    r"[,:]?(?: (?:it|is|it's|even|also|in|on|the|answer)){0,3}|(?:^|\. )or) [(\[\"'$]?\Z"
+    rf"(?:\b(?:{_MAYBE}|(?:could|might|may)(?: also| well)? (?:be|have been)|can also be"
+    r"|or(?= it| the)|(?:other|another) (?:possib|guess|candidate)\w{0,8}(?: \w{1,9}){0,2})"
+    r"[,:]?(?: (?:it|is|it's|even|also|in|on|the|answer)){0,3}|(?:^|\. )or|between \S+ and)"
+    r" [(\[\"'$]?\Z"
 )
 
 # A reason, a remark in brackets, or the whole in "7 of the 12".
 SIDE_CLAUSE = _cue(
     r"(?:\b(?:because|since|weil|parce que|porque|perché)\b|, (?:which|as|so please|compared"
-    r"|up from|down from|while|whereas|based on|given)\b|因为)(?:[^.!?,。\n]|[.,](?=\d)){0,300}"
+    r"|up from|down from|while|whereas|based on|given|rounded)\b|因为)"
+    r"(?:[^.!?,。\n]|[.,](?=\d)){0,300}"
     r"|(?<=\S )\([^()\n]{1,200}\)(?! ?[-+*/=×])|(?<=\d) (?:out )?of (?:the |all |its )?\d"
 )
 # A later line that gives no result, such as "Confidence: 95%" or "Check: 64 - 14 = 50".

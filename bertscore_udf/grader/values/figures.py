@@ -24,7 +24,10 @@ _BEFORE_A_FIGURE = re.compile(r"(?:about|around|approximately|roughly|in|at|~|�
 _UNKNOWN_UNIT = re.compile(r"(?:st|nd|rd|th)?| ?[^\W\d_][\w/^°-]{0,15}|°")
 _IN_A_NAME = re.compile(r"(?<![a-z])(?!usd|eur|gbp|inr|rs|x\Z)[a-z]+-?\Z|\b(?:step|fy|page) \Z")
 _IN_A_FORMULA = re.compile(r"(?:√|sqrt|\^)[({]?\0|\0[)}]? ?(?:π|√|\\?pi\b|\\?sqrt|\^|!\S)")
-_RANGE = re.compile(r" ?(?:-|–|to|and|bis|through|until) ?")
+# After these words, four digits are a year and not an amount.
+_BEFORE_A_YEAR = re.compile(r"(?:\b(?:in|as of|since|year|until|im jahre?|en|seit)|\() ?\Z")
+_ADJECTIVE = re.compile(r"-[a-z]|(?<=0)s\b|th century")  # a 10-K form, the 1990s
+_RANGE = re.compile(r" ?(?:-|–|to|bis|through|until) ?")
 
 
 class Figure(NamedTuple):
@@ -44,10 +47,16 @@ def result_of_worked_sum(row: Row) -> str | None:
     """The last figure of a reference that shows its working."""
     if "=" not in row.reference and "\n" not in row.reference and ":" not in row.reference:
         return None
+    last_line = row.reference.rpartition("\n")[2]
+    if "=" in row.reference and re.fullmatch(r"-?[\d.,]+", last_line):
+        return last_line
     marked = marked_answer(row.reference)
     if marked and row.reference.rstrip(".$}").endswith(marked.rstrip(".$}")):
         return marked
-    number = figure_asked_for(row.reference, row.language == "en") if "=" in row.reference else None
+    is_equation = re.search("[a-z]", row.reference) and not re.search("[a-z]{3}", row.reference)
+    if "=" not in row.reference or is_equation:
+        return None
+    number = figure_asked_for(row.reference, row.language == "en")
     return number.text if number else None
 
 
@@ -65,10 +74,14 @@ def compare_figures(row: Row) -> Comparison | None:
         start, end = number.span
         figure = _figure(text, numbers, at)
         figure = figure if wanted.next_word else figure._replace(next_word="")
+        is_time = start in in_dates or (
+            figure.is_year and _BEFORE_A_YEAR.search(text[max(0, start - 12) : start]) is not None
+        )
         is_background = (
             number.values in asked
             or number.certainty <= WEAK
-            or (start in in_dates and not figure.is_year)
+            or (is_time and not (wanted.is_year and figure.is_year))
+            or (_ADJECTIVE.match(text, end) is not None and figure.values != wanted.values)
             or _IN_A_NAME.search(text[max(0, start - 8) : start]) is not None
         )
         start -= number.text.startswith("-") and text[start - 1] in "-–"
@@ -153,6 +166,8 @@ def _compare(given: Figure, wanted: Figure, scale_asked: int, tolerance: float |
     result: Result = (
         "equal" if "equal" in results else "close" if "close" in results else "different"
     )
+    if result == "different" and scale_asked == 1 and given.unscaled in wanted.values:
+        return "mentioned"  # the reference may come from a table in millions
     is_other_unit = given.next_word != wanted.next_word and (given.next_word or given.unit)
     if is_other_unit or not given.is_exact or given.bound != wanted.bound:
         return "absent" if result == "different" else "mentioned"
@@ -169,18 +184,17 @@ def _in_units_of(wanted: Figure, given: Figure, scale_asked: int) -> list[float 
         factors.append(0.01)
     elif kinds == [None, "percent"]:
         factors.append(100)
+    elif kinds == ["dollar", None] and given.unit:
+        factors.append(given.unit[1])  # 68 cents are 0.68
     if wanted.unscaled is None:
         factors.append(factors[0] / scale_asked)
     elif given.unscaled is None:
         factors.append(factors[0] * scale_asked)
-    amounts = [
+    return [
         value if isinstance(value, str) else value * factor
         for value in given.values
         for factor in factors
     ]
-    # A table in millions leaves the scale out. A small count such as 5 does not mean 5 million.
-    is_from_table = wanted.unscaled is None and scale_asked == 1 and wanted.decimals > 0
-    return [*amounts, given.unscaled] if is_from_table and given.unscaled else amounts
 
 
 def _compare_amounts(
@@ -195,7 +209,8 @@ def _compare_amounts(
     is_count = is_whole and target % 1 == 0 and kind in (None, "time") and not wanted.next_word
     if is_count or kind in ("clock", "bc", "ad"):
         return "different"
-    return compare_measurements(amount, target, wanted.decimals, tolerance)
+    scale = target / wanted.unscaled if isinstance(wanted.unscaled, float) and target else 1
+    return compare_measurements(amount / scale, target / scale, wanted.decimals, tolerance)
 
 
 def compare_measurements(
@@ -209,5 +224,6 @@ def compare_measurements(
     rounds_to_target = decimals > 0 and error <= 0.5 * 10**-decimals * (1 + 1e-9)
     if is_near and rounds_to_target:  # the same value with more digits: 79.8% for 0.8
         return "equal"
-    is_rounded_target = amount % 1 != 0 and any(round(target, n) == amount for n in (1, 2, 3))
+    shown = len(f"{amount:.6f}".rstrip("0").partition(".")[2])
+    is_rounded_target = shown > 0 and error <= 0.5 * 10**-shown * (1 + 1e-9)
     return "close" if is_near or rounds_to_target or is_rounded_target else "different"

@@ -36,6 +36,7 @@ _MATHS = re.compile(
 _NO_FORMULA = re.compile(
     rf"(?<![\\A-Za-z])(?!(?:{_NAMES})\b)[A-Za-z]{{3}}|\d ?[cmk]?m[\^²³]|\d ?(?:ft|in)\b|\de[-+]\d"
 )
+_IRRATIONAL_RESULT = re.compile(r"(?:boxed\{[^$\n]{0,60}|\A.{0,30})(?:\\sqrt|\\pi|[π√])")
 _RELATION = re.compile("([<>≤≥=])")
 _MIRRORED = str.maketrans("<>≤≥", "><≥≤")
 
@@ -48,7 +49,7 @@ class Formula(NamedTuple):
 def compare_formulas(row: Row) -> Comparison | None:
     is_formula = _MATHS.search(row.reference) and not _NO_FORMULA.search(row.reference)
     is_figure = re.fullmatch(r"-?[\d./]+", row.reference)
-    if not (is_formula or (is_figure and re.search(r"boxed\{.{0,60}(?:\\sqrt|\\pi)", row.answer))):
+    if not (is_formula or (is_figure and _IRRATIONAL_RESULT.search(row.answer))):
         return None
     reference = _standard(row.reference).strip(" .")
     wanted = _parse(reference)
@@ -80,9 +81,10 @@ def _runs_of_maths(reference: str) -> re.Pattern[str]:
     """Letters in a row are a word, unless all are variables of the reference, as in 2xy."""
     variables = "".join(sorted(set(re.findall("[a-z]", re.sub(rf"\\\w+|{_NAMES}", "", reference)))))
     letters = rf"(?:{_NAMES}|[{variables}x]{{2,3}}|(?![aI] [\w\\])[A-Za-z])"
+    comma = "," if "," in reference else r",(?=\d{3})"  # otherwise it separates two formulas
     return re.compile(
-        rf"(?:\\(?!boxed|text)[a-z]+|\\[{{}}]|(?<![\\A-Za-z'’]){letters}(?![A-Za-z'’])|\.(?=\d)"
-        r"|(?<!boxed)\{|[-\d+*/^()}\[\],<>≤≥= ]|(?<=\d)!(?=\S))+"
+        rf"(?:{comma}|\\(?!boxed|text)[a-z]+|\\[{{}}]|(?<![\\A-Za-z'’]){letters}(?![A-Za-z'’])|\.(?=\d)"
+        r"|(?<!boxed)\{|[-\d+*/^()}\[\]<>≤≥= ]|(?<=\d)!(?=\S))+"
     )
 
 
@@ -133,6 +135,7 @@ def _compare(given: Formula, wanted: Formula, tolerance: float | None) -> Result
     if _RELATION.match(wanted.shape) and set(given.values).isdisjoint(wanted.values):
         return "absent"  # it may be rearranged
     is_constant = not wanted.shape and pairs[0] == pairs[1]
-    if is_constant and pairs[0][0] == round(pairs[0][0], 8) and pairs[0][0] % 1:  # as a decimal
+    # Two exact forms are equal or not. Only a decimal can be a rounding.
+    if is_constant and any(value % 1 and value == round(value, 6) for value in pairs[0]):
         return compare_measurements(*pairs[0], 0, tolerance)
     return "different"

@@ -14,6 +14,7 @@ from bertscore_udf.grader.values import cues
 from bertscore_udf.grader.values.comparison import Comparison, Result, explained
 from bertscore_udf.signals.facts.finals import ANSWER_MARK
 
+_MATCH = object()  # the identity of every mention that matches the reference
 _CONTEXT = 40  # characters on each side of a mention in which a cue is looked for
 _MAX_VALUES_BESIDE_AN_OPENING = 3  # with more, the answer may only be quoting its passages
 
@@ -32,9 +33,11 @@ def without_echo(answer: str, question: str) -> str:
         start = answer.lower().find(question.lower().strip())
         if start >= 0:
             answer = answer[:start] + answer[start + len(question.strip()) :]
-    result = ANSWER_MARK.search(answer) or cues.CALCULATION.search(answer)
-    run_on = cues.NEXT_QUESTION.search(answer, result.end()) if result else None
-    return (answer[: run_on.start()] if run_on else answer).strip()
+    answered = cues.NEXT_QUESTION.split(answer, maxsplit=1)[0]
+    has_result = answered != answer and (
+        ANSWER_MARK.search(answered) or cues.CALCULATION.search(answered)
+    )
+    return (answered if has_result else answer).strip()
 
 
 def compare_stated(
@@ -49,7 +52,7 @@ def compare_stated(
     def identity(mention: Mention) -> Hashable:
         """The spellings and roundings of the reference's value count as one value."""
         is_match = results[mention.value] in ("equal", "close")
-        return "the reference" if is_match else mention.value
+        return _MATCH if is_match else mention.value
 
     is_mentioned = not {"equal", "close", "mentioned"}.isdisjoint(results.values())
     abstention = explained("mentioned" if is_mentioned else "absent", "", reference)
@@ -107,22 +110,46 @@ class _Answer:
         first, last = (self._in_sentence_of(mentions[at], mentions) for at in (0, -1))
         if cues.CALCULATION.search(self._text, mentions[0].start):
             return self._main_clause(last)
+        later = mentions[len(first) :]
+        if self._sentence(first[0]) > 2 or self.count(later) > _MAX_VALUES_BESIDE_AN_OPENING:
+            return []
         opening = self._main_clause(first)
-        is_short = self.count(mentions[len(first) :]) <= _MAX_VALUES_BESIDE_AN_OPENING
-        return opening if is_short and self._sentence(first[0]) <= 2 else []
+        # The opening may be background, with the right answer after it.
+        is_overruled = _MATCH in set(map(self._identity, later)) - set(map(self._identity, opening))
+        return [*opening, *later] if is_overruled else opening
 
     def guesses(self, mentions: list[Mention], stated: list[Mention]) -> list[Mention]:
         """The stated value and its alternatives, if it has any: "41 or 42", "41, 42, 43"."""
         if not stated:
             return []
-        later = [mention for mention in mentions if mention.start > stated[0].start]
+        at = mentions.index(stated[0])
         guesses = stated[:1]
-        for previous, mention in pairwise([stated[0], *later]):
-            gap = self._text[previous.end : mention.start]
-            is_listed = previous is guesses[-1] and len(gap) < _CONTEXT and cues.OR.fullmatch(gap)
-            if is_listed or cues.HEDGE.search(self._before(mention)):
+        if at and not mentions[at - 1].is_background and self._is_hedged(stated[0]):
+            guesses.insert(0, mentions[at - 1])
+        for previous, mention in pairwise(mentions[at:]):
+            is_listed = previous is guesses[-1] and self._are_listed(previous, mention)
+            if is_listed or self._is_hedged(mention) or self._is_restated(stated[0], mention):
                 guesses.append(mention)
         return guesses if self.count(guesses) > 1 else []
+
+    def _are_listed(self, previous: Mention, mention: Mention) -> bool:
+        gap = self._text[previous.end : mention.start]
+        is_item = cues.SEPARATOR.fullmatch(gap) and cues.END_OF_ITEM.match(self._after(mention))
+        return bool(is_item or cues.OR.fullmatch(gap))
+
+    def _is_hedged(self, mention: Mention) -> bool:
+        return cues.HEDGE.search(self._before(mention)) is not None
+
+    def _is_restated(self, stated: Mention, mention: Mention) -> bool:
+        """Whether two sentences differ only in their values: "It is 41. It is 42." """
+        frames = {
+            (
+                cues.SENTENCE_END.split(self._before(member))[-1].strip(),
+                cues.SENTENCE_END.split(self._after(member))[0],
+            )
+            for member in (stated, mention)
+        }
+        return len(frames) == 1
 
     def _after_last(self, cue: re.Pattern[str], mentions: list[Mention]) -> list[Mention]:
         """The mentions that follow the last cue that has any in the rest of its sentence."""

@@ -14,8 +14,8 @@ _MAX_ATTEMPTS = 20  # to parse from an opening bracket; each may read the rest o
 _MAX_PYTHON_CHARACTERS = 10_000
 _MAX_REORDERED_CALLS = 30  # each is tried against each
 _MIN_PROSE_WORDS = 3
-_JSON_OPENING = re.compile(r'\{\s{0,99}["}]|\[')
-_PYTHON_OPENING = re.compile(r"\[?(?:(?<![\w.])[A-Za-z_][\w.]{0,80}\((?:\w+ ?=|\))|\{')")
+_OPENING = re.compile(r"""\[|\{\s{0,99}["'}]|(?<![\w.])[A-Za-z_][\w.]{0,80}\(\s?(?:\w+ ?=|\))""")
+_STRUCTURE = re.compile(r"[{\[]|[\w.]{1,80}\(")
 _ARGUMENT_KEYS = ("arguments", "args", "parameters", "input")
 ScalarComparator = Callable[[Row], Comparison | None]
 
@@ -31,23 +31,38 @@ class _Calls(list[Any]):
 
 
 def compare_structures(row: Row, compare_scalars: ScalarComparator) -> Comparison | None:
-    if not row.reference.endswith(("}", "]", ")")):
+    if not row.reference.endswith(("}", "]", ")")) or not _STRUCTURE.match(row.reference):
         return None
-    references = [value for value, text in _structures(row.reference) if text == row.reference]
-    if not references:
+    whole = (0, len(row.reference))
+    wanted = next((value for span, value in _structures(row.reference) if span == whole), None)
+    if wanted is None:
         return None
-    wanted = references[0]
-    answer = without_echo(row.answer, row.question) if row.answer[:1] not in "{[" else row.answer
-    candidates = [value for value, _ in _structures(answer) if type(value) is type(wanted)]
+    answer = row.answer if row.answer[:1] in "{[" else without_echo(row.answer, row.question)
+    candidates = [value for _, value in _structures(answer) if type(value) is type(wanted)]
     if not candidates:
         if type(wanted) is list and not any(isinstance(item, dict) for item in wanted):
             return None  # a plain list can be given in a sentence
         kind = "a tool call" if isinstance(wanted, _Calls) else "JSON"
         return Comparison("different", f"The reference is {kind}, and the answer has none like it.")
-    given = candidates[-1]
+    differ = _Differ(row, compare_scalars)
     if isinstance(wanted, _Calls):  # parallel calls may come one to a line
-        given = _Calls(call for calls in candidates for call in calls)
-    differences = list(_Differ(row, compare_scalars).differences(given, wanted, ""))
+        return _summary(differ, _Calls(call for calls in candidates for call in calls), wanted)
+    candidates = [value for value in candidates if _is_alike(value, wanted)] or candidates
+    comparisons = [_summary(differ, value, wanted) for value in candidates[-_MAX_ATTEMPTS:]]
+    if len({comparison.result for comparison in comparisons}) > 1:
+        return Comparison("mentioned", "The answer gives several JSON values, which disagree.")
+    return comparisons[-1]
+
+
+def _is_alike(given: Any, wanted: Any) -> bool:
+    """False for an unrelated object, or for a citation such as [1] beside a list."""
+    if isinstance(wanted, dict):
+        return not wanted.keys().isdisjoint(given)
+    return len(given) != 1 or len(wanted) == 1
+
+
+def _summary(differ: "_Differ", given: Any, wanted: Any) -> Comparison:
+    differences = list(differ.differences(given, wanted, ""))
     prose = tuple((path, *texts) for path, result, texts in differences if result == "prose")
     if paths := tuple(path for path, result, _ in differences if result == "different"):
         return Comparison("different", f"These fields differ: {', '.join(paths[:5])}.", paths)
@@ -58,20 +73,22 @@ def compare_structures(row: Row, compare_scalars: ScalarComparator) -> Compariso
     return Comparison("equal", reason, (), prose)
 
 
-def _structures(text: str) -> list[tuple[Any, str]]:
-    """Each structure in the text, with its source. JSON is tried first, and then Python's syntax."""
-    structures: list[tuple[Any, str]] = []
-    for opening_pattern, parse in ((_JSON_OPENING, _parse_json), (_PYTHON_OPENING, _parse_python)):
-        position = failures = 0
-        while failures < _MAX_ATTEMPTS and (opening := opening_pattern.search(text, position)):
+def _structures(text: str) -> Iterator[tuple[tuple[int, int], Any]]:
+    """Each outermost structure in the text, with its span."""
+    position = failures = 0
+    while failures < _MAX_ATTEMPTS and (opening := _OPENING.search(text, position)):
+        position = opening.end()
+        for parse in (_parse_json, _parse_python) if opening[0][0] in "[{" else (_parse_python,):
             try:
-                value, position = parse(text, opening.start())
-                structures.append((_normalised(value), text[opening.start() : position]))
+                value, end = parse(text, opening.start())
+                value = _normalised(value)
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                position, failures = opening.end(), failures + 1
-    # A list inside a call's arguments is also JSON, but it is no structure of its own.
-    longest = max((source for _, source in structures), key=len, default="")
-    return [pair for pair in structures if pair[1] == longest or pair[1] not in longest]
+                continue
+            yield (opening.start(), end), value
+            position = end
+            break
+        else:
+            failures += 1
 
 
 def _parse_json(text: str, start: int) -> tuple[Any, int]:
@@ -164,12 +181,11 @@ class _Differ(NamedTuple):
         given_text, wanted_text = str(given), str(wanted)
         if given == wanted or given_text.casefold().split() == wanted_text.casefold().split():
             return "equal"
-        is_prose = len(wanted_text.split()) >= _MIN_PROSE_WORDS
-        # A field holds a value and nothing else, so "Room 12" is not 12.
-        if self._compare(wanted_text, given_text) is not None:
-            result = self._compare(given_text, wanted_text)
-            if result in ("equal", "close", "different"):
-                return result
+        # A field holds a value and nothing else, so each side must pass as the other's reference.
+        results = {self._compare(given_text, wanted_text), self._compare(wanted_text, given_text)}
+        if results <= {"equal", "close"}:
+            return "close" if "close" in results else "equal"
+        is_prose = len(wanted_text.split()) >= _MIN_PROSE_WORDS and "different" not in results
         return "prose" if is_prose else "different"
 
     def _compare(self, answer: str, reference: str) -> str | None:

@@ -14,7 +14,8 @@ _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept"
 _DAY_WORD = "(?:twenty[- ]|thirty[- ])?(?:" + "|".join(ORDINALS) + ")"
 _DAY = rf"(?:[0-3]?\d(?:st|nd|rd|th)?|{_DAY_WORD})"
 _NUMERIC = (
-    r"(?<![\d./-])(?:(?P<y1>\d{4})(?:[-/.]|[年년] ?)(?P<m1>\d\d?)(?:[-/.]|[月월] ?)(?P<d1>\d\d?)[日일]?"
+    r"(?<![\d./-])(?:(?P<y1>\d{4})(?:[-/.]|[年년] ?)(?P<m1>\d\d?)"
+    r"(?:[-/.]|[月월] ?)(?P<d1>\d\d?)[日일]?"
     r"|(?P<a>\d\d?)(?P<sep>[-/.])(?P<b>\d\d?)(?P=sep)(?P<y2>\d{4}|(?<=/)\d\d))(?![\d/]|[.-]\d)"
 )
 _NAMED = (

@@ -13,7 +13,7 @@ from bertscore_udf.signals.facts.numbers import (
 )
 
 ANSWER_MARK = re.compile(
-    r"\\boxed\{|####|<answer>|答案[是为:]+|答え[は:]|정답[은:]|(?<![^\n])(?-i:A): (?=\S{1,20}$)"
+    r"\\boxed\{|####|<answer>|答案[是为:]+|答え[は:]|정답[은:]|(?<![^\n])a: (?=\S{1,20}$)"
     r"|\b(?:answers are\b:?)|\b(?:answers?|antwort|respuesta|réponse|resposta|risposta|ответ)"
     r"(?: ?[:=]|(?: here| choice| option)? (?:is|would be|should be|must be|ist|lautet|es|est)\b:?)"
     r"|\b(?:correct|best|right) (?:option|choice) is\b:?|\b(?:label|verdict|result) ?:",

@@ -123,7 +123,6 @@ def unmatched_numbers(ours: list[Number], theirs: list[Number]) -> list[Number]:
     every = {value for number in theirs for value in number.bare()}
     sure = {value for number in theirs if number.certainty > HINTED for value in number.bare()}
     parts = {part for number in theirs for part in number.parts}
-    unitless, every = unitless | parts, every | parts
     stated = [each for each in theirs if each.certainty == STATED][:_MOST_ROUNDED]
     return [
         number
@@ -131,6 +130,7 @@ def unmatched_numbers(ours: list[Number], theirs: list[Number]) -> list[Number]:
         if (unitless if number.unit else every if number.certainty > WEAK else sure).isdisjoint(
             number.bare()
         )
+        and parts.isdisjoint(number.values)
         and not (number.parts and every.issuperset(number.parts))
         and measured.isdisjoint(number.in_base_unit())
         and not any(number.rounds_to(each) or each.rounds_to(number) for each in stated)

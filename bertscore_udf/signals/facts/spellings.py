@@ -58,6 +58,7 @@ _DATE_ABROAD = re.compile(
     r"(?<!\w)(?:(\d\d?)(?:\.|er|o|°|-го)? (?:de |d['’])?)?([^\s\d.,;:()'’]{3,20})"
     r"(?:\.?,? (?:del? )?([12]\d{3})(?!\d))?"
 )
+_FIGURE_WITH_WORD = re.compile(r"(\d \w+)")
 _NUMBER_WORD_LANGUAGES = ("de", "es", "fr", "it", "nl", "pt")
 
 
@@ -74,7 +75,10 @@ def with_digits(text: str, language: str) -> str:
     """Writes "zweiundvierzig" and 四十二 as 42. English number words have their own reader."""
     if language in _NUMBER_WORD_LANGUAGES:
         # Under the threshold a lone word stays, because "ein" and "un" are also articles.
-        return str(alpha2digit(text, language, threshold=0 if " " not in text else 2))
+        threshold = 2 if " " in text else 0
+        pieces = _FIGURE_WITH_WORD.split(text)  # it would write "3 millions" as "3 1000000"
+        pieces[::2] = [alpha2digit(piece, language, threshold) for piece in pieces[::2]]
+        return "".join(pieces)
     return text if text.isascii() else _HAN_NUMERAL.sub(_han_in_digits, text)
 
 

@@ -22,7 +22,13 @@ _SIZES: dict[str, dict[str, float]] = {
         "yard": 0.9144,
         "mi mile": 1609.344,
     },
-    "volume": {"ml millilitre milliliter cc": 1e-3, "cl": 1e-2, "dl": 0.1, "l litre liter": 1},
+    "volume": {
+        "ml millilitre milliliter cc": 1e-3,
+        "cl": 1e-2,
+        "dl": 0.1,
+        "l litre liter": 1,
+        "gallon": 3.785411784,
+    },
     "time": {
         "ms millisecond": 1e-3,
         "sec second": 1,
