@@ -14,6 +14,12 @@ def result(reference, answer, question="", language="en", tolerance=None):
 ENGLISH = [
     ("1,250", "We shipped 1250 crates.", "We shipped 1,205 crates."),
     ("-8", "It fell to -8.", "It rose to 8."),
+    ("-2.5%", "Sales decreased by 2.5%.", "Sales increased by 2.5%."),
+    ("0.75", "Three quarters.", "Two thirds."),
+    (r"\frac{1}{5}", "The chance is 20%.", "The chance is 50%."),
+    (r"\boxed{16}", "Thanks for your 2 questions. It is 16.", "It is 61."),
+    ("4 working days", "Allow four working days.", "Allow 6 working days."),
+    ("B", "Answer: B) Vitamin C", "Answer: C) Vitamin B"),
     ("57", "Fifty-seven.", "Seventy-five."),
     ("3/8", "It is 0.375.", "It is 8/3."),
     ("2.5", "Add 2½ cups.", "Add 2¼ cups."),
@@ -44,6 +50,7 @@ ENGLISH = [
     ("A, D", "D and A are right.", "A, B and D"),
     ("BC", "The answers are C and B.", "Answer: B"),
     ("No", "No, it is not covered.", "Yes, and there is no limit."),
+    ("Yes", "Yes this works.", "No, sorry."),
     ("false", "That is not true.", "True."),
     ("O-", "His group is O-.", "His group is O+."),
     ("F#", "It is written in F#.", "It is written in C#."),
@@ -130,6 +137,11 @@ def test_order_matters_where_the_question_asks_for_one():
     assert result("fig, lime, pear", "The order is fig, lime, pear.", question) == "equal"
     assert result("fig, lime, pear", "lime, fig, pear", question) == "different"
     assert result("1, 4, 9", "9, 4, 1", "Put the squares in ascending order.") == "different"
+
+
+def test_a_version_is_no_decimal():
+    assert result("3.10", "3.1", "Which version do we need?") == "different"
+    assert result("3.10", "3.1", "What is the ratio?") == "equal"
 
 
 def test_a_less_exact_date_is_not_decided():

@@ -95,6 +95,11 @@ def test_an_echo_of_the_question_is_not_an_answer(right, wrong, other):
     assert result(right, f"{question} The answer is {right}.", question) == "equal"
 
 
+def test_a_range_is_a_guess_unless_it_is_a_period():
+    assert result("20", "Between 5 and 20.") == "different"
+    assert result("1961", "It was built between 1958 and 1961.") == "mentioned"
+
+
 def test_the_whole_is_not_the_part():
     assert result("20", "9 of the 20 seats are free.") == "different"
     assert result("9", "9 of the 20 seats are free.") == "equal"
@@ -132,7 +137,7 @@ def test_code_in_a_text_is_never_run(tmp_path):
 
 
 @pytest.mark.parametrize("reference", ["42", "B", "yes", "2020-01-02", "x^2", "C++", '{"a": 1}'])
-@pytest.mark.parametrize("piece", ["\n", " ", "7 or ", "B, ", "answer: ", "[", "no. "])
+@pytest.mark.parametrize("piece", ["\n", " ", "7 or ", "1,", "answer: ", "[", "no. "])
 def test_a_long_answer_takes_little_time(reference, piece):
     start = time.process_time()
     result(reference, "It" + piece * (20_000 // len(piece)) + reference)

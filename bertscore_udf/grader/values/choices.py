@@ -19,7 +19,8 @@ _IS_YES_IN = {
 _WORDS = "|".join([*_IS_YES, *(word for words in _IS_YES_IN.values() for word in words)])
 # These words are a choice only where they end a phrase: not in "no idea" or "No. 5".
 _YES_OR_NO = re.compile(
-    rf"(?<![\w-])(?P<negated>not (?=true|false))?(?P<word>{_WORDS})(?!(?<=no)\. ?\d)(?=[^\w -]|$"
+    rf"(?<![\w-])(?P<negated>not (?=true|false))?(?P<word>{_WORDS})(?!(?<=no)\. ?\d)"
+    r"(?=[^\w -]|$|(?<=\Ayes) "
     r"| [^\w$€£]| (?:or|oder|ou|and|because|since|as|but|it|i|you|we|they|the|there)\b)",
     re.I,
 )
@@ -37,6 +38,7 @@ _INFORMAL_LETTERS = re.compile(
 _REFERENCE_LETTERS = re.compile(r"[(\[]?([a-j](?:(?:, ?|,? and |;| )[a-j])*)[)\].]?", re.I)
 _REFERENCE_WITH_TEXT = re.compile(r"\(?([A-Ja-j](?=\))|[A-E](?=[.:]))[).:] (?![A-Z]\.)(\S.*)")
 _LINE_LABEL = re.compile(r"^\(?([A-J])[).:] ", re.M)
+_OPTION_TEXT = re.compile(r"(?<=\b[A-J][):] )[\w ]{1,40}(?![\w )])")  # "B) Vitamin C"
 _OPTION_LABEL = re.compile(r"(?<!\S)\(?([A-Ja-j])[).:] ")
 
 
@@ -84,8 +86,9 @@ def compare_letters(row: Row) -> Comparison | None:
         lambda given: "equal" if given == wanted else "different",
         row.reference,
     )
-    # An option's text can be given in other words.
-    return None if wanted_text and comparison.result == "absent" else comparison
+    # An option's text can be given in other words, and so can an abbreviation such as AC.
+    may_be_words = wanted_text or (len(wanted) > 1 and row.reference.isalpha())
+    return None if may_be_words and comparison.result == "absent" else comparison
 
 
 def _reference_letters(row: Row) -> tuple[frozenset[str], str]:
@@ -123,9 +126,10 @@ def _letter_mentions(text: str) -> list[Mention]:
     ]
     # An answer that goes through the options starts a line with each. That chooses none of them.
     labels = {label.start(1) for label in _LINE_LABEL.finditer(text)}
+    background = labels if len(labels) > 1 else set()
+    background |= {at for option in _OPTION_TEXT.finditer(text) for at in range(*option.span())}
     return [
-        Mention(start, end, _letters(text[start:end]), len(labels) > 1 and start in labels)
-        for start, end in spans
+        Mention(start, end, _letters(text[start:end]), start in background) for start, end in spans
     ]
 
 

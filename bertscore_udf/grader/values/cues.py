@@ -53,7 +53,7 @@ END_OF_ITEM = _cue(rf"[)\]\"'$]?(?:$|[,;、.!。]| (?:{_OR}|{AND}) )")
 HEDGE = _cue(
     rf"(?:\b(?:{_MAYBE}|(?:could|might|may)(?: also| well)? (?:be|have been)|can also be"
     r"|or(?= it| the)|(?:other|another) (?:possib|guess|candidate)\w{0,8}(?: \w{1,9}){0,2})"
-    r"[,:]?(?: (?:it|is|it's|even|also|in|on|the|answer)){0,3}|(?:^|\. )or|between \S+ and)"
+    r"[,:]?(?: (?:it|is|it's|even|also|in|on|the|answer)){0,3}|(?:^|\. )or)"
     r" [(\[\"'$]?\Z"
 )
 
@@ -64,8 +64,11 @@ SIDE_CLAUSE = _cue(
     r"(?:[^.!?,。\n]|[.,](?=\d)){0,300}"
     r"|(?<=\S )\([^()\n]{1,200}\)(?! ?[-+*/=×])|(?<=\d) (?:out )?of (?:the |all |its )?\d"
 )
-# A later line that gives no result, such as "Confidence: 95%" or "Check: 64 - 14 = 50".
-FOOTER = _cue(
+# A courtesy, or a later line that gives no result, such as "Confidence: 95%".
+ASIDE = _cue(
     r"(?<=\n)(?:check|verification|note|confidence|category|sources?|references?|ticket|ref|p\.?s)"
     r"\b[^\n:]{0,12}:.*"
+    r"|\b(?:let me know|feel free|(?:call|contact) us|thank(?:s| you) for|if you have any)\b"
+    r"[^.!\n,]*"
+    r"|\b(?:regards|sincerely),?\n[\s\S]*"
 )

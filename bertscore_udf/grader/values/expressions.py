@@ -92,7 +92,7 @@ class _Parser:
         if token in FUNCTIONS:
             is_bracketed = self._tokens[-1] in _CLOSING or token == "sqrt"
             return FUNCTIONS[token](self._atom() if is_bracketed else self._bare_argument())
-        if token.isalpha():
+        if token.isalpha() and token.isascii():
             return _CONSTANTS.get(token) or random.Random(f"{token}{self._sample}").uniform(1, 3)
         return float(token)
 

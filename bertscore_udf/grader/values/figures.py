@@ -21,9 +21,15 @@ _BOUND = re.compile(
     r"|at most|no more than|less than|fewer than|under|below|up to|höchstens|au plus|<=?|≤) ?\Z"
 )
 _BEFORE_A_FIGURE = re.compile(r"(?:about|around|approximately|roughly|in|at|~|≈|us|minus|-)? ?")
-_UNKNOWN_UNIT = re.compile(r"(?:st|nd|rd|th)?| ?[^\W\d_][\w/^°-]{0,15}|°")
-_IN_A_NAME = re.compile(r"(?<![a-z])(?!usd|eur|gbp|inr|rs|x\Z)[a-z]+-?\Z|\b(?:step|fy|page) \Z")
+_NEXT_WORDS = re.compile(r"(?!(?:st|nd|rd|th)\b)[ -]?([^\W\d_][\w/^°-]{0,15}(?: [^\W\d_]{1,15})?)")
+_AFTER_A_FIGURE = re.compile(rf"(?:st|nd|rd|th|°|{_NEXT_WORDS.pattern})?")
+# In these two, \0 stands for the figure. A fall of 5 may be given as 5 or as -5.
+_FALL = re.compile(
+    r"(?:(?:fell|down|decreased?|declined?|drop(?:ped)?|loss|shrank)(?: by| of)?) \0"
+    r"|\0 (?:decrease|decline|drop|loss)|^\(\0\)$"
+)
 _IN_A_FORMULA = re.compile(r"(?:√|sqrt|\^)[({]?\0|\0[)}]? ?(?:π|√|\\?pi\b|\\?sqrt|\^|!\S)")
+_IN_A_NAME = re.compile(r"(?<![a-z])(?!usd|eur|gbp|inr|rs|x\Z)[a-z]+-?\Z|\b(?:step|fy|page) \Z")
 # After these words, four digits are a year and not an amount.
 _BEFORE_A_YEAR = re.compile(r"(?:\b(?:in|as of|since|year|until|im jahre?|en|seit)|\() ?\Z")
 _ADJECTIVE = re.compile(r"-[a-z]|(?<=0)s\b|th century")  # a 10-K form, the 1990s
@@ -40,17 +46,17 @@ class Figure(NamedTuple):
     bound: str | None  # "lower" in "at least 18"
     is_year: bool
     is_exact: bool = True  # False for the end of a range, or a part of a formula
-    next_word: str = ""  # kept only if the reference has a unit that is not known
+    next_words: tuple[str, ...] = ()  # they may be a unit that is not known: "business days"
 
 
 def result_of_worked_sum(row: Row) -> str | None:
     """The last figure of a reference that shows its working."""
-    if "=" not in row.reference and "\n" not in row.reference and ":" not in row.reference:
+    if not any(sign in row.reference for sign in "=:#{"):
         return None
     last_line = row.reference.rpartition("\n")[2]
     if "=" in row.reference and re.fullmatch(r"-?[\d.,]+", last_line):
         return last_line
-    marked = marked_answer(row.reference)
+    marked = marked_answer(row.reference[-100:])
     if marked and row.reference.rstrip(".$}").endswith(marked.rstrip(".$}")):
         return marked
     is_equation = re.search("[a-z]", row.reference) and not re.search("[a-z]{3}", row.reference)
@@ -62,7 +68,7 @@ def result_of_worked_sum(row: Row) -> str | None:
 
 def compare_figures(row: Row) -> Comparison | None:
     wanted = _reference_figure(row.reference, row.language)
-    if wanted is None:
+    if wanted is None or (wanted.decimals and "version" in row.question.lower()):
         return None
     text, numbers = read_numbers(without_echo(row.answer, row.question), row.language)
     asked = {number.values for number in read_numbers(row.question, row.language)[1]}
@@ -73,7 +79,7 @@ def compare_figures(row: Row) -> Comparison | None:
     for at, number in enumerate(numbers):
         start, end = number.span
         figure = _figure(text, numbers, at)
-        figure = figure if wanted.next_word else figure._replace(next_word="")
+        figure = figure._replace(next_words=figure.next_words[: len(wanted.next_words)])
         is_time = start in in_dates or (
             figure.is_year and _BEFORE_A_YEAR.search(text[max(0, start - 12) : start]) is not None
         )
@@ -108,11 +114,11 @@ def read_numbers(text: str, language: str) -> tuple[str, list[Number]]:
 @lru_cache(maxsize=4096)
 def _reference_figure(reference: str, language: str) -> Figure | None:
     text, numbers = read_numbers(reference.rstrip("."), language)
-    if len(numbers) != 1 or re.fullmatch(r"0\d+|\d+0'?s|\d+ [A-Z][a-z]{2,}", reference):
+    if len(numbers) != 1 or re.fullmatch(r"0\d+|\d+0'?s|\d+(?: [A-Z][a-z]{2,})+", reference):
         return None  # a code, a decade, or a name such as "50 Cent"
     start, end = numbers[0].span
     before, after = _BOUND.sub("", text[:start]), text[end:]
-    if not (_BEFORE_A_FIGURE.fullmatch(before) and _UNKNOWN_UNIT.fullmatch(after)):
+    if not (_BEFORE_A_FIGURE.fullmatch(before) and _AFTER_A_FIGURE.fullmatch(after)):
         return None
     is_name = after and numbers[0].text[0].isalpha() and reference.istitle()  # "One Direction"
     return None if is_name else _figure(text, numbers, 0)
@@ -121,7 +127,7 @@ def _reference_figure(reference: str, language: str) -> Figure | None:
 def _figure(text: str, numbers: list[Number], at: int) -> Figure:
     number = numbers[at]
     start, end = number.span
-    before, after = text[max(0, start - 16) : start], text[end : end + 20]
+    before, after = text[max(0, start - 16) : start], text[end : end + 40]
     gaps = [
         text[numbers[left].span[1] : numbers[left + 1].span[0]]
         for left in (at - 1, at)
@@ -130,18 +136,22 @@ def _figure(text: str, numbers: list[Number], at: int) -> Figure:
     is_exact = not any(map(_RANGE.fullmatch, gaps)) and not _IN_A_FORMULA.search(
         f"{before}\0{after}"
     )
+    is_year = re.fullmatch(r"(?:1\d|20)\d\d", number.text) is not None
+    is_period = is_year and " and " in gaps  # "between 1994 and 1998" is no guess
     bound = _BOUND.search(before)
-    decimals = re.search(r"[.,](\d{1,2}|\d{4,})(?![\d,.]*\d)|\.(\d{3})", number.text)
-    next_word = re.match(r"(?!(?:st|nd|rd|th)\b)[ -]?([^\W\d_][\w/^°-]*)", after)
+    decimals = re.search(r"[.,](\d{1,2}|\d{4,})(?![\d,.]*\d)|\.(\d{3})", number.text[:40])
+    next_words = _NEXT_WORDS.match(after)
+    is_fall = _FALL.search(f"{before}\0{after}") is not None
+    negatives = [-value for value in number.values if is_fall and isinstance(value, float)]
     return Figure(
-        number.values,
+        (*number.values, *negatives),
         number.unit,
         number.unscaled,
         len(decimals[1] or decimals[2]) if decimals else 0,
         None if bound is None else "lower" if bound["lower"] else "upper",
-        re.fullmatch(r"(?:1\d|20)\d\d", number.text) is not None,
-        is_exact,
-        next_word[1].removesuffix("s") or "s" if next_word else "",
+        is_year,
+        is_exact and not is_period,
+        tuple(re.sub(r"(?<=\w\w)s\b", "", next_words[1]).split()) if next_words else (),
     )
 
 
@@ -168,7 +178,7 @@ def _compare(given: Figure, wanted: Figure, scale_asked: int, tolerance: float |
     )
     if result == "different" and scale_asked == 1 and given.unscaled in wanted.values:
         return "mentioned"  # the reference may come from a table in millions
-    is_other_unit = given.next_word != wanted.next_word and (given.next_word or given.unit)
+    is_other_unit = given.next_words != wanted.next_words and (given.next_words or given.unit)
     if is_other_unit or not given.is_exact or given.bound != wanted.bound:
         return "absent" if result == "different" else "mentioned"
     return result
@@ -206,7 +216,7 @@ def _compare_amounts(
         return "equal"
     kind = wanted.unit[0] if wanted.unit else None
     is_whole = amount % 1 == 0 and not (wanted.decimals or wanted.unscaled or given.unscaled)
-    is_count = is_whole and target % 1 == 0 and kind in (None, "time") and not wanted.next_word
+    is_count = is_whole and target % 1 == 0 and kind in (None, "time") and not wanted.next_words
     if is_count or kind in ("clock", "bc", "ad"):
         return "different"
     scale = target / wanted.unscaled if isinstance(wanted.unscaled, float) and target else 1

@@ -8,7 +8,7 @@ from bertscore_udf.grader.values.figures import read_numbers
 from bertscore_udf.grader.values.statements import Mention, compare_stated, without_echo
 
 _SIGNED = r"[A-Za-z]{1,3}(?:\+\+?|-|#)"  # AB-, C++
-_VERSION = r"v?\d+(?:\.\d+){2,3}|v\d+(?:\.\d+)?"
+_VERSION = r"v?\d+(?:\.\d+){1,3}|v\d+"
 _IDENTIFIER = r"(?=.*\d)(?=.*[A-Z])[A-Z\d]+(?:[-_/][A-Z\d]+)*|0\d+|\d+(?:-\d+){2,}"  # INV-0042
 _SYMBOLS = r"[-()\[\]{}<>=!&|+*/%^~](?: ?[-()\[\]{}<>=!&|+*/%^~])*"
 _MINUS_SIGNS = str.maketrans("−–‑", "---")

@@ -101,7 +101,7 @@ class _Answer:
         if marked := self._after_last(ANSWER_MARK, mentions):
             return self._main_clause(marked)
         mentions = [mention for mention in mentions if not mention.is_background]
-        mentions = self._without(cues.FOOTER, mentions)
+        mentions = self._without(cues.ASIDE, mentions)
         if self.count(mentions) <= 1:
             return mentions
         concluded = self._after_last(cues.CONCLUSION, mentions)
@@ -135,7 +135,8 @@ class _Answer:
     def _are_listed(self, previous: Mention, mention: Mention) -> bool:
         gap = self._text[previous.end : mention.start]
         is_item = cues.SEPARATOR.fullmatch(gap) and cues.END_OF_ITEM.match(self._after(mention))
-        return bool(is_item or cues.OR.fullmatch(gap))
+        is_range = gap == " and " and self._before(previous).lower().endswith("between ")
+        return bool(is_item or is_range or cues.OR.fullmatch(gap))
 
     def _is_hedged(self, mention: Mention) -> bool:
         return cues.HEDGE.search(self._before(mention)) is not None

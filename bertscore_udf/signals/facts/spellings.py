@@ -6,7 +6,7 @@ from math import prod
 
 from text_to_num import alpha2digit
 
-from bertscore_udf.signals.facts.english import MONTHS
+from bertscore_udf.signals.facts.english import CARDINALS, MONTHS
 
 SCALES_ABROAD = {
     name: size
@@ -33,6 +33,10 @@ _PHRASES = {
 }
 _KELVIN = re.compile(r" K\b(?<=\d K)")  # "300 K" is a temperature, and "300K" is 300,000
 _HALF_A_SCALE = re.compile(r"half a (?=hundred|thousand|[mb]illion)")
+_DENOMINATORS = {"half": 2, "third": 3, "quarter": 4, "fifth": 5, "eighth": 8, "tenth": 10}
+_FRACTION_IN_WORDS = re.compile(
+    rf"\b(one|two|three|four|five|seven|nine)[ -]({'|'.join(_DENOMINATORS)})s?\b", re.I | re.A
+)
 _CJK_SCALES = {
     character: size
     for characters, size in {
@@ -72,7 +76,9 @@ def standard_spelling(text: str) -> str:
 
 
 def with_digits(text: str, language: str) -> str:
-    """Writes "zweiundvierzig" and 四十二 as 42. English number words have their own reader."""
+    """Writes "zweiundvierzig" and 四十二 as 42. English whole numbers have their own reader."""
+    if language == "en":
+        text = _FRACTION_IN_WORDS.sub(_fraction_in_digits, text)
     if language in _NUMBER_WORD_LANGUAGES:
         # Under the threshold a lone word stays, because "ein" and "un" are also articles.
         threshold = 2 if " " in text else 0
@@ -106,6 +112,10 @@ def _months(language: str) -> dict[str, str]:
     except ValueError:  # a language that it does not know
         return {}
     return {name.lower(): month.title() for month in MONTHS for name in names[month]}
+
+
+def _fraction_in_digits(words: re.Match[str]) -> str:
+    return f"{CARDINALS[words[1].lower()]}/{_DENOMINATORS[words[2].lower()]}"
 
 
 def _han_in_digits(numeral: re.Match[str]) -> str:
