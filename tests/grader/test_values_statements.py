@@ -42,6 +42,7 @@ def result(reference, answer, question="", language="en"):
         "Sorry, the answer is {right}. Is there anything else?",
         "Some say {wrong}, but it is {right}.",
         "We tried {wrong} first and then {other}. Therefore it is {right}.",
+        "It is {right}. Sorry, that took a while.",
         "Final answer:\n{right}",
         "It is {right}. We are open 24 hours, 7 days a week.",
     ],

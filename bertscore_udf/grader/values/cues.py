@@ -35,8 +35,9 @@ DENIAL_AFTER = _cue(
     r"| isn['’]t (?:correct|right|it|the)|都?(?:不正确|不对|不符|是?错|ではな|ではあり))"
 )
 RETRACTION = _cue(
-    r"(?:^|[.,;!?…—-] ?|\bbut |\bno,? )(?:(?:actually|wait|sorry|oops|correction)(?:[,:.!]| it| no"
-    r"| the answer)|i meant?\b|make that|scratch that|on (?:second thought|reflection)"
+    r"(?:^|[.,;!?…—-] ?|\bbut |\bno,? )(?:(?:actually|wait|oops|correction)(?:[,:.!]| it| no"
+    r"| the answer)|sorry, (?=it is|it's|the answer|\d)"
+    r"|i meant?\b|make that|scratch that|on (?:second thought|reflection)"
     r"|i (?:was wrong|take that back|made a mistake)|(?:that|this|which)(?: is| was|['’]s) "
     r"(?:wrong|incorrect|not (?:right|correct|true))|korrektur|en fait|en realidad)"
     r"|\bbut (?:it|the \w{1,20})(?: is| was|['’]s) (?:actually|really)|\bbut in fact"
