@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from pyspark import TaskContext
 
 from bertscore_udf.encoder.checkpoint import Checkpoint
-from bertscore_udf.metric.claims.checker import forget_models
+from bertscore_udf.metric.nli import forget_models
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.spark.gpu_lease import lease_of
 from bertscore_udf.spark.package import require_build

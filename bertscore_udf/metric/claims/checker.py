@@ -3,21 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from statistics import fmean
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-import numpy as np
-
-from bertscore_udf.errors import RunError
 from bertscore_udf.metric.alignment import Alignment
 from bertscore_udf.metric.claims.evidence import Evidenced, pick_evidence
-from bertscore_udf.metric.claims.models import THRESHOLDS, ClaimsModel, Thresholds, find_models
+from bertscore_udf.metric.claims.models import THRESHOLDS, Thresholds, find_models
 from bertscore_udf.metric.claims.names import names_differ
+from bertscore_udf.metric.nli import NliModel
 from bertscore_udf.metric.settings import ScorerSettings
-
-if TYPE_CHECKING:
-    from bertscore_udf.encoder.entailment import EntailmentModel
 
 CLAIM_NUMBERS = {
     "support": "how far the reference entails the answer's sentences",
@@ -66,7 +60,7 @@ class CheckedRow:
 class ClaimChecker:
     """Holds no weights, so it pickles small. A process loads each model once."""
 
-    models: tuple[ClaimsModel, ...]
+    models: tuple[NliModel, ...]
     dtype: str
     pooled: bool
 
@@ -76,8 +70,8 @@ class ClaimChecker:
         return cls(models, settings.dtype, settings.references == "pooled")
 
     def load(self, languages: Sequence[str], device: str | None) -> None:
-        for model in {self._model_for(language) for language in languages} - {None}:
-            _loaded(model, self.dtype, device)
+        for model in filter(None, map(self._model_for, set(languages))):
+            model.load(self.dtype, device)
 
     def check(self, alignments: Sequence[Alignment], device: str | None) -> list[CheckedRow]:
         models = [self._model_for(each.language) for each in alignments]
@@ -85,7 +79,7 @@ class ClaimChecker:
             pick_evidence(alignment, self.pooled) if model else ([], [])
             for alignment, model in zip(alignments, models, strict=True)
         ]
-        asked: dict[ClaimsModel | None, _Judged] = defaultdict(dict)
+        asked: dict[NliModel | None, _Judged] = defaultdict(dict)
         for model, (ours, theirs) in zip(models, rows, strict=True):
             # A sentence that the answer never speaks of is left out, and that needs no model.
             reached = [each for each in theirs if each.is_reached]
@@ -103,7 +97,7 @@ class ClaimChecker:
         self, rows: Sequence[tuple[str, Sequence[tuple[str, str]]]], device: str | None
     ) -> dict[int, float]:
         """Takes each row's language, and premises with hypotheses. Gives its highest, by place."""
-        asked: dict[ClaimsModel | None, _Judged] = defaultdict(dict)
+        asked: dict[NliModel | None, _Judged] = defaultdict(dict)
         for language, pairs in rows:
             asked[self._model_for(language)] |= {pair: [] for pair in pairs}
         self._judge(asked, device)
@@ -113,17 +107,13 @@ class ClaimChecker:
             if pairs and (model := self._model_for(language))
         }
 
-    def _judge(self, asked: dict[ClaimsModel | None, _Judged], device: str | None) -> None:
+    def _judge(self, asked: dict[NliModel | None, _Judged], device: str | None) -> None:
         for model, pairs in asked.items():
             if model and pairs:
-                found = _loaded(model, self.dtype, device).probabilities(list(pairs))
-                if np.isnan(found).any():  # it passes no threshold, so the row would look clean
-                    raise RunError(
-                        f"The claims model overflowed in {self.dtype}. Use --dtype float32."
-                    )
-                pairs.update(zip(list(pairs), found.tolist(), strict=True))
+                probabilities = model.classify(list(pairs), self.dtype, device)
+                pairs.update(zip(list(pairs), probabilities, strict=True))
 
-    def _model_for(self, language: str) -> ClaimsModel | None:
+    def _model_for(self, language: str) -> NliModel | None:
         return next((model for model in self.models if model.knows(language)), None)
 
 
@@ -172,14 +162,3 @@ def flag_of(claim: Claim, bounds: Thresholds) -> str | None:
         if claim.entailment < (bounds.added if only_adds else bounds.lacking)
         else None
     )
-
-
-@lru_cache(maxsize=2)
-def _loaded(model: ClaimsModel, dtype: str, device: str | None) -> "EntailmentModel":
-    from bertscore_udf.encoder.entailment import EntailmentModel
-
-    return EntailmentModel(model.checkpoint, model.labels, dtype, device)
-
-
-def forget_models() -> None:
-    _loaded.cache_clear()

@@ -1,0 +1,92 @@
+"""Finds and loads the NLI models, which the grader and the claims check share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bertscore_udf.encoder.checkpoint import (
+    Checkpoint,
+    find_checkpoint,
+    hash_of_hub_files,
+    read_json,
+)
+from bertscore_udf.errors import InputError, RunError, listing
+
+if TYPE_CHECKING:
+    from bertscore_udf.encoder.entailment import EntailmentModel
+
+MULTILINGUAL_MODEL = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
+# A vocabulary's size tells the family even of a copy under another name.
+_ENGLISH_VOCABULARIES = (28_996, 30_522, 50_265, 50_368, 128_100)  # BERT to DeBERTa-v3
+_MULTILINGUAL_VOCABULARIES = (105_879, 119_547, 250_002, 251_000)  # mBERT, XLM-R, mDeBERTa
+
+
+@dataclass(frozen=True)
+class NliModel:
+    """Holds no weights, so it pickles small. A process loads each model once."""
+
+    checkpoint: Checkpoint
+    labels: tuple[int, int]  # the places of entailment and contradiction
+    languages: tuple[str, ...] | None  # None where they are not known
+    files_hash: str
+
+    def knows(self, language: str) -> bool:
+        return self.languages is None or language in self.languages
+
+    def load(self, dtype: str, device: str | None) -> "EntailmentModel":
+        return _loaded(self.checkpoint, self.labels, dtype, device)
+
+    def classify(
+        self, pairs: Sequence[tuple[str, str]], dtype: str, device: str | None
+    ) -> list[list[float]]:
+        """The probabilities of entailment and contradiction, for each premise and hypothesis."""
+        probabilities = self.load(dtype, device).probabilities(pairs)
+        if np.isnan(probabilities).any():  # NaN passes no threshold, so the row would look clean
+            raise RunError(f"The NLI model overflowed in {dtype}. Use --dtype float32.")
+        return list(probabilities.tolist())
+
+
+def find_nli_model(
+    name: str, flag: str, trust_remote_code: bool, many_languages: tuple[str, ...]
+) -> NliModel:
+    """Downloaded and checked. `many_languages` are those to use a multilingual model for."""
+    try:
+        checkpoint = find_checkpoint(name, None, trust_remote_code)
+        config = read_json(checkpoint.folder() / "config.json")
+    except (InputError, RunError) as error:
+        raise type(error)(str(error).replace("--model", flag)) from None
+    labels = {int(at): str(label).lower() for at, label in config.get("id2label", {}).items()}
+    entailment, contradiction = (
+        next((at for at, label in labels.items() if label.startswith(stem)), None)
+        for stem in ("entail", "contradict")
+    )
+    if entailment is None or contradiction is None:
+        raise InputError(
+            f"The model {name} lacks the labels entailment and contradiction. Its config.json "
+            f"has: {listing(labels.values(), 5) or 'none'}. Pass {flag} an NLI cross-encoder, "
+            f"such as {MULTILINGUAL_MODEL}."
+        )
+    languages = dict.fromkeys(_ENGLISH_VOCABULARIES, ("en",))
+    languages_by_size = {**languages, **dict.fromkeys(_MULTILINGUAL_VOCABULARIES, many_languages)}
+    return NliModel(
+        checkpoint,
+        (entailment, contradiction),
+        languages_by_size.get(config.get("vocab_size", 0)),
+        hash_of_hub_files(checkpoint) or checkpoint.revision,
+    )
+
+
+@lru_cache(maxsize=4)  # the grader and the claims check have up to two each
+def _loaded(
+    checkpoint: Checkpoint, labels: tuple[int, int], dtype: str, device: str | None
+) -> "EntailmentModel":
+    from bertscore_udf.encoder.entailment import EntailmentModel
+
+    return EntailmentModel(checkpoint, labels, dtype, device)
+
+
+def forget_models() -> None:
+    _loaded.cache_clear()
