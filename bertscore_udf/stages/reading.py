@@ -193,6 +193,7 @@ def _what_was_done(logs: Logs, settings: InputSettings, found: InputProfile) -> 
     tags = ", ".join(found.languages)
     done = {
         "The answers were unwrapped from logged responses.": logs.rules.log_format,
+        'Texts were taken out of objects such as {"answer": …}.': logs.rules.has_wrapped_answers,
         f"Reasoning, end tokens or Markdown came off {found.cleaned:,} answers.": found.cleaned
         and "markdown" in settings.clean,
         f"Reasoning or end tokens came off {found.cleaned:,} answers.": found.cleaned

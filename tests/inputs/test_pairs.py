@@ -56,7 +56,7 @@ def test_unwrapping_is_decided_for_the_column():
     assert read([chat, chat, "b", '"c"', error, "d"]) == ["a", "a", "b", '"c"', "error", "d"]
     assert read([chat, *"bcd"]) == [chat, *"bcd"]
     assert read([chat, chat], log_format="none") == [chat, chat]
-    for structured in (chat, error, '{"output": "a"}', '[{"type": "text", "text": "a"}]'):
+    for structured in (chat, error, '{"output": "a", "b": 1}', '[{"type": "text", "text": "a"}]'):
         assert read([structured] * 3, structured) == [structured] * 3
     assert read([written(responses.chat('{"a": 1}'))], '{"a": 1}') == ['{"a": 1}']
 

@@ -9,6 +9,7 @@ from bertscore_udf.inputs.logs.cleaning import clean_text
 from bertscore_udf.inputs.logs.reference_lists import is_list, parse_list
 from bertscore_udf.inputs.logs.shapes import CUT_OFF, SHAPES_OF, TROUBLE
 from bertscore_udf.inputs.logs.unwrapping import Response, signs_of, unwrap
+from bertscore_udf.inputs.logs.wrappers import unwrapped_answer, unwrapped_reference
 from bertscore_udf.inputs.paths import NESTED, decoded
 from bertscore_udf.metric.statuses import ERROR, MALFORMED, REFUSED, TOOL_CALL
 from bertscore_udf.redaction import without_credentials
@@ -31,6 +32,8 @@ class PairRules(NamedTuple):
     has_lists: bool = False  # of references, in one cell
     separator: str | None = None
     is_golden: bool = False
+    has_wrapped_answers: bool = False  # such as {"answer": "…"}
+    has_wrapped_references: bool = False
 
 
 class Texts(NamedTuple):
@@ -65,6 +68,10 @@ def to_pair(
     elif body != answer:
         status, problem = MALFORMED, "has an object or a list where a text belongs"
 
+    if rules.has_wrapped_answers and status is None:
+        text = unwrapped_answer(text)
+    if rules.has_wrapped_references:
+        cells = [unwrapped_reference(cell) for cell in cells]
     references = _split(cells, text, rules)
     if status in (ERROR, MALFORMED):
         return Texts(body and safe_to_keep(body), references, status, problem=problem)

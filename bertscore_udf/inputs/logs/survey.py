@@ -5,6 +5,7 @@ from typing import Any
 
 from bertscore_udf.config import InputSettings
 from bertscore_udf.errors import InputError
+from bertscore_udf.inputs.logs import wrappers
 from bertscore_udf.inputs.logs.pair import PairRules
 from bertscore_udf.inputs.logs.reference_lists import is_list
 from bertscore_udf.inputs.logs.shapes import TROUBLE
@@ -33,6 +34,12 @@ def pair_rules(
     texts = (
         answers if log_format == "none" else [unwrap(a.removeprefix(NESTED)).text for a in answers]
     )
+    has_wrapped_answers = has_wrapped_references = False
+    if settings.log_format != "none":
+        readable = [text for text in texts if text]
+        has_wrapped_answers, has_wrapped_references = wrappers.wrapped_columns(readable, references)
+        if not has_wrapped_references:
+            wrappers.require_comparable(readable, references, settings.reference_column)
     listed = sum(map(is_list, references)) / max(1, len(references))
     return PairRules(
         None if log_format == "none" else log_format,
@@ -41,6 +48,8 @@ def pair_rules(
         not listed or sum(map(is_list, texts)) / max(1, len(texts)) < listed / 2,
         settings.reference_separator,
         settings.reference_table is not None,
+        has_wrapped_answers,
+        has_wrapped_references,
     )
 
 
