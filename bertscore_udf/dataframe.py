@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.config import SignalSettings
-from bertscore_udf.errors import InputError
+from bertscore_udf.errors import InputError, warn
 from bertscore_udf.inputs.columns import Columns, language_of
 from bertscore_udf.inputs.logs.cleaning import clean_text
 from bertscore_udf.inputs.names import fold
@@ -165,6 +165,11 @@ def _cleaned(candidate: Column, texts: Column, steps: Sequence[str]) -> tuple[Co
 
 def _added_names(df: DataFrame, prefix: str) -> dict[str, str]:
     names = {column: prefix + column for column in ADDED_COLUMNS}
+    # A user's table often has these names, and the scores are of use without the two.
+    for column in ("outcome", "reason"):
+        if fold(names[column]) in map(fold, df.columns):
+            taken = names.pop(column)
+            warn(f'The DataFrame keeps its column "{taken}". For the grader\'s, pass prefix="bs_".')
     for own in df.columns:
         if fold(own) in map(fold, names.values()):
             raise InputError(f'The DataFrame has a column "{own}" already. Pass prefix="bs_".')

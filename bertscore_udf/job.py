@@ -106,7 +106,7 @@ def _score(tables: Tables, config: Config, progress: Progress | None) -> Run:
             if writer.record.state != COMPLETE:
                 languages = store_pairs(writer, checked, part_rows)
                 scorer = fit_scorer(writer, start, languages, execution, threshold)
-                parts = score_parts(writer, scorer, signals, execution, progress)
+                parts = score_parts(writer, checked, scorer, signals, execution, progress)
                 finish.summarise_run(writer, parts, config.max_unscored, threshold)
                 finish.complete(writer)
             if config.judge:  # while the texts are there

@@ -19,7 +19,7 @@ from bertscore_udf.signals.base import Measure
 from bertscore_udf.signals.catalogue import ROW_FLAGS
 from bertscore_udf.signals.correct.fitted import unfitted
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _OF_LANGUAGE = re.compile(r"(?<![a-z])(lang(uage)?|locale)(?![a-z])", re.I)
 RUNNING, FAILED, COMPLETE, DELETING = "running", "failed", "complete", "deleting"
 

@@ -27,13 +27,14 @@ from bertscore_udf.gate.night import OtherSide
 from bertscore_udf.gate.series import AcceptedNight, Night
 from bertscore_udf.inputs.in_memory import Pairs, TooLarge, read_pairs, require_small
 from bertscore_udf.inputs.languages import encoder_language
+from bertscore_udf.inputs.logs.grading_question import GRADING_QUESTION
 from bertscore_udf.locations import input_is_table, is_remote
 from bertscore_udf.metric.columns import SCORES
 from bertscore_udf.metric.corpus import ListCorpus
 from bertscore_udf.metric.fit import FittedScorer, fit
 from bertscore_udf.metric.languages import PER_ROW
 from bertscore_udf.metric.rows import Pair
-from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
+from bertscore_udf.metric.statuses import REFUSED, UNMATCHED, UNSCORED
 from bertscore_udf.report.check import Check, with_evidence, write_check
 from bertscore_udf.report.screens.progress import notebook_progress
 from bertscore_udf.scoring_task import ScoringTask
@@ -223,6 +224,7 @@ def _pairs(rows: pd.DataFrame, signals: Sequence[Signal]) -> list[Pair]:
             row["references"],
             row["language"],
             columns(row) if needs_columns else None,
+            question=row[GRADING_QUESTION] or "",
         )
         for row in rows.to_dict("records")
     ]
@@ -232,9 +234,11 @@ def _with_scores(rows: pd.DataFrame, task: ScoringTask) -> pd.DataFrame:
     # Rows of one reference are scored together, while it is cached.
     todo = rows[rows["status"].isna()].sort_values("reference_hash", kind="stable")
     frames = list(task.run([_pairs(todo, task.signals)]))
-    added = [*SCORES, "candidate_tokens", "reference_tokens", "checks", "reason"]
+    added = [*SCORES, "candidate_tokens", "reference_tokens", "checks", "outcome", "reason"]
     found = pd.concat(frames).set_axis(todo.index) if frames else pd.DataFrame(columns=added)
     scores = rows.join(found[added]).fillna({"candidate_tokens": 0, "reference_tokens": 0})
+    scores = scores.drop(columns=GRADING_QUESTION)  # it is for grading alone, and these are shown
+    scores["outcome"] = scores["outcome"].astype(object).mask(rows["status"] == REFUSED, "declined")
     for at, own in zip(found.index, found.to_dict("records"), strict=True):
         scores.at[at, "status"] = own["status"]
         scores.at[at, "flags"] = [*scores.at[at, "flags"], *own["flags"]]

@@ -21,6 +21,7 @@ from bertscore_udf.inputs.extraction import SUMMARY, Extraction
 from bertscore_udf.inputs.file_summaries import FileSummary, check_summaries
 from bertscore_udf.inputs.files.records import EPOCH
 from bertscore_udf.inputs.languages import RowLanguage, language_of_rows
+from bertscore_udf.inputs.logs.grading_question import GRADING_QUESTION, grading_question
 from bertscore_udf.inputs.logs.keys import loose_key
 from bertscore_udf.inputs.logs.pair import PairRules, to_pair, without_secrets
 from bertscore_udf.inputs.logs.question_kinds import question_kind
@@ -213,6 +214,7 @@ def _pair(
     question = (row.get("question") or "").strip() or None
     is_sentence = question and re.search(r"\S \S+ \S", question)
     prompt = row["prompt"] if settings.prompt_column else question if is_sentence else None
+    prompt = without_secrets(prompt, True)
     read = {
         own.name: number(row[role] or "") for role, own in wanted.read_signals(settings).items()
     }
@@ -227,7 +229,8 @@ def _pair(
             column: without_secrets(row[f"kept_{at}"], False)
             for at, column in enumerate(settings.kept_columns)
         },
-        "prompt": without_secrets(prompt, True),
+        "prompt": prompt,
+        GRADING_QUESTION: grading_question(row | {"prompt": prompt}, bool(settings.prompt_column)),
         "question": question,
         "key": row.get("key"),
         "status": MALFORMED if row[PROBLEM] else UNMATCHED if row.get(UNMATCHED) else made.status,

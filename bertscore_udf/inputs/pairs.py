@@ -11,6 +11,12 @@ from bertscore_udf.config import InputSettings
 from bertscore_udf.inputs.columns import language_of
 from bertscore_udf.inputs.golden import MATCHED
 from bertscore_udf.inputs.languages import RowLanguage
+from bertscore_udf.inputs.logs.grading_question import (
+    DETECTED_COLUMNS,
+    GRADING_QUESTION,
+    GRADING_QUESTION_HASH,
+    grading_question,
+)
 from bertscore_udf.inputs.logs.pair import PairRules, Texts, to_pair, without_secrets
 from bertscore_udf.inputs.logs.shapes import BESIDE
 from bertscore_udf.inputs.names import fold
@@ -68,6 +74,7 @@ def make_pairs(
     status = F.when(F.col(PROBLEM).isNotNull(), MALFORMED)
     if is_golden:
         status = status.when(F.col(MATCHED).isNull(), UNMATCHED)
+    status = status.otherwise(F.col("made.status"))
     odd_body = F.concat(F.concat_ws(" ", F.lit(f"{name}, row"), "id"), F.lit(" "), "made.problem")
     kept = {column: F.col(f"kept_{at}") for at, column in enumerate(settings.kept_columns)}
     question = (
@@ -96,9 +103,10 @@ def make_pairs(
         (map_of(kept) if kept else F.lit(None)).cast("map<string,string>").alias("kept"),
         prompt.alias("prompt"),
         question.alias("question"),
+        F.when(status.isNull(), F.col("made")[GRADING_QUESTION]).alias(GRADING_QUESTION),
         (F.col("time") if settings.time_column else F.lit(None)).cast("timestamp").alias("time"),
         (F.col("key") if is_golden else F.lit(None)).cast("string").alias("key"),
-        status.otherwise(F.col("made.status")).alias("status"),
+        status.alias("status"),
         F.when(F.col("made.is_cut_off"), F.array(F.lit("cut_off")))
         .otherwise(F.array())
         .cast("array<string>")
@@ -112,6 +120,7 @@ def make_pairs(
         {
             "reference_hash": reference_hash(references),
             "candidate_hash": F.sha2("candidate", 256).substr(1, 16),
+            GRADING_QUESTION_HASH: F.sha2(GRADING_QUESTION, 256).substr(1, 16),
             "row_hash": F.xxhash64(content(references)),
             "weight": F.lit(1.0),
             **dict.fromkeys(["sample_chance", "sample_draw"], F.lit(None).cast("double")),
@@ -124,6 +133,7 @@ def _with_texts(rows: DataFrame, rules: PairRules, found: Collection[str]) -> Da
     beside = {f"beside_{at}": path for at, path in enumerate(BESIDE) if f"beside_{at}" in found}
     beside = beside if rules.log_format else {}
     described = sorted(role for role in found if role.startswith(("prompt", "kept_", "slice_")))
+    question_roles = [role for role in ("question", "key", *DETECTED_COLUMNS) if role in found]
 
     def convert(batch: pd.DataFrame) -> pd.DataFrame:
         signs = batch[list(beside)].rename(columns=beside).to_dict("records") or repeat({})
@@ -132,14 +142,19 @@ def _with_texts(rows: DataFrame, rules: PairRules, found: Collection[str]) -> Da
             role: [without_secrets(each, role == "prompt") for each in batch[role]]
             for role in described
         }
-        return pd.DataFrame(list(made), columns=Texts._fields).assign(**safe)
+        cells = batch.assign(**safe).filter(["prompt", *question_roles]).to_dict("index")
+        questions = [grading_question(row, "prompt" in found) for row in cells.values()]
+        texts = pd.DataFrame(list(made), columns=Texts._fields)
+        return texts.assign(**safe, **{GRADING_QUESTION: pd.Series(questions, dtype=object)})
 
     kinds = {"references": "array<string>", "is_cut_off": "boolean"}
     schema = ", ".join(
-        f"`{name}` {kinds.get(name, 'string')}" for name in (*Texts._fields, *described)
+        f"`{name}` {kinds.get(name, 'string')}"
+        for name in (*Texts._fields, *described, GRADING_QUESTION)
     )
     udf = F.pandas_udf(convert, schema).asNondeterministic()  # type: ignore[call-overload]
-    made = rows.withColumn("made", udf(F.struct("candidate", "references", *beside, *described)))
+    given = F.struct("candidate", "references", *beside, *described, *question_roles)
+    made = rows.withColumn("made", udf(given))
     return made.withColumns({name: F.col("made")[name] for name in ("references", *described)})
 
 
@@ -147,6 +162,7 @@ def content(references: Column, with_signals: bool = True) -> Column:
     """A row as one string. Where it came from is left out, so a moved file is the same input.
 
     Nulls are left out too, so a row that uses nothing of format 2 reads as it did in format 1.
+    So is a detected question: ids and labels go by this string, and it must not move them.
     """
     outcome = F.when(~F.col("status").isin(MALFORMED, UNMATCHED), F.col("status"))
     added = {
@@ -175,7 +191,9 @@ def with_derived_ids(pairs: DataFrame) -> DataFrame:
     hashed = pairs.withColumn(
         "_hash", F.sha2(content(asked, with_signals=False), 256).substr(1, 20)
     )
-    number = F.row_number().over(Window.partitionBy("_hash").orderBy(PROBLEM))
+    number = F.row_number().over(
+        Window.partitionBy("_hash").orderBy(PROBLEM, GRADING_QUESTION_HASH)
+    )
     derived = F.concat_ws("-", F.lit("row"), "_hash", F.when(number > 1, number))
     return hashed.withColumn("id", F.coalesce("id", derived)).drop("_hash")
 

@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.errors import InputError, listing
+from bertscore_udf.inputs.logs.grading_question import GRADING_QUESTION_HASH
 from bertscore_udf.inputs.pairs import COPIES
 from bertscore_udf.inputs.request import PROBLEM_FILE
 from bertscore_udf.metric.statuses import MALFORMED, STATUSES, UNMATCHED
@@ -36,6 +37,7 @@ class InputProfile:
     markdown: int  # answers that seem to hold some
     cleaned: int
     without_time: int
+    with_question: int  # for the grader
     distinct: dict[str, int]  # about how many values the columns that may name a question have
     longest: int  # reference, in characters
     fingerprint: str
@@ -60,6 +62,7 @@ def profile_pairs(pairs: DataFrame) -> InputProfile:
             F.count_if(may_be_marked & start.rlike(_MARKDOWN)).alias("markdown"),
             F.count_if(F.col("logged_candidate") != F.col("candidate")).alias("cleaned"),
             F.count_if(F.col("time").isNull()).alias("without_time"),
+            F.count(GRADING_QUESTION_HASH).alias("with_question"),
         )
         .coalesce(1)  # or the limit is a job for each partition
         .limit(len(STATUSES) * (MAX_LANGUAGES + 2))
@@ -82,6 +85,7 @@ def profile_pairs(pairs: DataFrame) -> InputProfile:
         sum(group["markdown"] for group in groups),
         sum(group["cleaned"] for group in groups),
         sum(group["without_time"] for group in groups),
+        sum(group["with_question"] for group in groups),
         {name: max((g[f"{name}_values"] for g in groups), default=0) for name in _OF_QUESTIONS},
         max((group["longest"] or 0 for group in groups), default=0),
         hashlib.sha256(f"{rows} {total}".encode()).hexdigest()[:16],

@@ -12,6 +12,7 @@ from bertscore_udf.config import InputSettings
 from bertscore_udf.inputs import wanted
 from bertscore_udf.inputs.golden import Golden, join_golden, open_golden, with_references
 from bertscore_udf.inputs.languages import RowLanguage, language_of_rows
+from bertscore_udf.inputs.logs.grading_question import DETECTED_COLUMNS
 from bertscore_udf.inputs.logs.pair import PairRules
 from bertscore_udf.inputs.logs.survey import pair_rules, require_answers
 from bertscore_udf.inputs.nightly import open_day
@@ -35,6 +36,7 @@ class Logs:
     time: Column | None  # of the source's rows
     rules: PairRules
     language: RowLanguage
+    detected_columns: list[str]  # that may hold the question
 
 
 @contextmanager
@@ -75,7 +77,9 @@ def read_logs(
             settings, sample.get("language", []), sample["references"], usual_language
         )
         pairs = make_pairs(rows, settings, rules, language, found, source.name)
-        yield Logs(stack.enter_context(cached(pairs)), source, table, time, rules, language)
+        detected = [name for role, name in DETECTED_COLUMNS.items() if role in found]
+        pairs = stack.enter_context(cached(pairs))
+        yield Logs(pairs, source, table, time, rules, language, detected)
 
 
 def _of_the_day(rows: DataFrame, day: Day, time: Column, name: str) -> DataFrame:

@@ -3,7 +3,9 @@
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from bertscore_udf.errors import InputError
 from bertscore_udf.inputs.columns import Columns
+from bertscore_udf.inputs.logs.grading_question import DETECTED_COLUMNS
 from bertscore_udf.inputs.own_signals import expression_columns
 from bertscore_udf.inputs.paths import WHOLE_ROW, decoded, outline
 from bertscore_udf.inputs.request import NEAR_DAY, PROBLEM, PROBLEM_FILE, RAW, Request, Wanted
@@ -18,6 +20,8 @@ def typed_source(frame: DataFrame, name: str, request: Request, day: Day | None)
         columns = Columns(chosen, name)
     values, near_day = {}, F.lit(True)
     for role, wanted in request.columns.items():
+        if role in DETECTED_COLUMNS and not _may_hold_text(columns, wanted.path):
+            continue
         if wanted.instead_of in values or (found := columns.find(wanted.path)) is None:
             continue
         value = columns.value(wanted)
@@ -41,6 +45,16 @@ def typed_source(frame: DataFrame, name: str, request: Request, day: Day | None)
 
 def is_filled(value: Column, wanted: Wanted) -> Column:
     return F.size(F.array_compact(value)) > 0 if wanted.kind == "texts" else value.isNotNull()
+
+
+def _may_hold_text(columns: Columns, path: str) -> bool:
+    """A column that the user did not name must never stop a run."""
+    try:
+        column = columns.find(path)
+    except InputError:  # two columns have that name
+        return False
+    kinds = ("string", "array", "struct", "map", "variant")
+    return column is not None and column.type.typeName() in kinds
 
 
 def _matches_a_row(frame: DataFrame, value: Column, wanted: Wanted) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 
 from bertscore_udf.config import InputSettings, OwnSignal
+from bertscore_udf.inputs.logs.grading_question import DETECTED_COLUMNS
 from bertscore_udf.inputs.logs.shapes import BESIDE
 from bertscore_udf.inputs.names import fold
 from bertscore_udf.inputs.paths import WHOLE_ROW
@@ -87,6 +88,8 @@ def descriptive_columns(settings: InputSettings) -> dict[str, Wanted]:
         columns["language"] = Wanted("language", "", "json", False, "ignore")
     if settings.prompt_column:
         columns["prompt"] = Wanted(settings.prompt_column, "--prompt-column", "json", False, "warn")
+    else:
+        columns |= _detected_questions(settings)
     if settings.question_column:
         columns["question"] = Wanted(settings.question_column, "--question-column", "json", False)
     for at, name in enumerate(settings.slice_columns):
@@ -95,6 +98,16 @@ def descriptive_columns(settings: InputSettings) -> dict[str, Wanted]:
     for at, name in enumerate(settings.kept_columns):
         columns[f"kept_{at}"] = Wanted(name, "--keep-column", "json", False, "warn")
     return columns
+
+
+def _detected_questions(settings: InputSettings) -> dict[str, Wanted]:
+    """Where the task is to write a question, that column is the answer or the reference."""
+    compared = {fold(settings.candidate_column), fold(settings.reference_column)}
+    return {
+        role: Wanted(name, "", "json", False, "ignore")
+        for role, name in DETECTED_COLUMNS.items()
+        if name not in compared
+    }
 
 
 def read_signals(settings: InputSettings) -> dict[str, OwnSignal]:

@@ -14,7 +14,12 @@ from bertscore_udf.gate.verdict import INCONCLUSIVE, PASS, Verdict
 from bertscore_udf.record import FORMAT_VERSION, RunRecord, now
 from bertscore_udf.runs.stored_labels import share_changes
 from bertscore_udf.runs.stored_run import StoredRun
-from bertscore_udf.runs.verdict_rows import EVENTS, upgraded, verdict_columns
+from bertscore_udf.runs.verdict_rows import (
+    EVENTS,
+    FIRST_FORMAT_WITH_EVENTS,
+    upgraded,
+    verdict_columns,
+)
 from bertscore_udf.stats.slices import Only
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.runs import Runs
@@ -106,7 +111,11 @@ class Series:
         """One commit, which fails if another writer has changed the series since it was read."""
         changed = {k for k, row in self.rows.items() if row != self._read.get(k)}
         if changed or with_old_rows:
-            changed |= {k for k, row in self._stored.items() if row.format_version < FORMAT_VERSION}
+            changed |= {
+                k
+                for k, row in self._stored.items()
+                if row.format_version < FIRST_FORMAT_WITH_EVENTS
+            }
         if changed:
             Runs(self.tables).prepare_to_write()
             rows = [self.rows[k].model_dump(mode="json") for k in changed]

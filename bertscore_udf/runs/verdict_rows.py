@@ -16,6 +16,7 @@ from bertscore_udf.tables.verdicts import VerdictRow
 
 EVENTS = TypeAdapter(list[Event])
 OPEN = "open"
+FIRST_FORMAT_WITH_EVENTS = 3
 _OF_SCORES = ("mean", "new", "traffic", "slide", "tail", "question", "floor")
 
 
@@ -49,7 +50,7 @@ def upgraded(rows: Iterable[VerdictRow]) -> Iterator[VerdictRow]:
     """In the series' order. A row of format 2 lists all that was open after its night."""
     were_open: list[Key] = []
     for row in rows:
-        if row.format_version == FORMAT_VERSION:
+        if row.format_version >= FIRST_FORMAT_WITH_EVENTS:
             yield row
             continue
         night = Night(row.run_id, row.generation)

@@ -34,10 +34,11 @@ class Balancer:
         is_lent = F.col(MATCHES).isNotNull() if MATCHES in pairs.columns else None
         return cls(pairs, F.col("candidate"), F.col("references"), F.col("id"), is_lent)
 
-    def tasks(self, count: int) -> DataFrame:
+    def tasks(self, count: int, *then_by: Column) -> DataFrame:
         """The rows in that many partitions, those of one reference side by side."""
         spread = in_partitions(self.frame, self.bins(count, salt="task"), count)
-        return spread.sortWithinPartitions(F.xxhash64(self.references), F.xxhash64(self.candidate))
+        order = (self.references, self.candidate, *then_by)
+        return spread.sortWithinPartitions(*map(F.xxhash64, order))
 
     def bins(self, count: int, salt: str) -> Column:
         """Each row's bin, from 0."""

@@ -12,6 +12,7 @@ from bertscore_udf.encoder.texts import MAX_CHARACTERS
 from bertscore_udf.metric.columns import MATCHES, REUSED, SCORES
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.rows import Pair
+from bertscore_udf.metric.statuses import REFUSED
 from bertscore_udf.signals.base import Signal
 from bertscore_udf.signals.lexical import LEXICAL
 from bertscore_udf.spark.balance import Balancer
@@ -23,14 +24,14 @@ _FIELDS = {
     "flags": "array<string>",
     **dict.fromkeys(SCORES, "double"),
     **dict.fromkeys(["best_reference", "candidate_tokens", "reference_tokens"], "int"),
-    **dict.fromkeys(["checks", "signals", "backend"], "string"),
+    **dict.fromkeys(["checks", "signals", "backend", "outcome", "reason"], "string"),
     "bleu_statistics": "array<long>",
     "notices": "array<string>",
 }
 _JSON_FIELDS = {"checks": "map<string,string>", "signals": "map<string,double>"}
 ADDED_COLUMNS = (*_FIELDS, "lexical", "signature", "idf_id")
 _OF_REUSE = {MATCHES: "binary", REUSED: "boolean"}
-_Batch = tuple[pd.Series, pd.Series, pd.Series, pd.Series, pd.Series]
+_Batch = tuple[pd.Series, pd.Series, pd.Series, pd.Series, pd.Series, pd.Series]
 _RESULT = "_bertscore"
 
 
@@ -58,6 +59,7 @@ class ScoringUdf:
         names: dict[str, str] | None = None,
         columns: Column | None = None,
         lent: Column | None = None,
+        question: Column | None = None,
     ) -> DataFrame:
         """Adds ADDED_COLUMNS, or those in `names`, renamed. Runs no Spark action.
 
@@ -83,6 +85,7 @@ class ScoringUdf:
             language,
             F.lit("") if columns is None else columns,
             (F.lit(None) if lent is None else lent).cast("binary"),
+            F.lit("") if question is None else F.coalesce(question, F.lit("")),
         )
         fields = {name: F.col(_RESULT)[name] for name in kinds}
         fields |= {name: F.from_json(fields[name], kind) for name, kind in _JSON_FIELDS.items()}
@@ -93,7 +96,9 @@ class ScoringUdf:
         added = (fields[name].alias(alias) for name, alias in names.items())
         return frame.withColumn(_RESULT, result).select("*", *added).drop(_RESULT)
 
-    def apply_to_pairs(self, pairs: DataFrame, reuse: bool = False) -> DataFrame:
+    def apply_to_pairs(
+        self, pairs: DataFrame, reuse: bool = False, question: Column | None = None
+    ) -> DataFrame:
         """For rows of `pairs`. One that has a status already goes through without its texts."""
         is_open = F.col("status").isNull()
         given = {
@@ -101,9 +106,14 @@ class ScoringUdf:
             "references": F.when(is_open, F.col("references")).otherwise(F.array()),
             MATCHES: F.when(F.lit(reuse), F.col(MATCHES)),
         }
-        spread = Balancer.of_pairs(pairs.withColumns(given)).tasks(self.placement.tasks or 1)
+        # Equal rows are scored once if they lie side by side, so the question is sorted by too.
+        then_by = [] if question is None else [question]
+        spread = Balancer.of_pairs(pairs.withColumns(given)).tasks(
+            self.placement.tasks or 1, *then_by
+        )
         merged = {
             "status": F.coalesce("status", "_status"),
+            "outcome": F.when(F.col("status") == REFUSED, "declined").otherwise(F.col("_outcome")),
             "flags": F.concat("flags", "_flags"),
             "signals": F.map_concat("signals", "_signals"),
             **{name: F.when(is_open, F.col(f"_{name}")) for name in ("backend", "notices")},
@@ -113,7 +123,9 @@ class ScoringUdf:
         names = {n: f"_{n}" if n in merged else n for n in (*ADDED_COLUMNS, *_OF_REUSE)}
         columns = own_columns() if any(each.needs_columns for each in self.signals) else None
         candidate, references, language = map(F.col, ("candidate", "references", "language"))
-        scored = self.apply(spread, candidate, references, language, names, columns, F.col(MATCHES))
+        scored = self.apply(
+            spread, candidate, references, language, names, columns, F.col(MATCHES), question
+        )
         return scored.withColumns(merged)
 
     @property
@@ -128,8 +140,15 @@ class ScoringUdf:
 
         def as_pairs(batch: tuple[pd.Series, ...]) -> list[Pair]:
             return [
-                Pair(c if isinstance(c, str) else None, tuple(r), language, columns, lent=lent)
-                for c, r, language, columns, lent in zip(
+                Pair(
+                    c if isinstance(c, str) else None,
+                    tuple(r),
+                    language,
+                    columns,
+                    lent=lent,
+                    question=question,
+                )
+                for c, r, language, columns, lent, question in zip(
                     *(each.tolist() for each in batch), strict=True
                 )
             ]

@@ -4,6 +4,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.errors import InputError
+from bertscore_udf.inputs.logs.grading_question import GRADING_QUESTION_HASH
 from bertscore_udf.inputs.pairs import DERIVED_ID, content
 
 _SAME_ROW = ["id", "row_hash"]
@@ -32,13 +33,25 @@ def count_late_rows(stored: DataFrame, pairs: DataFrame) -> int:
 
 def rows_to_update(pairs: DataFrame, stored: DataFrame, duplicates: str) -> DataFrame:
     """The new and changed rows, but for retries that lose against the stored row of their id."""
-    changed = new_or_changed(pairs, stored)
+    changed = _changed_or_asked_otherwise(pairs, stored)
     if duplicates == "error":
         return changed
     times = changed.join(stored.select("id", F.col("time").alias("stored_time")), "id", "left")
     now, before = F.col("time"), F.col("stored_time")
     loses = now < before if duplicates == "last" else now > before
     return times.where(~F.coalesce(loses, F.lit(False))).drop("stored_time")
+
+
+def _changed_or_asked_otherwise(pairs: DataFrame, stored: DataFrame) -> DataFrame:
+    """Without ids, equal answers to several questions are numbered, and a late one shifts them."""
+    before = stored.select(
+        *_SAME_ROW,
+        F.col(GRADING_QUESTION_HASH).alias("stored_question"),
+        F.lit(True).alias("is_stored"),
+    )
+    has_other_question = F.col(GRADING_QUESTION_HASH) != F.col("stored_question")
+    rows = pairs.join(before, _SAME_ROW, "left")
+    return rows.where(F.col("is_stored").isNull() | has_other_question).select(pairs.columns)
 
 
 def require_clear_update(pairs: DataFrame, stored: DataFrame, duplicates: str) -> None:

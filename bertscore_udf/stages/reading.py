@@ -191,6 +191,12 @@ def _without_rows_of_other_nights(pairs: DataFrame, earlier: Earlier) -> DataFra
 
 def _what_was_done(logs: Logs, settings: InputSettings, found: InputProfile) -> list[str]:
     tags = ", ".join(found.languages)
+    sources = [f"the column `{name}`" for name in logs.detected_columns]
+    if settings.question_column:
+        sources.insert(0, "--question-column")
+    if logs.golden and logs.golden.has_sentences:
+        sources.append("the golden key")
+    questions = f"The grader reads {found.with_question:,} rows' questions"
     done = {
         "The answers were unwrapped from logged responses.": logs.rules.log_format,
         'Texts were taken out of objects such as {"answer": …}.': logs.rules.has_wrapped_answers,
@@ -198,6 +204,8 @@ def _what_was_done(logs: Logs, settings: InputSettings, found: InputProfile) -> 
         and "markdown" in settings.clean,
         f"Reasoning or end tokens came off {found.cleaned:,} answers.": found.cleaned
         and "markdown" not in settings.clean,
+        f"{questions} from {' or '.join(sources)}.": found.with_question
+        and not settings.prompt_column,
         f"The language ({tags}) is from the column `language`.": logs.language.is_in_column
         and not settings.names_language,
         f"The references are in {tags}.": not (

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.config import ExecutionSettings
 from bertscore_udf.errors import warn
+from bertscore_udf.inputs.logs.grading_question import GRADING_QUESTION
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.signature import encoder_key
 from bertscore_udf.signals.base import Signal
@@ -17,6 +18,8 @@ from bertscore_udf.spark.executors import scoring_hardware
 from bertscore_udf.spark.placement import place, with_scoring_resources
 from bertscore_udf.spark.udf import ScoringUdf
 from bertscore_udf.stages.progress import Progress, watching
+from bertscore_udf.stages.questions import noting_lost_questions, questions_of, with_questions
+from bertscore_udf.stages.reading import CheckedInput
 from bertscore_udf.stages.run_writer import RunWriter
 from bertscore_udf.stages.storing import to_score
 from bertscore_udf.tables.schemas import SCORES
@@ -28,6 +31,7 @@ _QUICK_ROWS = 500  # other writers can wait while so few are scored
 
 def score_parts(
     writer: RunWriter,
+    checked: CheckedInput,
     scorer: FittedScorer,
     signals: Sequence[Signal],
     execution: ExecutionSettings,
@@ -43,16 +47,16 @@ def score_parts(
     missing = sorted(part for part, rows in sizes.items() if finished.get(part) != rows)
     done = record.stored_rows - sum(sizes[part] for part in missing)
 
-    with writer.stage(
-        "scores", f"{record.stored_rows - done:,} rows, {len(missing)} of {len(sizes)} parts"
-    ):
+    what = f"{record.stored_rows - done:,} rows, {len(missing)} of {len(sizes)} parts"
+    with writer.stage("scores", what), questions_of(checked, len(missing)) as questions:
         for part in missing:
             log.debug("scores: part %d of %d", part + 1, record.parts)
             placement = place(spark, sizes[part], execution.partitions, execution.device)
             with watching(progress, done, sizes[part], record.stored_rows) as counter:
                 udf = ScoringUdf(scorer, placement, signals, record.config.keep_text, counter)
-                scored = udf.apply_to_pairs(pairs.where(F.col("part") == part), execution.reuse)
-                scored = scored.withColumns(
+                rows = with_questions(pairs.where(F.col("part") == part), questions)
+                scored = udf.apply_to_pairs(rows, execution.reuse, F.col(GRADING_QUESTION))
+                scored = noting_lost_questions(scored).withColumns(
                     {"origin": F.lit(None), "signature": F.lit(record.signature)}
                 )
                 writer.write(

@@ -5,6 +5,7 @@ from math import ceil
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from bertscore_udf.inputs.logs.grading_question import GRADING_QUESTION_HASH
 from bertscore_udf.inputs.pairs import COPIES
 from bertscore_udf.inputs.profile import profile_pairs
 from bertscore_udf.inputs.questions import question_hash
@@ -90,13 +91,26 @@ def _with_lent_matches(writer: RunWriter, pairs: DataFrame, rows: int) -> DataFr
     """They are only candidates: the worker takes those that fit its encoder and tokens."""
     if (lender := _lender(writer)) is None:
         return pairs.withColumn(MATCHES, F.lit(None).cast("binary"))
-    texts = ["candidate_hash", "reference_hash"]
     kept = writer.runs.with_matches(SCORES, lender).where(F.col(MATCHES).isNotNull())
+    # BERTScore's matches serve under any question. The grader's results serve only under their own.
+    same_texts = ["candidate_hash", "reference_hash"]
+    pairs = _join_matches(pairs, kept, same_texts, rows)
+    kept = kept.where(F.col(GRADING_QUESTION_HASH).isNotNull())
+    if kept.isEmpty():  # spares a shuffle
+        return pairs
+    pairs = pairs.withColumnRenamed(MATCHES, "of_any_question")
+    pairs = _join_matches(pairs, kept, [*same_texts, GRADING_QUESTION_HASH], rows)
+    return pairs.withColumn(MATCHES, F.coalesce(MATCHES, "of_any_question"))
+
+
+def _join_matches(pairs: DataFrame, kept: DataFrame, hashes: list[str], rows: int) -> DataFrame:
+    """Of several stored rows, one without a question is preferred: no other join finds it."""
+    preferred = F.min_by(MATCHES, F.col(GRADING_QUESTION_HASH).isNotNull()).alias(MATCHES)
     # By a key of its own, so that each side is a plain shuffle and Spark can split a busy pair.
-    key = F.concat(*texts)
-    kept = kept.select(*texts, MATCHES).dropDuplicates(texts).select(key.alias("pair"), MATCHES)
+    key = F.concat_ws(" ", *hashes)
+    kept = kept.groupBy(*hashes).agg(preferred).select(key.alias("pair"), MATCHES)
     kept = kept.hint("merge") if rows <= SMALL_ROWS else kept  # a broadcast is a job of its own
-    return pairs.withColumn("pair", key).join(kept, "pair", "left")
+    return pairs.withColumn("pair", key).join(kept, "pair", "left").drop("pair")
 
 
 def _lender(writer: RunWriter) -> RunRecord | None:

@@ -14,7 +14,7 @@ from bertscore_udf.record import FORMAT_VERSION, RunRecord
 from bertscore_udf.signals.facts import FactChecks
 from bertscore_udf.signals.lexical import Lexical
 from bertscore_udf.tables.delta import UNREVISED, Tables
-from bertscore_udf.tables.schemas import RUNS, SCORES, SLICES, TABLES, Table
+from bertscore_udf.tables.schemas import PAIRS, RUNS, SCORES, SLICES, TABLES, Table
 
 
 def rows_of_known_format(tables: Tables, table: Table, needed: Column) -> list[dict[str, Any]]:
@@ -31,7 +31,8 @@ def rows_of_known_format(tables: Tables, table: Table, needed: Column) -> list[d
 
 def migrate(tables: Tables) -> None:
     """`runs` comes last, so a migration that was killed is taken up again."""
-    if _missing_columns(tables, RUNS):
+    # Format 4 adds to `pairs` and `scores` alone. Each earlier one added to `runs`.
+    if any(_missing_columns(tables, table) for table in (RUNS, PAIRS, SCORES)):
         for table in TABLES:
             if table is RUNS and all(tables.find(each) is not None for each in (SCORES, SLICES)):
                 tables.create_views()  # format 1's views do not know of generations

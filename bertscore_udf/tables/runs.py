@@ -158,12 +158,12 @@ class Runs:
         return pruned
 
     def delete_texts(self, record: RunRecord) -> RunRecord:
-        """The pairs, and the words that the signals kept. Call it with the run's lock."""
+        """The pairs, and the scores' checks and reasons. Call it with the run's lock."""
         self._tables.delete(PAIRS, record.run_id)  # first, as that makes room
         self._tables.erase_unused_files(PAIRS)
         scores = self._tables.read(SCORES, run_id=record.run_id)
-        if not scores.where(F.size("checks") > 0).isEmpty():
-            cleared = scores.withColumn("checks", F.create_map())
+        if not scores.where((F.size("checks") > 0) | F.col("reason").isNotNull()).isEmpty():
+            cleared = scores.withColumns({"checks": F.create_map(), "reason": F.lit(None)})
             self._tables.replace(SCORES, cleared, run_id=record.run_id)
         self._tables.erase_unused_files(SCORES)
         if record.text_kept and not self._tables.locks.is_effective():

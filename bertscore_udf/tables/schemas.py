@@ -46,6 +46,7 @@ _FROM_INPUT = {
     ),
     "signals": ("map<string,double>", "Each signal's numbers, by name"),
     "question": ("string", "Equal for the rows of one question"),
+    "grading_question_hash": ("string", "Of the question that the grader read; null if none"),
 }
 _SIGNATURE = {"signature": ("string", "Names all that changes a score, but for the IDF table")}
 _IDF_ID = {"idf_id": ("string", "Content hash of the IDF table")}
@@ -128,6 +129,8 @@ SCORES = Table(
             "Each token's best match, for the next night. Only the texts open it",
         ),
         "reused": ("boolean", "Whether the pair was encoded earlier, tonight or the night before"),
+        "outcome": ("string", "right, wrong or declined; null for a row that was not graded"),
+        "reason": ("string", "Why the row got its grade; null unless texts are kept"),
     },
     {
         "signals": "coalesce(lexical, map())",

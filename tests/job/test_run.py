@@ -56,7 +56,7 @@ def test_the_record_and_the_idf_table(nights):
     record = read_table(nights.output, "runs", "night-2").iloc[0]
     assert (record["state"], record["format_version"], str(record["date"])) == (
         "complete",
-        3,
+        4,
         "2031-01-02",
     )
     assert {"read", "pairs", "idf", "scores", "slices"} <= dict(record["timings"]).keys()

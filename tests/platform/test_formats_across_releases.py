@@ -7,7 +7,7 @@ import pytest
 from bertscore_udf import InputError, open_run
 from bertscore_udf.tables import schemas
 from bertscore_udf.tables.delta import Tables
-from tests.support import SCORES, make_rows, read_table, run_process, write_jsonl
+from tests.support import SCORES, make_rows, read_table, run_process, two_nights, write_jsonl
 
 
 @pytest.fixture
@@ -85,6 +85,57 @@ def test_format_1_takes_another_night(released, job):
     assert (found.comparison.against, found.comparison.slices[0].paired) == ("night-1", True)
 
 
+@pytest.fixture
+def format_3(job):
+    """Two nights with labels, a fit and a threshold. Never write this archive again either."""
+    shutil.unpack_archive(Path(__file__).with_name("format-3.tar.gz"), job.output)
+    return job.output
+
+
+@pytest.mark.ci
+def test_format_3_opens_whole_and_reading_it_writes_nothing(format_3, spark):
+    before = files_of(format_3)
+    for table in schemas.TABLES:
+        frame = Tables(spark, format_3).read(table).select(*table.columns)
+        assert len(frame.collect()) == len(read_table(format_3, table.name)) > 0
+    rows = open_run(format_3, "night-2").rows()
+    assert (len(rows), rows["outcome"].count(), rows["reason"].count()) == (120, 0, 0)
+    assert files_of(format_3) == before
+
+
+@pytest.mark.ci
+def test_format_3_keeps_its_open_failure_and_lends_its_matches_to_another_night(format_3, job):
+    """Billing has failed since night 2."""
+    rows = [row | {"question": f"What about order {row['id']}?"} for row in two_nights(120)[1]]
+    given = {"model": "distilbert-base-uncased", "rescale": True, "slice": "department"}
+    night = job(rows, **given, series="support", date="2031-01-03")
+    assert night.record.counts["reused"] == 120
+    verdict = night.gate(metric="f1")
+    assert (verdict.verdict, str(verdict.failing_since)) == ("fail", "2031-01-02")
+    outcomes = read_table(format_3, "scores").groupby("run_id")["outcome"].count()
+    assert outcomes.to_dict() == {"night-1": 0, "night-2": 0, "one": 120}
+
+
+@pytest.mark.release
+@pytest.mark.parametrize(
+    ("archive", "run_id", "settings"),
+    [
+        ("format-1", "night-1", {"rescale": True, "series": "support"}),
+        ("format-2-series", "night-4", {"idf": False}),
+        ("format-3", "night-2", {"rescale": True, "series": "support", "fit": False}),
+    ],
+)
+def test_a_run_of_an_older_format_takes_an_update(job, archive, run_id, settings):
+    shutil.unpack_archive(Path(__file__).with_name(f"{archive}.tar.gz"), job.output)
+    before = read_table(job.output, "scores", run_id)
+    late = make_rows(1, seed=7)[0] | {"id": "late", "question": "Where is my parcel?"}
+    job([late], model="distilbert-base-uncased", run_id=run_id, update=True, **settings)
+    after = read_table(job.output, "scores", run_id)
+    assert after["f1"].drop("late").equals(before["f1"])
+    for column in ("outcome", "reason", "grading_question_hash"):
+        assert after[column].dropna().index.tolist() == ["late"]
+
+
 @pytest.mark.ci
 def test_a_killed_migration_is_finished_by_the_same_command(released, job, monkeypatch):
     before, add_columns = read_table(released, "scores"), Tables.add_columns
@@ -111,13 +162,13 @@ def test_a_killed_migration_is_finished_by_the_same_command(released, job, monke
 def test_a_newer_format_is_refused_untouched(released, spark, job):
     from deltalake import DeltaTable
 
-    DeltaTable(f"{released}/runs").update({"format_version": "4"}, predicate="run_id = 'night-1'")
+    DeltaTable(f"{released}/runs").update({"format_version": "5"}, predicate="run_id = 'night-1'")
     before = files_of(released)
     for use in (
         lambda: open_run(released, "night-2"),
         lambda: job(make_rows(5), report=f"{released}/new/r.md"),
     ):
-        with pytest.raises(InputError, match=r"format version 4.*Upgrade"):
+        with pytest.raises(InputError, match=r"format version 5.*Upgrade"):
             use()
     assert (files_of(released), os.path.exists(f"{released}/new")) == (before, False)
 

@@ -14,11 +14,15 @@ _SENTENCE = regex.compile(rf"\S \S+ \S|\p{{L}}{{2}} \p{{L}}{{2}}|\p{{L}} ?[?？]
 _LONGEST = 10_000
 
 
+def is_sentence(key: str | None) -> bool:
+    """As opposed to an id."""
+    return bool(key and len(key) <= _LONGEST and _SENTENCE.search(" ".join(key.split())))
+
+
 def loose_key(key: str | None) -> str | None:
     """Without case, spacing, quotes and closing punctuation. None for an id, which is exact."""
-    text = " ".join(key.split()) if key and len(key) <= _LONGEST else ""
-    if not _SENTENCE.search(text):
+    if key is None or not is_sentence(key):
         return None
-    text = unicodedata.normalize("NFC", text).casefold().translate(_MARKS)
+    text = unicodedata.normalize("NFC", " ".join(key.split())).casefold().translate(_MARKS)
     text = _QUOTE.sub("", text.rstrip(" ?!.…。؟।,;:'\""))
     return _NEEDLESS_SPACE.sub("", " ".join(text.split()))
