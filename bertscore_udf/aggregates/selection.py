@@ -14,6 +14,9 @@ from bertscore_udf.signals.catalogue import ROW_FLAGS
 
 Kind = Literal["worst", "regressed", "flagged", "borderline", "random"]
 _SHOWN = ("id", "status", "language", "slices", "flags", "checks", "precision", "recall", "f1")
+_GRADE = ("outcome", "reason")
+# These say how a row was scored, or how sure the grader is. None is a fault of the answer.
+_NO_FAULTS = (*ROW_FLAGS, UNCHECKED, "unsure")
 _NOISE = 1e-4
 
 
@@ -36,7 +39,7 @@ def ranked(
 
 def is_flagged() -> Column:
     """For what is in the answer, and not for how the row was scored."""
-    of_the_answer = F.array_except("flags", F.array(*map(F.lit, [*ROW_FLAGS, UNCHECKED])))
+    of_the_answer = F.array_except("flags", F.array(*map(F.lit, _NO_FAULTS)))
     return (F.col("status") == OK) & (F.size(of_the_answer) > 0)
 
 
@@ -46,7 +49,7 @@ def shown(rows: DataFrame, column: str) -> list[dict[str, Any]]:
 
 def _shown(column: str) -> list[Column]:
     correct = F.col("signals")[CORRECT].alias(CORRECT)
-    return [*map(F.col, _SHOWN), F.col(column).alias("value"), correct]
+    return [*map(F.col, _SHOWN + _GRADE), F.col(column).alias("value"), correct]
 
 
 def top(rows: DataFrame, count: int) -> DataFrame:
@@ -85,6 +88,12 @@ def texts_of(
         *(cut(F.col(name)).alias(name) for name in ("candidate", "prompt")),
     )
     return {(row["run_id"], row["id"]): row.asDict() for row in found.collect()}
+
+
+def grades_of(scores: DataFrame, ids: Sequence[str]) -> dict[str, tuple[str | None, str | None]]:
+    """Each of those rows' outcome and reason, by id."""
+    rows = scores.where(F.col("id").isin(list(ids))).select("id", *_GRADE).collect()
+    return {row["id"]: (row["outcome"], row["reason"]) for row in rows}
 
 
 def _with_change(rows: DataFrame, earlier: DataFrame, column: str) -> DataFrame:

@@ -26,6 +26,8 @@ class Example:
     reference: str | None = None
     answer: str | None = None
     earlier_answer: str | None = None
+    reason: str | None = None  # for the outcome; it may quote the texts
+    outcome: str | None = None  # None only for a row that was not graded
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,11 @@ def with_evidence(check: Check, meanings: Mapping[str, str]) -> Check:
             float(by_id.at[row["was"], "x"]),
             row["status"],
             cut(row["prompt"]) or None,
-            *map(cut, (row["reference"], row["candidate"], by_id.at[row["was"], "candidate"])),
+            cut(row["reference"]),
+            cut(row["candidate"]),
+            cut(by_id.at[row["was"], "candidate"]),
+            reason=cut(row["reason"]) or None,
+            outcome=cut(row["outcome"]) or None,
         )
         for row in first.to_dict("records")
     ]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # What XML cannot hold, and the start of any text that looks like the escape for it.
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
-_WIDE_COLUMNS = ("candidate", "reference", "evidence", "question")
+_WIDE_COLUMNS = ("candidate", "reference", "evidence", "question", "reason")
 
 
 def write_text(

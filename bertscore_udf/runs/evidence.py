@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bertscore_udf.aggregates.selection import texts_of
+from bertscore_udf.aggregates.selection import grades_of, texts_of
 from bertscore_udf.causes.answers import answer_changes
 from bertscore_udf.causes.examples import counterparts, typical_rows, without_near_copies
 from bertscore_udf.causes.result import AnswerChange, Example
@@ -14,7 +14,7 @@ from bertscore_udf.metric.statuses import OK
 from bertscore_udf.record import RunRecord
 from bertscore_udf.report.content import TEXT_CHARACTERS
 from bertscore_udf.runs.stored_run import StoredRun
-from bertscore_udf.tables.schemas import PAIRS
+from bertscore_udf.tables.schemas import PAIRS, SCORES
 
 _READ_ROWS = 150  # of a side, to tell the answers' wording
 
@@ -50,12 +50,15 @@ def read_groups(
     if text and run.record.text_kept and ids:
         pairs = run.read(PAIRS, *(each for each in runs if each.text_kept))
         texts = texts_of(pairs, sorted(ids), TEXT_CHARACTERS)
+    example_ids = [row_id for group in typical for row_id in group["id"]]
+    grades = grades_of(run.read(SCORES), example_ids) if example_ids else {}
 
     def text_of(row: Any) -> dict[str, Any]:
         return {} if row is None else texts.get((row["run_id"], row["id"]), {})
 
     def example(row: Any, earlier_row: Any) -> Example:
         own, was = text_of(row), np.nan if earlier_row is None else earlier_row["x"]
+        outcome, reason = grades[row["id"]]
         return Example(
             row["id"],
             sign * float(row["x"]) + 0.0,
@@ -65,6 +68,8 @@ def read_groups(
             _reference(own) if own else None,
             (own["candidate"] or "") if own else None,
             text_of(earlier_row).get("candidate"),
+            reason if own else None,
+            outcome,
         )
 
     def read(sample: pd.DataFrame) -> list[tuple[str, str]]:

@@ -112,7 +112,8 @@ def _rows_to_read(
     chosen = {kind: [row.asDict() for row in found if row["kind"] == kind] for kind in kinds}
     ids = [row["id"] for rows in chosen.values() for row in rows]
     texts = selection.texts_of(run.read(PAIRS), ids, TEXT_CHARACTERS) if text and ids else {}
+    no_texts: dict[str, Any] = {"checks": {}, "reason": None}
     return {
-        kind: [row | texts.get((run.record.run_id, row["id"]), {"checks": {}}) for row in rows]
+        kind: [row | texts.get((run.record.run_id, row["id"]), no_texts) for row in rows]
         for kind, rows in chosen.items()
     }

@@ -44,12 +44,14 @@ def find_rows(
         "f1": F.col("f1"),
         "status": F.col("status"),
         "flags": F.array_join("flags", " "),
+        "outcome": F.col("outcome"),
     }
     if record.text_kept:
         texts = run.read(PAIRS).select("id", "prompt", "candidate", "references", "problem")
         rows = rows.join(texts, "id", "left")
         shown = {"question": F.col("prompt"), "candidate": F.col("candidate")}
         shown |= {"reference": F.array_join("references", "\n\n"), "problem": F.col("problem")}
+        shown |= {"reason": F.col("reason")}
         columns |= {name: text.substr(1, CELL_CHARACTERS) for name, text in shown.items()}
         columns |= {"evidence": F.col("checks")} if run.config.checks_claims else {}
     else:

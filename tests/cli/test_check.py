@@ -40,6 +40,8 @@ def assert_same(found, run, verdict, output):
         assert own[name].astype(float).tolist() == pytest.approx(expected, abs=1e-5, nan_ok=True)
     for name in ("status", "language", "flags"):
         assert own[name].tolist() == stored[name].tolist()
+    for name in ("outcome", "reason"):
+        assert own[name].fillna("").tolist() == stored[name].fillna("").tolist()
     assert own["slices"].tolist() == stored["slices"].map(dict).tolist()
     assert found.verdict == verdict.verdict == "fail"
     for kind in ("regressions", "suspects", "inconclusive"):
@@ -165,7 +167,7 @@ def test_users_text_stays_text_and_the_summary_stays_small(options, tmp_path):
         {"text", "strong_open", "strong_close"},
         1,
     )
-    assert [block.type for block in blocks].count("td_open") == 30 * 7 + 10 * 5
+    assert [block.type for block in blocks].count("td_open") == 30 * 7 + 10 * 6
     assert files["summary"].stat().st_size < 50_000
     suite = ET.parse(files["junit"]).find("testsuite")
     assert [suite.get(each) for each in ("tests", "failures", "skipped")] == ["165", "5", "160"]

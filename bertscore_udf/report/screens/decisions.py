@@ -224,12 +224,14 @@ def show_why(why: "Why") -> None:
 
 def _show_examples(examples: Sequence["Example"]) -> None:
     for row in examples[:_EXAMPLES]:
-        show(f"\n  {one_line(row.id, 80)}: {number(row.earlier_value)} → {number(row.value)}")
+        change = f"{number(row.earlier_value)} → {number(row.value)}"
+        show(f"\n  {one_line(row.id, 80)}: {change}" + (f", {row.outcome}" if row.outcome else ""))
         texts = {
             "Question": row.prompt,
             "Reference": row.reference,
             "Before": row.earlier_answer,
             "Now": row.answer,
+            "Reason": row.reason,
         }
         for title, text in texts.items():
             if text is not None:

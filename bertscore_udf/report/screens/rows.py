@@ -11,10 +11,10 @@ MOST_ROWS = MOST_LINES
 def show_rows(table: Any) -> None:
     for row in table.head(MOST_ROWS).to_dict("records"):
         scores = f"correct {number(row['correct'])}, F1 {number(row['f1'])}"
-        notes = [row["status"] * (row["status"] != "ok"), row["flags"]]
+        notes = [row["outcome"], row["status"] * (row["status"] != "ok"), row["flags"]]
         show(one_line(f"{row['id'][:80]}: {', '.join(filter(None, [scores, *notes]))}"))
         texts = ("question", "Question"), ("reference", "Reference"), ("candidate", "Answer")
-        for name, title in (*texts, ("problem", "Problem")):
+        for name, title in (*texts, ("reason", "Reason"), ("problem", "Problem")):
             if row.get(name):
                 show(f"  {title + ':':11}{one_line(row[name], 300)}")
     if len(table) > MOST_ROWS:

@@ -16,7 +16,7 @@ if (controls) {
   });
 
   document.getElementById("export").addEventListener("click", () => {
-    const columns = ["scores", "question", "reference", "earlier answer", "answer"];
+    const columns = ["scores", "question", "reference", "earlier answer", "answer", "reason"];
     const texts = (card, column) => [...card.querySelectorAll(`[data-column="${column}"]`)].map(part => part.textContent.trim());
     // The apostrophe keeps a spreadsheet from reading a text as a formula.
     const cell = text => `"${text.replace(/^(?=\s*[=+\-@']|[\t\r])/, "'").replaceAll('"', '""')}"`;

@@ -1,0 +1,52 @@
+"""Wherever a row is shown, so are its outcome and its reason."""
+
+from dataclasses import replace
+
+import pytest
+from markupsafe import escape
+
+from bertscore_udf import check, score_pairs
+from bertscore_udf.aggregates.selection import is_flagged
+from bertscore_udf.errors import ScoreWarning
+from bertscore_udf.report.cells import render_text
+from bertscore_udf.report.templating import render
+from tests.report.test_report import HOSTILE
+from tests.support import LAYER, read_table, two_nights
+
+
+def test_a_check_shows_them_and_a_reason_stays_text(tiny):
+    old, new = two_nights()
+    result = check(new, old, model=tiny, layer=LAYER, slice="department")
+    first = result.examples[0]
+    assert first.outcome == "wrong"
+    assert f"Reason:    {first.reason[:30]}" in render_text(result)
+    hostile = replace(result, examples=[replace(first, reason=HOSTILE[0])])
+    assert escape(HOSTILE[0]) in render("check.html", check=hostile)
+    assert HOSTILE[0] not in render("check.md", check=hostile)
+
+
+@pytest.mark.release
+def test_the_report_and_why_show_a_reason_only_with_the_texts(nights, tmp_path):
+    stored = read_table(nights.output, "scores", "night-2")
+    example = nights.second.why().causes[0].examples[0]
+    assert [example.outcome, example.reason] == stored.loc[
+        example.id, ["outcome", "reason"]
+    ].tolist()
+    for text in (True, False):
+        page = nights.second.report(tmp_path / "a.html", text=text).read_text()
+        assert "<small>wrong · " in page
+        assert (escape(example.reason) in page, 'data-column="reason"' in page) == (text, text)
+
+
+def test_an_unsure_row_does_not_count_as_flagged(spark):
+    rows = "(array('unsure'), 'ok'), (array('unsure', 'number'), 'ok') AS t(flags, status)"
+    flagged = spark.sql(f"VALUES {rows}").select(is_flagged())
+    assert [row[0] for row in flagged.collect()] == [False, True]
+
+
+@pytest.mark.ci
+def test_score_pairs_adds_them_but_leaves_a_users_column_of_that_name(spark, tiny):
+    frame = spark.sql("SELECT '42' AS candidate, '42' AS reference, 'a refund' AS reason")
+    with pytest.warns(ScoreWarning, match='keeps its column "reason"'):
+        scored = score_pairs(frame, model=tiny, layer=LAYER, idf=False, rescale=False)
+    assert tuple(scored.select("outcome", "reason").first()) == ("right", "a refund")
