@@ -49,8 +49,7 @@ def table(args):
             task, start = workloads.task_for(model, pairs, idf=False), time.perf_counter()
             found = workloads.scored_by(task, pairs)
             line.setdefault("seconds", time.perf_counter() - start)
-            for score in ("raw_f1", "correct"):
-                line[f"{name} {score}"] = agreement(name, rows, found[score])
+            line[name] = agreement(name, rows, found["raw_f1"])
     found = pd.DataFrame(lines).T
     print(found.assign(time=found["seconds"] / found["seconds"].iloc[0]).round(2).to_string())
 

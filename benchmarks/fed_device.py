@@ -18,6 +18,7 @@ import numpy as np
 import pyarrow
 import torch
 import workloads
+from bertscore_udf.metric.unrelated import unrelated_similarity
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer as BareTokenizer
 
@@ -26,7 +27,6 @@ from bertscore_udf.config import SignalSettings
 from bertscore_udf.encoder.loading import Encoder
 from bertscore_udf.metric import matching
 from bertscore_udf.metric.rows import Pair
-from bertscore_udf.metric.unrelated import unrelated_similarity
 from bertscore_udf.scoring_task import ScoringTask
 from bertscore_udf.signals import enabled_signals
 
@@ -98,7 +98,10 @@ def on_cores(args):
         Scorer(MODEL, layer=1, idf=True, rescale=False),
         distinct_pairs(args.data, args.pairs),
     )
-    fitted, facts = scorer._fit(pairs), enabled_signals(SignalSettings(), scorer._settings)
+    fitted, facts = (
+        scorer._fit(pairs),
+        enabled_signals(SignalSettings(grader="words"), scorer._settings),
+    )
     unrelated_similarity(scorer._model, scorer._settings)
     matching._match = simulated_match
     gc.freeze()  # as a worker does

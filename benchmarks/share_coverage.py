@@ -1,16 +1,14 @@
 """How often `estimate`'s interval covers the share that people accept, over seeded draws of labels.
 
-Scores come from agreement.py's cache. A width is against Wilson's interval on the labels alone.
+Scores are `correct` by words. A width is against Wilson's interval on the labels alone.
 """
 
 import itertools
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
+import graded_sets
 import numpy as np
 import pandas as pd
-import workloads
-from agreement import scored
 from statsmodels.stats.proportion import proportion_confint
 
 from bertscore_udf.stats.shares import Labelled, Population
@@ -20,7 +18,9 @@ ZIPF_ROWS = 20_000
 
 
 def as_rows(found):
-    own = found[["question", "language"]].assign(score=found["correct"], weight=1.0)
+    own = found[["language"]].assign(
+        question=found["segment_id"].astype(str), score=found["correct"], weight=1.0
+    )
     return own.assign(label=found["human_label"].astype(float)).reset_index(drop=True)
 
 
@@ -83,12 +83,15 @@ def languages_in_order(rows, draws):
 
 
 if __name__ == "__main__":
-    parser = workloads.parser(__doc__)
+    parser = graded_sets.parser(__doc__)
     parser.add_argument("--draws", type=int, default=5_000)
-    parser.add_argument("--cache", type=Path, default=Path("out/agreement"), help="of the scores")
-    parser.set_defaults(model="distilbert-base-uncased", claims=False, held_out=False)
+    parser.set_defaults(grader="words", whole=["evouna_nq", "bio_mqm"])
     args = parser.parse_args()
-    short, translated = (as_rows(scored(args, name)) for name in ("evouna_nq", "bio_mqm"))
+    grading = graded_sets.GradedSets(args)
+    short, translated = (
+        as_rows(grading.grade(grading.read(name), grading.weights(without=name)))
+        for name in ("evouna_nq", "bio_mqm")
+    )
     random = np.random.default_rng(0)
     busy = zipf(short, random)
     cases = {

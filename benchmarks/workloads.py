@@ -110,12 +110,13 @@ def pairs_of(rows):
             tuple(row.get("references") or [row["reference"]]),
             row.get("language", "en"),
             json.dumps({"prompt": row.get("question", "")}),
+            question=row.get("question") or "",
         )
         for row in rows
     ]
 
 
-def task_for(model, pairs, idf=True, claims=False, dtype="float32"):
+def task_for(model, pairs, idf=True, claims=False, dtype="float32", grader="words"):
     """The UDF's body, with the default signals."""
     from bertscore_udf import Scorer
     from bertscore_udf.config import SignalSettings
@@ -123,7 +124,7 @@ def task_for(model, pairs, idf=True, claims=False, dtype="float32"):
     from bertscore_udf.signals import enabled_signals
 
     scorer = Scorer(model, idf=idf, language=pairs[0].language, dtype=dtype)
-    signals = enabled_signals(SignalSettings(claims=claims), scorer._settings)
+    signals = enabled_signals(SignalSettings(claims=claims, grader=grader), scorer._settings)
     return ScoringTask(scorer._model, scorer._fit(pairs), signals)
 
 

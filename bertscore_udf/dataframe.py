@@ -56,6 +56,9 @@ def score_pairs(
     prefix: str = "",
     claims: bool = False,
     claims_model: str | None = None,
+    grader: str = "words",
+    tolerance: float | None = None,
+    prompt_column: str | None = None,
 ) -> DataFrame:
     """Returns the same rows, perhaps in another order, with the score columns added.
 
@@ -78,7 +81,8 @@ def score_pairs(
         baseline: The path of one of bert-score's baseline files.
         dtype: `float32`, `float16` or `bfloat16`.
         long_text: `window`, `truncate` or `skip` a text that the encoder cannot take whole.
-        references: Score against the `best` of several references, or all of them `pooled`.
+        references: Of several references, the `best` counts, `all` are required, or they are
+            passages, which are `pooled`.
         lexical: Also compute BLEU, chrF and ROUGE.
         fact_checks: Flag differing numbers, dates and negations.
         required_terms: Terms that the candidate must have if the reference has them.
@@ -90,6 +94,10 @@ def score_pairs(
         claims: Judge each sentence with an entailment model. The results are in `signals`,
             `flags` and `checks`.
         claims_model: An NLI cross-encoder, as a hub name or a folder. It implies `claims`.
+        grader: What gives `correct`, `outcome` and `reason`: `words`; `entailment`, which is more
+            exact and loads a second model; or an NLI model.
+        tolerance: Figures this close are equal: 0.01 is 1%.
+        prompt_column: Each row's question, for the grader.
     """
     if not hasattr(df, "sparkSession"):
         raise InputError(
@@ -99,6 +107,7 @@ def score_pairs(
     columns, names = Columns(df, "the DataFrame"), _added_names(df, prefix)
     candidate = columns.value(Wanted(candidate_column, "candidate_column="))
     texts = columns.value(Wanted(reference_column, "reference_column=", "texts"))
+    question = columns.value(Wanted(prompt_column, "prompt_column=")) if prompt_column else None
     if isinstance(required_terms, str) or isinstance(banned_terms, str):
         raise InputError("required_terms and banned_terms must be lists, not one string.")
     options: dict[str, Any] = {"model": model, "layer": layer, "revision": revision, "idf": idf}
@@ -106,7 +115,7 @@ def score_pairs(
         "rescale": rescale,
         "dtype": dtype,
         "long_text": long_text,
-        "references": references,
+        "references": "best" if references == "all" else references,
     }
     options |= {"language": None if language_column else language}
     if like is not None:
@@ -142,9 +151,11 @@ def score_pairs(
         df = df.repartition(partitions, F.xxhash64(texts)) if partitions else df
     terms = {"required_terms": tuple(required_terms), "banned_terms": tuple(banned_terms)}
     switches = {"lexical": lexical, "fact_checks": fact_checks, "claims": claims or None}
-    chosen = SignalSettings.checked({**switches, **terms, "claims_model": claims_model})
+    grading = {"grader": grader, "tolerance": tolerance, "references": references}
+    chosen = SignalSettings.checked({**switches, **terms, **grading, "claims_model": claims_model})
     signals = enabled_signals(chosen, settings)
-    scored = ScoringUdf(scorer, placement, signals).apply(df, candidate, texts, tag, names)
+    udf = ScoringUdf(scorer, placement, signals)
+    scored = udf.apply(df, candidate, texts, tag, names, question=question)
     return with_scoring_resources(scored.drop(*_INPUTS))
 
 

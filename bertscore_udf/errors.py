@@ -34,6 +34,10 @@ class NotComparable(InputError):
     """Two runs were not scored alike."""
 
 
+class GradedDifferently(NotComparable):
+    """Both runs have `correct`, but from different graders."""
+
+
 class RunError(_Redacted, RuntimeError):
     """The work could not be finished. The command exits with 1."""
 

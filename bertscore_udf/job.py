@@ -26,19 +26,14 @@ from bertscore_udf.runs.stored_run import StoredRun
 from bertscore_udf.spark.placement import rows_a_part
 from bertscore_udf.stages import finish
 from bertscore_udf.stages.fitting import fit_scorer
+from bertscore_udf.stages.grader_choice import choose_signals, choose_threshold
 from bertscore_udf.stages.preflight import models_of, try_destinations, try_executors
 from bertscore_udf.stages.progress import Progress
 from bertscore_udf.stages.publishing import publish
 from bertscore_udf.stages.reading import read_input, session_for
 from bertscore_udf.stages.run_identity import earlier_nights, identify, new_record, with_settings_of
 from bertscore_udf.stages.run_writer import write_run
-from bertscore_udf.stages.scorer_choice import (
-    choose_scorer,
-    choose_signals,
-    choose_threshold,
-    for_the_rows,
-    is_known_unread,
-)
+from bertscore_udf.stages.scorer_choice import choose_scorer, for_the_rows, is_known_unread
 from bertscore_udf.stages.scoring import score_parts
 from bertscore_udf.stages.signal_trial import try_functions
 from bertscore_udf.stages.storing import store_pairs
@@ -95,8 +90,8 @@ def _score(tables: Tables, config: Config, progress: Progress | None) -> Run:
     execution = config.section(ExecutionSettings)
     with read_input(tables.spark, inputs, identity.date, earlier=earlier) as checked:
         start = for_the_rows(tables, options, identity, given, checked.language)
-        threshold = choose_threshold(tables, config.threshold, start)
         signals = choose_signals(tables, config, identity, start.settings)
+        threshold = choose_threshold(tables, config.threshold, start, signals)
         if (models := models_of(start.settings, signals)) != [given and given.settings.checkpoint]:
             try_executors(tables.spark, models)
         part_rows = rows_a_part(tables.spark, execution.part_rows)

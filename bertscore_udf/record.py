@@ -10,14 +10,14 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from bertscore_udf.config import CORRECT, PLAIN_CORRECT, Config
-from bertscore_udf.errors import InputError, NotComparable, listing
+from bertscore_udf.errors import GradedDifferently, InputError, NotComparable, listing
+from bertscore_udf.grader.team_fit import without_fit
 from bertscore_udf.metric.baseline import Baseline
 from bertscore_udf.metric.columns import MEASURES, SCORES
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.metric.signature import differences, without_baselines
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.signals.catalogue import ROW_FLAGS
-from bertscore_udf.signals.correct.fitted import unfitted
 
 FORMAT_VERSION = 4
 _OF_LANGUAGE = re.compile(r"(?<![a-z])(lang(uage)?|locale)(?![a-z])", re.I)
@@ -179,14 +179,25 @@ class Threshold(ScorerIdentity):
     false_accept_cost: float
     created_at: datetime.datetime
 
+    def is_of_another_grader(self, signature_of_correct: str | None) -> bool:
+        is_of_correct = self.metric in (CORRECT, PLAIN_CORRECT)
+        return is_of_correct and without_fit(self.signature) != without_fit(signature_of_correct)
+
+    @property
+    def how_to_make_again(self) -> str:
+        return (
+            f"The threshold {self.threshold_id} was made for another grader's `correct`, so it is "
+            "not applied. Make it again with `bertscore calibrate RUN --labels FILE` on a new run."
+        )
+
     def rule_for(self, run: RunRecord) -> tuple[Measure, float]:
         """What to test in that run, and the worst value that passes."""
         name, measure = f"the threshold {self.threshold_id}", run.measure(self.metric)
+        if self.is_of_another_grader(measure.signature):
+            raise NotComparable(self.how_to_make_again)
         if measure.kind != "score":
             if self.metric == CORRECT and measure.signature != self.signature:
-                plain = run.measure(PLAIN_CORRECT)
-                require_one_signal(plain, unfitted(self.signature), name)
-                return plain, self.plain_value
+                return run.measure(PLAIN_CORRECT), self.plain_value
             require_one_signal(measure, self.signature, name)
             return measure, self.value
         require_one_scorer(run.signature_parts, self.signature_parts, name)
@@ -202,6 +213,12 @@ def comparable_measure(current: RunRecord, earlier: RunRecord, name: str) -> Mea
         raise NotComparable(f"The run {their_name} has no values of {name} to compare with.")
     if name == CORRECT and measure.signature != earlier.measure(name).signature:
         measure = current.measure(name := PLAIN_CORRECT)
+        if measure.signature != earlier.measure(name).signature:
+            raise GradedDifferently(
+                f"This run and {their_name} were graded differently ({measure.signature} against "
+                f"{earlier.measure(name).signature}), so `correct` cannot be compared. Use the "
+                "same --grader, --tolerance and --references on both, or pass --metric f1."
+            )
     require_one_signal(measure, earlier.measure(name).signature, their_name)
     return measure
 

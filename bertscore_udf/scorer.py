@@ -133,18 +133,34 @@ class Scorer(ModelHolder):
             scores.index = candidates.index  # so that df["f1"] = scores["f1"] lines up
         return scores
 
-    def explain(self, candidate: str, reference: str | Texts) -> Explanation:
+    def explain(
+        self,
+        candidate: str,
+        reference: str | Texts,
+        *,
+        question: str = "",
+        grader: str | None = None,
+        tolerance: float | None = None,
+    ) -> Explanation:
         """Returns `correct` with its reason, and each word's best match and share of the score.
 
         Args:
             candidate: The model's output.
             reference: A text or a list of texts.
+            question: What was asked, for the grader.
+            grader: `entailment`, which is the default and loads a second model; `words`; or an
+                NLI model.
+            tolerance: Figures this close are equal: 0.01 is 1%.
         """
+        settings = SignalSettings.checked({"grader": grader, "tolerance": tolerance})
         pairs = as_pairs([candidate], [reference], None, self._language)
-        signals: list[Signal] = [*FactChecks.configured(SignalSettings(), self._settings)]
+        signals: list[Signal] = [*FactChecks.configured(settings, self._settings)]
         signals += [Claims(self._checker)] if self._checker else []
-        signals += Correct.configured(SignalSettings(), self._settings)
-        return explained(ScoringTask(self._model, self._fit(pairs), signals), pairs[0])
+        signals += Correct.configured(settings, self._settings)
+        return explained(
+            ScoringTask(self._model, self._fit(pairs), signals),
+            pairs[0]._replace(question=question),
+        )
 
     def _fit(self, pairs: Sequence[Pair]) -> FittedScorer:
         corpus = ListCorpus(pairs, self._model, self._settings, self._measured)

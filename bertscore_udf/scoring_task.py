@@ -2,6 +2,7 @@
 
 import json
 import logging
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
@@ -18,23 +19,16 @@ from bertscore_udf.encoder.device_queue import submit
 from bertscore_udf.encoder.model import LoadedModel
 from bertscore_udf.markdown import without_markdown
 from bertscore_udf.metric.alignment import ALIGNMENT
-from bertscore_udf.metric.columns import MATCHES, REUSED, SIMILARITY
+from bertscore_udf.metric.columns import MATCHES, REUSED, TIMINGS
 from bertscore_udf.metric.explanation import Explanation, explain
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.pair_scorer import PairScorer
 from bertscore_udf.metric.rows import Pair
 from bertscore_udf.metric.statuses import OK
-from bertscore_udf.metric.unrelated import unrelated_similarity
-from bertscore_udf.signals.base import Answer, Measurement, Results, Signal
+from bertscore_udf.signals.base import Graded, Measurement, Signal
 from bertscore_udf.signals.claims import Claims
 from bertscore_udf.signals.pool import MOST_PROCESSES, signal_pool
-from bertscore_udf.signals.runner import (
-    answer_of,
-    answers_of,
-    measure_answers,
-    merged,
-    plain_answer,
-)
+from bertscore_udf.signals.runner import answers_of, measure_answers, merged, plain_answer
 
 log = logging.getLogger(__name__)
 
@@ -43,13 +37,8 @@ _json = json.JSONEncoder(ensure_ascii=False).encode
 _Results = list[tuple[int, Measurement]]
 
 
-_Answers = dict[int, tuple[Answer, bool]]
-
-
 class _Measuring(NamedTuple):
     scores: pd.DataFrame
-    plain_scores: pd.DataFrame  # of each row's twin, where it has one
-    plain: _Answers
     parts: list[Callable[[], _Results]]
 
 
@@ -63,6 +52,7 @@ class ScoringTask:
     on_rows: Callable[[int], None] | None = None
     keeps_matches: bool = False
     _has_pool: bool = field(default=True, init=False)
+    _last_frame_at: float = field(default=0.0, init=False)
 
     def run(self, batches: Iterable[Sequence[Pair]]) -> Iterator[pd.DataFrame]:
         """A row for each pair, in order. One that equals the pair before it is copied."""
@@ -74,6 +64,7 @@ class ScoringTask:
             if self.on_rows:
                 self.on_rows(int(counts.sum()))
             if counts.max() > 1 or is_repeat.any():
+                frame[list(TIMINGS)] = frame[list(TIMINGS)].div(counts, axis=0)
                 frame = frame.take(frame.index.repeat(counts))
                 is_repeat = is_repeat.repeat(counts) | frame.index.duplicated()
                 frame = frame.reset_index(drop=True)
@@ -81,8 +72,7 @@ class ScoringTask:
             yield frame
 
     def _run(self, batches: Iterable[Sequence[Pair]]) -> Iterator[pd.DataFrame]:
-        if any(signal.needs_results for signal in self.signals):
-            unrelated_similarity(self.model, self.scorer.settings)  # before the device is busy
+        self._last_frame_at = time.perf_counter()
         align = any(signal.needs_alignment for signal in self.signals)
         pair_scorer = PairScorer(
             self.model, self.scorer, align=align, keeps_matches=self.keeps_matches
@@ -99,16 +89,16 @@ class ScoringTask:
         return self.scorer.settings.references == "pooled"
 
     def _with_twins(self, pairs: Sequence[Pair]) -> list[Pair]:
-        """Markdown moves the encoder's vectors, so an answer that has some is encoded twice."""
-        signals, found = [each for each in self.signals if each.ignores_markdown], []
+        """A signal that aligns texts without their Markdown needs those encoded too."""
+        if not any(signal.ignores_markdown and signal.needs_alignment for signal in self.signals):
+            return list(pairs)
+        with_twins = []
         for pair in pairs:
-            plain = without_markdown(pair.candidate or "", keeps_addresses=False) if signals else ""
+            plain = without_markdown(pair.candidate or "", keeps_addresses=False)
             if plain and plain != pair.candidate:
-                answer = answer_of(pair, self._pooled)
-                if any(each.reads_similarity(answer) for each in signals):
-                    found.append(pair._replace(candidate=plain, is_twin=True))
-            found.append(pair)
-        return found
+                with_twins.append(pair._replace(candidate=plain, is_twin=True))
+            with_twins.append(pair)
+        return with_twins
 
     @property
     def _processes(self) -> int:
@@ -122,7 +112,7 @@ class ScoringTask:
         encoder, parts = self.model.encoder, list[Callable[[], _Results]]()
         written = answers_of(pairs, scores["status"].tolist(), self._pooled) if self.signals else {}
         plain = {at: (plain_answer(own), is_empty) for at, (own, is_empty) in written.items()}
-        for signal in (each for each in self.signals if not each.needs_results):
+        for signal in self.signals:
             answers, its_scores = (
                 (plain, plain_scores) if signal.ignores_markdown else (written, scores)
             )
@@ -138,26 +128,7 @@ class ScoringTask:
                 parts.append(self._in_the_pool(work))
             else:
                 parts.append(work)
-        return _Measuring(scores, plain_scores, plain, parts)
-
-    def _measurements(self, measuring: _Measuring) -> dict[int, Measurement]:
-        results = [each for part in measuring.parts for each in part()]
-        if last := [signal for signal in self.signals if signal.needs_results]:
-            found, low = merged(results), unrelated_similarity(self.model, self.scorer.settings)
-            raw = measuring.plain_scores[list(SIMILARITY)].to_numpy(float)
-            scaled = np.clip((raw - low) / (1 - low), 0, 1).tolist()
-            tokens = measuring.plain_scores[["candidate_tokens", "reference_tokens"]].to_numpy()
-
-            def with_results(at: int, answer: Answer) -> Answer:
-                (precision, recall), own = scaled[at], found.get(at) or Measurement()
-                return Answer(*answer[:-1], Results(precision, recall, own, raw[at], tokens[at]))
-
-            answers = {
-                at: (own if is_empty else with_results(at, own), is_empty)
-                for at, (own, is_empty) in measuring.plain.items()
-            }
-            results += measure_answers(last, answers)
-        return merged(results)
+        return _Measuring(scores, parts)
 
     def _in_the_pool(self, work: Callable[[], _Results]) -> Callable[[], _Results]:
         """Where processes cannot be had, or one is lost, the work is done here."""
@@ -187,27 +158,43 @@ class ScoringTask:
             "checks": ["{}"] * rows,
             "signals": ["{}"] * rows,
             "bleu_statistics": [None] * rows,
-            "outcome": [None] * rows,
-            "reason": [None] * rows,
             "backend": [f"{encoder.device.type}, {encoder.forward.name}"] * rows,
             "notices": [encoder.notices] * rows,
         }
-        for at, found in self._measurements(measuring).items():
+        measurements = merged(result for part in measuring.parts for result in part())
+        for at, found in measurements.items():
             flags[at].extend(found.flags)
             if self.keep_text and found.flags:
                 evidence = {flag: _json(own.stored) for flag, own in found.flags.items() if own}
                 columns["checks"][at] = _json(evidence)
             columns["signals"][at] = _json(found.numbers)
             columns["bleu_statistics"][at] = found.bleu_statistics
-            columns["reason"][at] = found.reason if self.keep_text else None
-            if (correct := found.numbers.get(CORRECT)) is not None:
-                is_declined = "declined" in found.flags or scores["status"][at] != OK
-                otherwise = "declined" if is_declined else "wrong"
-                columns["outcome"][at] = "right" if correct >= 0.5 else otherwise
             columns["notices"][at] = encoder.notices + found.notices
+        graded = [measurements[at].graded if at in measurements else None for at in range(rows)]
+        columns |= self._grade_columns(graded, scores[MATCHES].tolist())
+        now = time.perf_counter()
+        seconds, self._last_frame_at = now - self._last_frame_at, now
         return scores.assign(
-            **{name: pd.Series(own, dtype=object) for name, own in columns.items()}
+            **{name: pd.Series(own, dtype=object) for name, own in columns.items()},
+            seconds=seconds / max(1, rows),
+            grader_seconds=[row.seconds if row else 0.0 for row in graded],
         )
+
+    def _grade_columns(
+        self, graded: list[Graded | None], matches: list[bytes | None]
+    ) -> dict[str, list[Any]]:
+        grades = [row and row.grade for row in graded]
+        return {
+            "outcome": [grade and grade.outcome for grade in grades],
+            "reason": [grade.reason if grade and self.keep_text else None for grade in grades],
+            "evidence": [
+                [*grade.evidence] if grade and grade.evidence else None for grade in grades
+            ],
+            MATCHES: [
+                kept + row.verdicts if row and isinstance(kept, bytes) else kept
+                for kept, row in zip(matches, graded, strict=True)
+            ],
+        }
 
 
 def _without_repeats(
@@ -219,8 +206,9 @@ def _without_repeats(
         distinct = []
         for pair, equal in groupby(pairs):
             distinct.append(pair)
-            copies.append((len([*equal]), pair[:2] == before))
-            before = pair[:2]
+            texts = pair.candidate, pair.references, pair.question
+            copies.append((len([*equal]), texts == before))
+            before = texts
         yield distinct
 
 

@@ -14,6 +14,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _words_by_default():
+    """Most tests are not about meaning, and would only wait for the NLI model."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("bertscore_udf.signals.correct.DEFAULT_GRADER", "words")
+        yield
+
+
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     return build_tiny_bert(tmp_path_factory.mktemp("tiny-bert"))

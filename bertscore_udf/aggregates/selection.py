@@ -11,12 +11,13 @@ from bertscore_udf.config import CORRECT
 from bertscore_udf.metric.claims import UNCHECKED
 from bertscore_udf.metric.statuses import OK
 from bertscore_udf.signals.catalogue import ROW_FLAGS
+from bertscore_udf.signals.correct import UNSURE
 
 Kind = Literal["worst", "regressed", "flagged", "borderline", "random"]
 _SHOWN = ("id", "status", "language", "slices", "flags", "checks", "precision", "recall", "f1")
 _GRADE = ("outcome", "reason")
 # These say how a row was scored, or how sure the grader is. None is a fault of the answer.
-_NO_FAULTS = (*ROW_FLAGS, UNCHECKED, "unsure")
+_NO_FAULTS = (*ROW_FLAGS, UNCHECKED, UNSURE)
 _NOISE = 1e-4
 
 

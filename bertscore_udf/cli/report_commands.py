@@ -132,8 +132,10 @@ def rows(run_id: str, output: str, out: str | None, as_json: bool, **flags: Any)
 @click.option("--id", "row_id", help="The row of RUN to explain.")
 @click.option("--candidate", help="Without a RUN: the model's output.")
 @click.option("--reference", multiple=True, help="Without a RUN: the trusted text. Repeatable.")
+@click.option("--question", help="Without a RUN: what was asked.")
 @click.option("--out", help="Also write the explanation to this .html file.")
 @options.settings(["language", *options.ENCODER, "rescale", "device", "claims", "claims_model"])
+@options.settings(["grader", "tolerance"])
 def explain(
     run_id: str | None,
     output: str | None,
@@ -159,7 +161,10 @@ def explain(
     elif not run_id and candidate is not None and reference:
         from bertscore_udf.scorer import Scorer
 
-        explanation = Scorer(**flags).explain(candidate, reference)
+        grading = {
+            key: flags.pop(key) for key in ("question", "grader", "tolerance") if key in flags
+        }
+        explanation = Scorer(**flags).explain(candidate, reference, **grading)
     else:
         raise InputError("Pass either RUN with --output and --id, or --candidate with --reference.")
     if out:

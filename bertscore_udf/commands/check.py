@@ -1,10 +1,11 @@
 """`bertscore check`: two small inputs in and a verdict out, in one process and with no Spark."""
 
 import json
+import logging
 import os
 import shlex
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -29,7 +30,7 @@ from bertscore_udf.inputs.in_memory import Pairs, TooLarge, read_pairs, require_
 from bertscore_udf.inputs.languages import encoder_language
 from bertscore_udf.inputs.logs.grading_question import GRADING_QUESTION
 from bertscore_udf.locations import input_is_table, is_remote
-from bertscore_udf.metric.columns import SCORES
+from bertscore_udf.metric.columns import MATCHES, SCORES
 from bertscore_udf.metric.corpus import ListCorpus
 from bertscore_udf.metric.fit import FittedScorer, fit
 from bertscore_udf.metric.languages import PER_ROW
@@ -41,8 +42,11 @@ from bertscore_udf.scoring_task import ScoringTask
 from bertscore_udf.signals import enabled_signals
 from bertscore_udf.signals.base import Signal
 from bertscore_udf.signals.catalogue import measures_of
+from bertscore_udf.signals.correct import correct_of, grader_summary
 from bertscore_udf.stats.sums import RunSums
 from bertscore_udf.storage import require_writable
+
+log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 NEED_SPARK = (
@@ -164,6 +168,25 @@ def _language(side: Pairs, config: Config) -> str:
     )
 
 
+@dataclass
+class _Work:
+    """Scores the sides in turn. A row that both have goes through the models once."""
+
+    matches: dict[Pair, bytes] = field(default_factory=dict)
+    seconds: float = 0.0
+    grader_seconds: float = 0.0
+
+    def run(self, task: ScoringTask, pairs: list[Pair]) -> list[pd.DataFrame]:
+        texts = [pair._replace(columns=None) for pair in pairs]
+        lent = [p._replace(lent=self.matches.get(t)) for p, t in zip(pairs, texts, strict=True)]
+        frames = list(task.run([lent]))
+        matches = (kept for frame in frames for kept in frame[MATCHES])
+        self.matches = {t: m for t, m in zip(texts, matches, strict=True) if isinstance(m, bytes)}
+        self.seconds += sum(frame["seconds"].sum() for frame in frames)
+        self.grader_seconds += sum(frame["grader_seconds"].sum() for frame in frames)
+        return frames
+
+
 def _score(
     sides: list[Pairs],
     config: Config,
@@ -185,6 +208,7 @@ def _score(
         if progress:
             progress(done := done + rows, int(total))
 
+    work = _Work()
     for side in sides:
         rows = side.with_references
         known = {
@@ -195,7 +219,8 @@ def _score(
         }
         corpus = ListCorpus(_pairs(rows, signals), model, settings, known)
         scorer = fit(start, corpus, sorted(set(rows["language"])))
-        scores = _with_scores(side.rows, ScoringTask(model, scorer, signals, on_rows=count))
+        task = ScoringTask(model, scorer, signals, on_rows=count, keeps_matches=True)
+        scores = _with_scores(side.rows, task, work)
         scored.append(Side(side.name, scores, scorer, side.question_kind, measures))
         for name in rules.watch:
             scored[-1].measure(name)
@@ -208,6 +233,11 @@ def _score(
                 f"{share:.0%} of the rows of {side.name} are unscored ({causes}). Mend the input, "
                 "or pass a higher --max-unscored."
             )
+    if work.seconds:
+        summary = grader_summary(
+            correct_of(signals).measures[0], work.grader_seconds / work.seconds
+        )
+        log.info("grader: %s", summary)
     return scored
 
 
@@ -230,10 +260,10 @@ def _pairs(rows: pd.DataFrame, signals: Sequence[Signal]) -> list[Pair]:
     ]
 
 
-def _with_scores(rows: pd.DataFrame, task: ScoringTask) -> pd.DataFrame:
+def _with_scores(rows: pd.DataFrame, task: ScoringTask, work: _Work) -> pd.DataFrame:
     # Rows of one reference are scored together, while it is cached.
     todo = rows[rows["status"].isna()].sort_values("reference_hash", kind="stable")
-    frames = list(task.run([_pairs(todo, task.signals)]))
+    frames = work.run(task, _pairs(todo, task.signals))
     added = [*SCORES, "candidate_tokens", "reference_tokens", "checks", "outcome", "reason"]
     found = pd.concat(frames).set_axis(todo.index) if frames else pd.DataFrame(columns=added)
     scores = rows.join(found[added]).fillna({"candidate_tokens": 0, "reference_tokens": 0})

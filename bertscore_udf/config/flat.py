@@ -71,6 +71,8 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
     if over.get("gate") is True and base.get("gate"):
         del over["gate"]  # --gate keeps the file's rules
     settings = base | over
+    if str(settings.get("reference_column")).endswith("expected_facts"):  # as MLflow names them
+        settings.setdefault("references", "all")
     beside = {key: value for key in ("against", "watch") if (value := settings.pop(key, None))}
     if beside and (rules := settings.get("gate", True)) is not False:  # they imply the gate
         rules = rules.given() if isinstance(rules, GateRules) else rules

@@ -13,5 +13,5 @@ def settings_for(options: ScorerOptions, found: str = "en") -> ScorerSettings:
         revision=options.revision,
         language=None if options.language_column or language == PER_ROW else language,
         trust_remote_code=options.trust_remote_code,
-        **{rule: getattr(options, rule) for rule in RULES},
+        **{rule: options.rule(rule) for rule in RULES},
     )

@@ -17,7 +17,7 @@ from bertscore_udf.config.base import (
     source_name,
 )
 from bertscore_udf.config.gate import OVERALL, PREVIOUS
-from bertscore_udf.config.signals import OwnSignalSettings
+from bertscore_udf.config.signals import OwnSignalSettings, ReferenceSettings
 from bertscore_udf.errors import InputError
 
 Cleaning = Annotated[
@@ -200,7 +200,7 @@ class RunSettings(Settings):
         return self
 
 
-class ScorerOptions(TextSettings):
+class ScorerOptions(TextSettings, ReferenceSettings):
     """The scorer as the user asks for it. `ScorerSettings` is what this resolves to."""
 
     model: Text | None = setting(None, "A hub name or a folder. Default: by language.")
@@ -215,10 +215,11 @@ class ScorerOptions(TextSettings):
     long_text: Literal["window", "truncate", "skip"] = setting(
         "window", "What to do with a text that the encoder cannot take whole."
     )
-    references: Literal["best", "pooled"] = setting(
-        "best", "Score against the best of several references, or all at once (RAG)."
-    )
     like: Text | None = setting(None, "Score with exactly the scorer of this run.")
+
+    def rule(self, name: str) -> Any:
+        """As the scorer takes it. Requiring all references changes the grade alone."""
+        return "best" if (name, self.references) == ("references", "all") else getattr(self, name)
 
     @model_validator(mode="after")
     def _scorer_fits_together(self) -> "ScorerOptions":

@@ -68,7 +68,24 @@ class OwnSignalSettings(Settings):
         return [parsed(text) for text in dict.fromkeys(self.signal)]
 
 
-class SignalSettings(OwnSignalSettings):
+class ReferenceSettings(Settings):
+    """Both the scorer and the grader need this."""
+
+    references: Literal["best", "all", "pooled"] = setting(
+        "best", "Of several references, the best counts, all are required, or they are passages."
+    )
+
+
+class SignalSettings(OwnSignalSettings, ReferenceSettings):
+    grader: Text | None = setting(
+        None, "entailment, words (no second model), or an NLI model. Default: entailment."
+    )
+    tolerance: float | None = setting(
+        None,
+        "Figures this close are equal: 0.01 is 1%. Default: close ones are unsure.",
+        ge=0,
+        lt=1,
+    )
     lexical: bool = setting(False, "Also compute BLEU, chrF and ROUGE.")
     fact_checks: bool = setting(True, "Flag differing numbers, dates and negations.")
     required_terms: Texts = setting((), "Must be in the candidate if in the reference. Repeatable.")

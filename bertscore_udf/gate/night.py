@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from bertscore_udf.config import CORRECT, PREVIOUS, GateRules
-from bertscore_udf.errors import NotComparable
+from bertscore_udf.errors import GradedDifferently, NotComparable
 from bertscore_udf.gate.findings import Finding
 from bertscore_udf.gate.floors import FLOORS, below_floor
 from bertscore_udf.gate.judge import HARMLESS, Findings, falls_of_f1, judge
@@ -53,6 +53,8 @@ class OtherSide:
         f1 = self.sums("f1")  # first, as it names a change of scorer
         try:
             return self.sums(CORRECT), f1
+        except GradedDifferently:
+            raise  # F1 would pass a night of wrong answers in the right words
         except NotComparable:
             return f1, None
 

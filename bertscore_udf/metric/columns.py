@@ -13,8 +13,8 @@ from bertscore_udf.metric.statuses import EMPTY_CANDIDATE, OK
 
 MEASURES = ("precision", "recall", "f1")
 SCORES = tuple(f"{kind}{measure}" for kind in ("", "raw_", "plain_") for measure in MEASURES)
-SIMILARITY = ("unweighted_precision", "unweighted_recall")  # raw, and without IDF
 MATCHES, REUSED = "matches", "reused"
+TIMINGS = ("seconds", "grader_seconds")  # a row's part of its batch's time
 
 
 class RawScores(NamedTuple):
@@ -61,7 +61,6 @@ def score_columns(rows: Sequence[Row], found: RawScores, scorer: FittedScorer) -
             "status": status,
             "flags": pd.Series(flags, dtype=object),
             **dict(zip(SCORES, values.T, strict=True)),
-            **dict(zip(SIMILARITY, raw[:, 1, :2].T, strict=True)),
             MATCHES: matches,
             REUSED: is_reused,
             "best_reference": pd.array(best, dtype="Int32"),

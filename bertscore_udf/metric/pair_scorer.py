@@ -17,7 +17,7 @@ from bertscore_udf.encoder.device_queue import feeding, submit
 from bertscore_udf.encoder.model import LoadedModel
 from bertscore_udf.errors import RunError
 from bertscore_udf.metric.chunk_work import PairWork, WideWork, is_wide
-from bertscore_udf.metric.columns import MATCHES, REUSED, SIMILARITY, RawScores, score_columns
+from bertscore_udf.metric.columns import MATCHES, REUSED, RawScores, score_columns
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.idf import Weights
 from bertscore_udf.metric.rows import Pair, Row, blocks, prepare
@@ -70,9 +70,7 @@ class PairScorer:
     def score(self, pairs: Sequence[Pair]) -> pd.DataFrame:
         frames = [scores for _, scores in self.stream([pairs])]
         empty = [] if frames else [score_columns([], self._read(self._start([])), self._scorer)]
-        return pd.concat(frames + empty, ignore_index=True).drop(
-            columns=[*SIMILARITY, MATCHES, REUSED]
-        )
+        return pd.concat(frames + empty, ignore_index=True).drop(columns=[MATCHES, REUSED])
 
     def score_grouped(self, pairs: Sequence[Pair]) -> pd.DataFrame:
         """The same result. Rows of one reference are scored together, while it is cached."""

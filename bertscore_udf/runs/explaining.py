@@ -1,20 +1,20 @@
 """Rebuilds a run's scorer on the driver, to explain one of its rows."""
 
 import json
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pyspark.sql import functions as F
 
-from bertscore_udf.config import ScorerOptions, SignalSettings
+from bertscore_udf.config import CORRECT, ScorerOptions, SignalSettings
 from bertscore_udf.errors import InputError
+from bertscore_udf.grader.models import WORDS
 from bertscore_udf.metric.rows import Pair
 from bertscore_udf.runs.review import require_texts
 from bertscore_udf.runs.stored_run import StoredRun
 from bertscore_udf.runs.stored_scorer import stored_scorer
 from bertscore_udf.signals import enabled_signals
-from bertscore_udf.signals.correct.signal import with_fit
-from bertscore_udf.tables.schemas import PAIRS
-from bertscore_udf.tables.statistics import fit_of
+from bertscore_udf.tables.schemas import PAIRS, SCORES
 
 if TYPE_CHECKING:
     from bertscore_udf.metric.explanation import Explanation
@@ -36,7 +36,10 @@ def explain_row(
     scorer = stored_scorer(run.tables, run.record, options)
     row, columns = rows[0], json.dumps({"prompt": rows[0]["prompt"] or ""})
     pair = Pair(row["candidate"], tuple(row["references"]), row["language"], columns)
-    built_in = run.config.section(SignalSettings).model_copy(update={"signal": ()})
+    # The stored grade is shown. A new one could differ, as a detected question is not stored.
+    settings = run.config.section(SignalSettings).model_copy(update={"signal": (), "grader": WORDS})
     model = LoadedModel.load(*scorer.settings.model_key, device)
-    signals = with_fit(enabled_signals(built_in, scorer.settings), fit_of(run.tables, run.record))
-    return explained(ScoringTask(model, scorer, signals), pair)
+    task = ScoringTask(model, scorer, enabled_signals(settings, scorer.settings))
+    grade = run.read(SCORES).where(F.col("id") == row_id).select("signals", "reason").first()
+    correct, reason = (grade["signals"].get(CORRECT), grade["reason"]) if grade else (None, None)
+    return replace(explained(task, pair), correct=correct, correct_reason=reason)

@@ -13,11 +13,11 @@ from bertscore_udf.config import CORRECT, InputSettings
 from bertscore_udf.config.base import source_name
 from bertscore_udf.display import Displayed
 from bertscore_udf.errors import InputError
+from bertscore_udf.grader.terms import terms_of
 from bertscore_udf.inputs.golden import open_golden
 from bertscore_udf.inputs.logs.keys import loose_key
 from bertscore_udf.metric.statuses import OK, UNMATCHED
 from bertscore_udf.runs.stored_run import StoredRun
-from bertscore_udf.signals.correct.terms import terms_of
 from bertscore_udf.tables.schemas import PAIRS, SCORES
 
 _NIGHTS = 7
@@ -137,14 +137,14 @@ def _nearest_by_words(golden: Sequence[Sequence[str]]) -> Callable[[str], str | 
     """Takes each key and its text. Rare words weigh more."""
     holders, sizes = defaultdict(list), []
     for at, (_, text) in enumerate(golden):
-        terms = terms_of(text[:_MOST_CHARACTERS]).counts
+        terms = set(terms_of(text[:_MOST_CHARACTERS], "en"))
         sizes.append(sqrt(max(1, len(terms))))
         for term in terms:
             holders[term].append(at)
 
     def nearest(text: str) -> str | None:
         shared: defaultdict[int, float] = defaultdict(float)
-        for term in terms_of(text[:_MOST_CHARACTERS]).counts:
+        for term in set(terms_of(text[:_MOST_CHARACTERS], "en")):
             for at in holders.get(term, ()):
                 shared[at] += log(1 + len(golden) / len(holders[term])) / sizes[at]
         return golden[max(shared, key=shared.__getitem__)][0] if shared else None

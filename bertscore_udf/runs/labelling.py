@@ -19,7 +19,7 @@ from bertscore_udf.metric.statuses import OK
 from bertscore_udf.record import Threshold, now, plain_form
 from bertscore_udf.runs.label_files import LabelFile, read_labels
 from bertscore_udf.runs.stored_run import StoredRun
-from bertscore_udf.signals.correct.fitted import features
+from bertscore_udf.signals.correct import UNSURE, grader_in
 from bertscore_udf.tables.statistics import save_fit, save_threshold
 
 _FEW_LABELS = 30
@@ -32,10 +32,12 @@ def calibrate(
     if not (isfinite(cost) and cost > 0):
         raise InputError(f"--false-accept-cost is {cost}. It must be above 0.")
     record = run.record
-    if fits and PLAIN_CORRECT not in record.measures:
-        raise InputError(f'"{record.run_id}" is from before `correct`. Fit it on a newer run.')
+    correct = record.measures.get(PLAIN_CORRECT)
+    if fits and not (correct and grader_in(correct.signature)):
+        raise InputError(f'"{record.run_id}" is from before this grader. Fit it on a newer run.')
     asked = [record.measure(name)] if name else []
-    ranked = dict.fromkeys([*map(record.measure, MEASURES), *record.signals, *asked])
+    signals = [signal for signal in record.signals if signal.name != UNSURE]  # no fault to gate on
+    ranked = dict.fromkeys([*map(record.measure, MEASURES), *signals, *asked])
     with read_labels(run, file, guesses_cut=True) as (rows, _):
         labelled = rows.withColumn("weight", F.col("weight") / F.coalesce("chance", F.lit(1.0)))
         ranking = rank_by_auc(labelled, list(ranked))
@@ -89,25 +91,12 @@ def calibrate(
 
 def _fit(run: StoredRun, labelled: DataFrame) -> tuple[str | None, list[Agreement]]:
     record = run.record
-    baselines = record.scorer_baselines if record.scorer_settings.rescale else {}
     built_in = row_value(record.measure(PLAIN_CORRECT))
-    usable = labelled.where((F.col("status") == OK) & (built_in + F.col("plain_f1")).isNotNull())
-    columns = ["language", "question", "weight", "grade", "features"]
-    of_row = (
-        built_in,
-        F.array("plain_precision", "plain_recall"),
-        F.array("candidate_tokens", "reference_tokens"),
-        "flags",
-    )
+    usable = labelled.where((F.col("status") == OK) & built_in.isNotNull())
     chosen = usable.orderBy(F.xxhash64("id")).limit(_MOST_TO_FIT)
-    rows = []
-    for *head, value, plain, tokens, flags in chosen.select(
-        "language", question_of_row(), "weight", "grade", *of_row
-    ).collect():
-        lows = baseline.values if (baseline := baselines.get(head[0])) else (0, 0)
-        raw = [score * (1 - low) + low for score, low in zip(plain, lows, strict=False)]
-        rows.append([*head, features(value, raw, tokens, flags)])
-    fit, agreement = fit_correct(pd.DataFrame(rows, columns=columns))
+    rows = chosen.select("language", question_of_row(), "weight", "grade", built_in, "evidence")
+    columns = ["language", "question", "weight", "grade", "built_in", "evidence"]
+    fit, agreement = fit_correct(pd.DataFrame(rows.collect(), columns=columns))
     if fit:
         run.runs.prepare_to_write()
         save_fit(run.tables, fit, record)

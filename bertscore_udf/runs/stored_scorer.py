@@ -21,7 +21,7 @@ def stored_scorer(
     """Refuses an option that was given and differs from the run's."""
     settings, given = run.scorer_settings, options.model_fields_set
     checkpoint = settings.checkpoint
-    asked = {rule: (getattr(options, rule), getattr(settings, rule)) for rule in RULES}
+    asked = {rule: (options.rule(rule), getattr(settings, rule)) for rule in RULES}
     asked["clean"] = (cleaning(options.clean), cleaning(settings.clean))
     asked["language"] = (language_code(options.language), settings.language)
     asked["language_column"] = (True, settings.language is None)

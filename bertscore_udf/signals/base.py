@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple
 
 from bertscore_udf.config import SignalSettings
+from bertscore_udf.grader.grade import Grade
 from bertscore_udf.metric.alignment import Alignment
 from bertscore_udf.metric.settings import ScorerSettings
 
@@ -16,7 +17,8 @@ class Answer(NamedTuple):
     language: str
     alignment: Alignment | None = None  # for a signal that needs it
     columns: str | None = None  # likewise: the id, the prompt, slices and kept columns, as JSON
-    results: "Results | None" = None  # likewise; None for an empty answer
+    question: str = ""
+    stored: bytes | None = None  # what the night before kept of the work on these texts
 
 
 class Batch(NamedTuple):
@@ -36,22 +38,19 @@ class Evidence(NamedTuple):
         return {key: own for key, own in self._asdict().items() if own or key != "more"}
 
 
+class Graded(NamedTuple):
+    grade: Grade
+    verdicts: bytes  # the NLI model's, to keep for the next night
+    seconds: float
+
+
 @dataclass
 class Measurement:
     numbers: dict[str, float] = field(default_factory=dict)
     flags: dict[str, Evidence | None] = field(default_factory=dict)
     bleu_statistics: list[int] | None = None  # a corpus BLEU needs sums, not a mean of rows
     notices: list[str] = field(default_factory=list)  # for the user; they hold no row's text
-    reason: str | None = None  # for `explain`; it is not stored
-
-
-class Results(NamedTuple):
-    # Without IDF or a baseline: 0 is what this encoder gives unrelated texts, and 1 is a match.
-    precision: float
-    recall: float
-    found: Measurement  # by the other signals
-    raw: Sequence[float] = (0.0, 0.0)  # those two, before they were put on that scale
-    tokens: Sequence[int] = (0, 0)  # of the answer, and of its references
+    graded: Graded | None = None  # only from `correct`
 
 
 @dataclass(frozen=True)
@@ -77,12 +76,10 @@ class Signal(ABC):
     numbers: ClassVar[Mapping[str, str]] = {}  # name: meaning
     flags: ClassVar[Mapping[str, str]] = {}
     lower_is_better: ClassVar[Collection[str]] = ()  # of the numbers; a flag is always bad news
-    needs_device: ClassVar[bool] = False
     needs_alignment: ClassVar[bool] = False  # BERTScore's token matches
     is_pure: ClassVar[bool] = False  # needs only the texts, so another process can run it
     needs_columns: ClassVar[bool] = False
     ignores_markdown: ClassVar[bool] = False  # gets the texts without it
-    needs_results: ClassVar[bool] = False  # the row's scores, and what the other signals found
     measures_empty_answers: ClassVar[bool] = False
 
     @classmethod
@@ -99,9 +96,9 @@ class Signal(ABC):
         """Two runs' values can be compared only if this is equal."""
         return f"{self.name}|v:{self.version}"
 
-    def reads_similarity(self, answer: Answer) -> bool:
-        """Whether the encoder's results for the row matter, and must be without Markdown too."""
-        return self.needs_alignment
+    @property
+    def needs_device(self) -> bool:
+        return False
 
     def prepare(self, batch: Batch) -> None:  # noqa: B027
         """Loads what the batch needs. Unlike a failure to measure, a failure here ends the run."""

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from bertscore_udf.config import SignalSettings
 from bertscore_udf.errors import RunError
+from bertscore_udf.grader.statements import is_phrase
 from bertscore_udf.metric.claims import (
     CLAIM_FLAGS,
     CLAIM_NUMBERS,
@@ -23,7 +24,6 @@ from bertscore_udf.signals.base import (
     Measurement,
     Signal,
 )
-from bertscore_udf.signals.correct.grading import sentence_share
 
 _MOST_CHARACTERS = 600
 ANSWERED = "answered"
@@ -38,7 +38,6 @@ class Claims(Signal):
         ANSWERED: "with the question, how far the answer entails a reference of a few words"
     }
     flags: ClassVar = CLAIM_FLAGS | {UNCHECKED: "no claims model has the row's language"}
-    needs_device: ClassVar = True
     needs_alignment: ClassVar = True
     needs_columns: ClassVar = True
     ignores_markdown: ClassVar = True
@@ -50,6 +49,10 @@ class Claims(Signal):
         if not settings.checks_claims:
             return []
         return [cls(ClaimChecker.for_scorer(scorer, settings.claims_model))]
+
+    @property
+    def needs_device(self) -> bool:
+        return True
 
     @property
     def signature(self) -> str:
@@ -84,7 +87,7 @@ class Claims(Signal):
 def _with_the_question(answer: Answer) -> tuple[str, list[tuple[str, str]]]:
     """A few words are no claim, but the question with them is."""
     question = json.loads(answer.columns or "{}").get("prompt", "")[-_MOST_CHARACTERS:]
-    short = [each for each in answer.references if question and sentence_share(each) < 1]
+    short = [each for each in answer.references if question and is_phrase(each)]
     premise = f"{question} {answer.candidate[:_MOST_CHARACTERS]}"
     return answer.language, [(premise, f"{question} {each}") for each in short[:_MOST_KEPT]]
 

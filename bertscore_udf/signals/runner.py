@@ -11,6 +11,7 @@ from bertscore_udf.metric.statuses import OK, SCORED
 from bertscore_udf.signals.base import Answer, BadResult, Batch, Measurement, Signal
 
 SIGNAL_FAILED = "signal_failed"
+_OF_VALUES = ("number", "date")  # flags of the fact checks, which a comparator overrules
 
 
 def answers_of(
@@ -30,7 +31,8 @@ def answers_of(
 def answer_of(pair: Pair, pooled: bool, alignment: Alignment | None = None) -> Answer:
     references = [text for text in pair.references if text and has_text(text)]
     references = ["\n".join(references)] if pooled else references
-    return Answer(pair.candidate or "", references, pair.language, alignment, pair.columns)
+    texts = pair.candidate or "", references, pair.language
+    return Answer(*texts, alignment, pair.columns, pair.question, pair.lent)
 
 
 def plain_answer(answer: Answer) -> Answer:
@@ -63,8 +65,11 @@ def merged(results: Iterable[tuple[int, Measurement]]) -> dict[int, Measurement]
         own.numbers |= found.numbers
         own.flags |= found.flags
         own.notices += found.notices
-        own.reason = own.reason or found.reason
+        own.graded = own.graded or found.graded
         own.bleu_statistics = own.bleu_statistics or found.bleu_statistics
+    for row in rows.values():
+        if row.graded and row.graded.grade.is_same_value:  # as 1/4 and 0.25 are
+            row.flags = {flag: row.flags[flag] for flag in row.flags if flag not in _OF_VALUES}
     return rows
 
 

@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.encoder.texts import MAX_CHARACTERS
-from bertscore_udf.metric.columns import MATCHES, REUSED, SCORES
+from bertscore_udf.metric.columns import MATCHES, REUSED, SCORES, TIMINGS
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.rows import Pair
 from bertscore_udf.metric.statuses import REFUSED
@@ -30,7 +30,12 @@ _FIELDS = {
 }
 _JSON_FIELDS = {"checks": "map<string,string>", "signals": "map<string,double>"}
 ADDED_COLUMNS = (*_FIELDS, "lexical", "signature", "idf_id")
-_OF_REUSE = {MATCHES: "binary", REUSED: "boolean"}
+_JOB_FIELDS = {
+    MATCHES: "binary",
+    REUSED: "boolean",
+    "evidence": "array<float>",
+    **dict.fromkeys(TIMINGS, "float"),
+}
 _Batch = tuple[pd.Series, pd.Series, pd.Series, pd.Series, pd.Series, pd.Series]
 _RESULT = "_bertscore"
 
@@ -66,7 +71,7 @@ class ScoringUdf:
         The frame's own columns never pass through pandas. With `lent`, matches are kept too.
         """
 
-        kinds = _FIELDS | (_OF_REUSE if lent is not None else {})
+        kinds = _FIELDS | (_JOB_FIELDS if lent is not None else {})
 
         def score(
             batches: Iterator[_Batch],
@@ -120,7 +125,7 @@ class ScoringUdf:
             MATCHES: F.col(f"_{MATCHES}"),
             REUSED: F.col(f"_{REUSED}") & F.lit(reuse),
         }
-        names = {n: f"_{n}" if n in merged else n for n in (*ADDED_COLUMNS, *_OF_REUSE)}
+        names = {n: f"_{n}" if n in merged else n for n in (*ADDED_COLUMNS, *_JOB_FIELDS)}
         columns = own_columns() if any(each.needs_columns for each in self.signals) else None
         candidate, references, language = map(F.col, ("candidate", "references", "language"))
         scored = self.apply(

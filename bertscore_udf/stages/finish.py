@@ -9,10 +9,12 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.aggregates.slicing import with_kept_as_slices
 from bertscore_udf.aggregates.summary import summarise
+from bertscore_udf.config import CORRECT
 from bertscore_udf.errors import RunError, cause_of, warn
-from bertscore_udf.metric.columns import REUSED
+from bertscore_udf.metric.columns import REUSED, TIMINGS
 from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 from bertscore_udf.record import COMPLETE, Threshold, now
+from bertscore_udf.signals.correct import grader_summary
 from bertscore_udf.spark.caching import SMALL_ROWS, cached
 from bertscore_udf.stages.run_writer import RunWriter
 from bertscore_udf.stages.scoring import scores_of
@@ -42,6 +44,7 @@ def _check_scores(
         F.sum(tokens).alias("tokens"),
         F.sum("weight").alias("weight"),
         F.count_if(REUSED).alias(REUSED),
+        *(F.sum(name).alias(name) for name in TIMINGS),
     )
     groups = scores.groupBy("status", "backend", "notices").agg(*totals).collect()
     notices: Counter[str] = Counter()
@@ -57,6 +60,9 @@ def _check_scores(
     if record.config.reuse:
         writer.note(counts=record.counts | {REUSED: (reused := sum(g[REUSED] for g in groups))})
         log.info("reused: %s of %s rows", f"{reused:,}", f"{record.stored_rows:,}")
+    seconds, grader_seconds = (sum(group[name] or 0 for group in groups) for name in TIMINGS)
+    if parts_scored and seconds:
+        log.info("grader: %s", grader_summary(record.measure(CORRECT), grader_seconds / seconds))
 
     if (rows := sum(group["rows"] for group in groups)) != record.stored_rows:
         raise RunError(

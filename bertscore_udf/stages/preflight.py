@@ -16,6 +16,7 @@ from bertscore_udf.mlflow import experiment_id
 from bertscore_udf.runs.alerts import url_faults
 from bertscore_udf.signals.base import Signal
 from bertscore_udf.signals.claims import Claims
+from bertscore_udf.signals.correct import correct_of
 from bertscore_udf.spark import deployment, executors
 from bertscore_udf.spark.placement import is_local
 from bertscore_udf.storage import require_writable
@@ -66,7 +67,8 @@ def try_experiment(spark: SparkSession, name: str) -> str:
 
 def models_of(scorer: ScorerSettings, signals: Sequence[Signal]) -> list[Checkpoint]:
     checkers = (each.checker for each in signals if isinstance(each, Claims))
-    return [scorer.checkpoint, *(m.checkpoint for each in checkers for m in each.models)]
+    models = [*correct_of(signals).grader.models, *(m for each in checkers for m in each.models)]
+    return list(dict.fromkeys([scorer.checkpoint, *(model.checkpoint for model in models)]))
 
 
 def try_executors(spark: SparkSession, models: Sequence[Checkpoint]) -> None:

@@ -37,6 +37,7 @@ _LIBRARIES = ("torch", "transformers", "tokenizers", "pandas", "pyarrow", "delta
 # Beside the scorer and the input, these decide what a run's tables hold.
 _LASTING = (
     *("series", "slice", "keep_text", "idf_from", "baseline", "like", "threshold"),
+    *("grader", "tolerance", "references"),
     *("lexical", "fact_checks", "required_terms", "banned_terms"),
     *("claims", "claims_model", "signal", "lower_is_better", "sample", "question_column"),
 )

@@ -3,18 +3,15 @@
 import os
 from dataclasses import replace
 
-from bertscore_udf.config import CORRECT, PREVIOUS, Config, ScorerOptions, SignalSettings
+from bertscore_udf.config import PREVIOUS, ScorerOptions
 from bertscore_udf.config.scorer import settings_for
 from bertscore_udf.encoder.checkpoint import Checkpoint, hash_of_hub_files
 from bertscore_udf.errors import InputError
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.languages import PER_ROW
 from bertscore_udf.metric.settings import ScorerSettings
-from bertscore_udf.record import RunRecord, Threshold, require_one_scorer
+from bertscore_udf.record import RunRecord
 from bertscore_udf.runs.stored_scorer import stored_scorer
-from bertscore_udf.signals import enabled_signals
-from bertscore_udf.signals.base import Signal
-from bertscore_udf.signals.correct.signal import with_fit
 from bertscore_udf.stages.run_identity import RunIdentity
 from bertscore_udf.storage import local_copy
 from bertscore_udf.tables import statistics
@@ -31,7 +28,7 @@ def choose_scorer(
     tables: Tables, options: ScorerOptions, identity: RunIdentity, language: str = PER_ROW
 ) -> FittedScorer:
     if run := identity.to_update or (
-        options.like and _run_to_copy(Runs(tables), options.like, identity)
+        options.like and run_to_copy(Runs(tables), options.like, identity)
     ):
         start = stored_scorer(tables, run, options, "--update" if identity.to_update else "--like")
         if not identity.to_update:  # a language that had no baseline may get one now
@@ -83,32 +80,7 @@ def _under_its_first_revision(checkpoint: Checkpoint, runs: Runs) -> Checkpoint:
     return checkpoint
 
 
-def choose_threshold(
-    tables: Tables, threshold_id: str | None, start: FittedScorer
-) -> Threshold | None:
-    if threshold_id is None:
-        return None
-    threshold = statistics.load_threshold(tables, threshold_id)
-    require_one_scorer(start.parts, threshold.signature_parts, f"the threshold {threshold_id}")
-    return threshold
-
-
-def choose_signals(
-    tables: Tables, config: Config, identity: RunIdentity, settings: ScorerSettings
-) -> tuple[Signal, ...]:
-    """A run that is resumed, updated or copied keeps its fit of `correct`, or its lack of one."""
-    signals, runs = enabled_signals(config.section(SignalSettings), settings), Runs(tables)
-    own = None if config.overwrite else runs.find(identity.run_id)
-    if run := own or (config.like and _run_to_copy(runs, config.like, identity)):
-        return with_fit(signals, statistics.fit_of(tables, run))
-    if not config.fit:
-        return signals
-    signature = next(each.signature for each in signals if each.name == CORRECT)
-    fit = statistics.latest_fit(tables, series=identity.series, signature=signature)
-    return with_fit(signals, fit)
-
-
-def _run_to_copy(runs: Runs, like: str, identity: RunIdentity) -> RunRecord:
+def run_to_copy(runs: Runs, like: str, identity: RunIdentity) -> RunRecord:
     if like != PREVIOUS:
         return runs.complete(like)
     earlier = runs.before(identity.series, identity.date, identity.started_at)

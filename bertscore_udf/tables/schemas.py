@@ -126,11 +126,14 @@ SCORES = Table(
         "origin": ("string", "The edition of the run that scored the row; null for the first"),
         "matches": (
             "binary",
-            "Each token's best match, for the next night. Only the texts open it",
+            "Token matches and NLI verdicts, for the next night. Only the texts open it",
         ),
         "reused": ("boolean", "Whether the pair was encoded earlier, tonight or the night before"),
         "outcome": ("string", "right, wrong or declined; null for a row that was not graded"),
         "reason": ("string", "Why the row got its grade; null unless texts are kept"),
+        "evidence": ("array<float>", "The inputs of the grader's logistic model, if it decided"),
+        "seconds": ("float", "The row's part of its worker's time"),
+        "grader_seconds": ("float", "How much of that the grader took"),
     },
     {
         "signals": "coalesce(lexical, map())",

@@ -11,11 +11,11 @@ from pyspark.sql import functions as F
 from bertscore_udf.config import CORRECT
 from bertscore_udf.encoder.tokens import Tokenizer
 from bertscore_udf.errors import InputError
+from bertscore_udf.grader.team_fit import TeamFit, without_fit
 from bertscore_udf.metric.baseline import Baseline
 from bertscore_udf.metric.idf import Frequencies, Idf
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.record import RunRecord, Threshold, now
-from bertscore_udf.signals.correct.fitted import Fit, unfitted
 from bertscore_udf.tables.delta import Tables
 from bertscore_udf.tables.schemas import BASELINES, FITS, IDF, THRESHOLDS
 
@@ -142,26 +142,26 @@ def load_thresholds(tables: Tables) -> list[Threshold]:
     return sorted(found, key=lambda each: each.created_at, reverse=True)
 
 
-def save_fit(tables: Tables, fit: Fit, run: RunRecord) -> None:
+def save_fit(tables: Tables, fit: TeamFit, run: RunRecord) -> None:
     row = {
         "fit_id": fit.id,
         "run_id": run.run_id,
         "series": run.series,
-        "signature": unfitted(run.measure(CORRECT).signature),
+        "signature": without_fit(run.measure(CORRECT).signature),
         "weights": fit.weights,
         "created_at": now().isoformat(),
     }
     tables.replace(FITS, tables.frame(FITS, [row]), is_new=True)
 
 
-def latest_fit(tables: Tables, **keys: str) -> Fit | None:
+def latest_fit(tables: Tables, **keys: str) -> TeamFit | None:
     rows = [
         row for row in map(json.loads, tables.rows_as_json(FITS)) if keys.items() <= row.items()
     ]
-    return Fit(max(rows, key=lambda row: row["created_at"])["weights"]) if rows else None
+    return TeamFit(max(rows, key=lambda row: row["created_at"])["weights"]) if rows else None
 
 
-def fit_of(tables: Tables, run: RunRecord) -> Fit | None:
+def fit_of(tables: Tables, run: RunRecord) -> TeamFit | None:
     own = run.measures.get(CORRECT)
-    fit_id = own and (own.signature or "").partition(Fit.MARK)[2]
+    fit_id = own and (own.signature or "").partition(TeamFit.MARK)[2]
     return latest_fit(tables, fit_id=fit_id) if fit_id else None

@@ -4,22 +4,23 @@ import pytest
 from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
+from bertscore_udf.grader.grade import Grade
+from bertscore_udf.grader.logistic import Evidence
 from bertscore_udf.labels.fitting import fit_correct
-from bertscore_udf.signals.correct.fitted import features
 
 
 def rows_of(language, count, grade, seed=0):
     draw = np.random.default_rng(seed)
-    built_in, precision, recall = draw.random((3, count))
+    built_in, overlap, consistency = draw.random((3, count))
     return pd.DataFrame(
         {
             "language": language,
             "question": [f"{language}{at // 2}" for at in range(count)],
             "weight": 1.0,
-            "grade": grade(built_in, precision, draw.normal(0, 0.1, count)).astype(float),
-            "features": [
-                features(c, (p, r), (9, 9), ())
-                for c, p, r in zip(built_in, precision, recall, strict=True)
+            "grade": grade(built_in, overlap, draw.normal(0, 0.1, count)).astype(float),
+            "built_in": built_in,
+            "evidence": [
+                Evidence(*row, 1.0) for row in zip(built_in, consistency, overlap, strict=True)
             ],
         }
     )
@@ -33,21 +34,19 @@ def test_a_fit_is_kept_for_the_languages_in_which_it_is_clearly_better():
     ]
     fit, (german, english, french) = fit_correct(pd.concat(parts))
     assert list(fit.weights) == ["de"]
-    assert english.built_in == pytest.approx(
-        roc_auc_score(parts[1]["grade"], parts[1]["features"].str[0])
-    )
+    assert english.built_in == pytest.approx(roc_auc_score(parts[1]["grade"], parts[1]["built_in"]))
     fresh = rows_of("de", 2_000, lambda c, p, noise: p + noise > 0.5, seed=1)
-    values = [fit.value("de", each) for each in fresh["features"]]
+    values = [fit.applied_to(Grade(0.5, "", row), "de").probability for row in fresh["evidence"]]
     assert german.fitted == pytest.approx(roc_auc_score(fresh["grade"], values), abs=0.03)
     assert french.fitted is None
-    assert fit.value("fr", features(0.3, (1, 1), (9, 9), ())) == 0.3
-    assert fit.value("de", features(0.1, (1, 1), (9, 9), ["declined"])) <= 0.1
+    assert fit.applied_to(Grade(0.3, "", Evidence(1, 1, 1, 1)), "fr").probability == 0.3
+    assert fit.applied_to(Grade(0.0, "", declines=True), "de").probability == 0
 
 
 def test_grades_are_fitted_and_noise_is_not():
     rows = rows_of("en", 200, lambda c, p, noise: np.clip(np.round(4 * (p + noise)) / 4, 0, 1))
     fit, (found,) = fit_correct(rows)
-    assert found.built_in == pytest.approx(spearmanr(rows["grade"], rows["features"].str[0])[0])
+    assert found.built_in == pytest.approx(spearmanr(rows["grade"], rows["built_in"])[0])
     assert fit
     assert found.fitted > 0.85
     noise = (rows_of("en", 100, lambda c, p, noise: noise > 0, seed) for seed in range(20))

@@ -28,7 +28,6 @@ def night(scorer, pairs, lent=None, corpus=PAIRS):
     """Its scores, and the tokens that it encoded."""
     signals = enabled_signals(SignalSettings(), scorer._settings)
     task = ScoringTask(scorer._model, scorer._fit(corpus), signals, keeps_matches=True)
-    list(task.run([PAIRS[:1]]))  # `correct` measures unrelated texts once
     if lent is not None:
         pairs = [pair._replace(lent=own) for pair, own in zip(pairs, lent, strict=True)]
     before = scorer._model.encoder.tokens_encoded

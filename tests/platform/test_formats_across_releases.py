@@ -108,7 +108,15 @@ def test_format_3_keeps_its_open_failure_and_lends_its_matches_to_another_night(
     """Billing has failed since night 2."""
     rows = [row | {"question": f"What about order {row['id']}?"} for row in two_nights(120)[1]]
     given = {"model": "distilbert-base-uncased", "rescale": True, "slice": "department"}
-    night = job(rows, **given, series="support", date="2031-01-03")
+    (old_threshold,) = read_table(format_3, "thresholds").query("metric == 'correct'")[
+        "threshold_id"
+    ]
+    with pytest.warns(ScoreWarning) as warned:
+        night = job(rows, **given, series="support", date="2031-01-03", threshold=old_threshold)
+    said = " ".join(str(warning.message) for warning in warned)
+    assert "fit of `correct` was made for another grader" in said
+    assert f"threshold {old_threshold} was made for another grader" in said
+    assert "|fit:" not in night.record.measure("correct").signature
     assert night.record.counts["reused"] == 120
     verdict = night.gate(metric="f1")
     assert (verdict.verdict, str(verdict.failing_since)) == ("fail", "2031-01-02")
@@ -117,12 +125,18 @@ def test_format_3_keeps_its_open_failure_and_lends_its_matches_to_another_night(
 
 
 @pytest.mark.release
+def test_an_update_does_not_mix_two_graders_in_a_run_of_format_3(format_3, job):
+    given = {"model": "distilbert-base-uncased", "rescale": True, "series": "support"}
+    with pytest.raises(InputError, match="the signal correct.*--overwrite"):
+        job([make_rows(1)[0] | {"id": "late"}], **given, run_id="night-2", update=True)
+
+
+@pytest.mark.release
 @pytest.mark.parametrize(
     ("archive", "run_id", "settings"),
     [
         ("format-1", "night-1", {"rescale": True, "series": "support"}),
         ("format-2-series", "night-4", {"idf": False}),
-        ("format-3", "night-2", {"rescale": True, "series": "support", "fit": False}),
     ],
 )
 def test_a_run_of_an_older_format_takes_an_update(job, archive, run_id, settings):

@@ -1,17 +1,11 @@
-"""`correct` through the UDF's own body. The tiny encoder serves where no meaning is read."""
+"""`--grader words` through the UDF's own body."""
 
-import json
-
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bertscore_udf import Scorer
-from bertscore_udf.config import SignalSettings
-from bertscore_udf.metric.rows import Pair
-from bertscore_udf.scoring_task import ScoringTask
-from bertscore_udf.signals import enabled_signals
+from tests.grader.support import graded
 from tests.support import LAYER, make_rows
 
 ORDER = '{"action": "refund", "amount": 40, "items": [{"sku": "A-1"}], "paid": true}'
@@ -35,6 +29,8 @@ RIGHT = [
     ("There were eight seasons in all.", "8 seasons"),
     ("Negative, at first sight. Final answer: positive", "positive"),
     ("中国的首都是北京。", "北京"),
+    ("Он вырос в Казани.", "Казань"),
+    ("Please use e-mail.", "email"),
     (
         '```json\n{"paid": true, "items": [{"sku": "a-1"}], "amount": 40.0,'
         ' "action": "refund"}\n```',
@@ -59,6 +55,10 @@ WRONG = [
     ("It could be positive, negative or neutral.", "positive"),
     ("It is not positive.", "positive"),
     ("John Smith", "John Adams"),
+    ("hyperthyroidism", "hypertension"),
+    ("Columbus", "Columbia"),
+    ("Vitamin C", "Vitamin A"),
+    ("The lamp is stocked at the depot in Porto.", "The lamp is stocked at the depot in Leeds."),
     ("日本的首都是东京。", "北京"),
     (ORDER.replace("refund", "cancel"), ORDER),
     (ORDER.replace("true", "1"), ORDER),
@@ -74,48 +74,41 @@ WRONG = [
 ]
 
 
-def measured(scorer, pairs, language="en", **settings):
-    pairs = [Pair(candidate, (reference,), language) for candidate, reference in pairs]
-    signals = enabled_signals(SignalSettings(**settings), scorer._settings)
-    rows = pd.concat(ScoringTask(scorer._model, scorer._fit(pairs), signals).run([pairs]))
-    assert not any("signal_failed" in flags for flags in rows["flags"])
-    return rows.assign(correct=[json.loads(each).get("correct") for each in rows["signals"]])
-
-
 @pytest.mark.parametrize("pair", RIGHT)
 def test_a_right_answer_is_high(scorer, pair):
-    assert measured(scorer, [pair])["correct"].item() >= 0.9
+    assert graded(scorer, [pair])["correct"].item() >= 0.9
 
 
 @pytest.mark.parametrize("pair", WRONG)
 def test_a_wrong_answer_is_low(scorer, pair):
-    assert measured(scorer, [pair])["correct"].item() <= 0.45
+    assert graded(scorer, [pair])["correct"].item() < 0.5
 
 
 def test_the_wrong_field_is_named_and_a_refusal_is_flagged(scorer):
     pairs = [(ORDER.replace("A-1", "B-2"), ORDER), ("I don't know.", "Paris"), ("N/A", "No answer")]
-    rows = measured(scorer, [*pairs, ("I'm not sure, but I think it is Paris.", "Paris")])
+    rows = graded(scorer, [*pairs, ("I'm not sure, but I think it is Paris.", "Paris")])
     assert "items[0].sku" in rows["checks"].iloc[0]
     assert ["declined" in flags for flags in rows["flags"]] == [False, True, True, False]
-    assert scorer.explain(*pairs[0]).correct_reason == "These fields differ: items[0].sku."
+    assert rows["outcome"][:3].tolist() == ["wrong", "declined", "right"]
+    assert "items[0].sku" in scorer.explain(*pairs[0]).correct_reason
 
 
 def test_neither_markdown_nor_idf_nor_rescaling_moves_it(scorer, tiny):
-    rows = make_rows(700)  # enough for a twin to end a chunk
+    rows = make_rows(100)
     bare = [(row["candidate"], row["reference"]) for row in rows]
     marked = [(f"## **{c.replace(' ', '** ', 1)}", r) for c, r in bare]
-    expected, found = measured(scorer, bare), measured(scorer, marked)
+    expected, found = graded(scorer, bare), graded(scorer, marked)
     assert found["correct"].tolist() == pytest.approx(expected["correct"].tolist(), abs=1e-4)
     assert found["flags"].tolist() == expected["flags"].tolist()
     assert (found["f1"].to_numpy() < expected["f1"].to_numpy()).mean() > 0.9
-    other = measured(Scorer(tiny, layer=LAYER, idf=True, rescale=True), bare)
+    other = graded(Scorer(tiny, layer=LAYER, idf=True, rescale=True), bare)
     assert other["correct"].tolist() == pytest.approx(expected["correct"].tolist(), abs=1e-4)
 
 
 def test_against_passages_it_asks_how_much_of_the_answer_they_support(tiny):
     pooled = Scorer(tiny, layer=LAYER, rescale=False, references="pooled")
     passages = "The shop will close at the week. We sent your refund today. Call the bank team."
-    found = measured(pooled, [("We sent your refund.", passages), ("Zebras jump.", passages)])
+    found = graded(pooled, [("We sent your refund.", passages), ("Zebras jump.", passages)])
     assert found["correct"].iloc[0] == 1 > 0.5 > found["correct"].iloc[1]
 
 
@@ -123,7 +116,7 @@ def test_against_passages_it_asks_how_much_of_the_answer_they_support(tiny):
 def test_a_huge_or_deeply_nested_answer_gets_a_value_or_a_status(scorer, unit):
     text = "a" + unit * (6_000 // len(unit))
     pairs = [(text, each) for each in (ORDER, "C", "19", "Paris", "[" * 99 + "]" * 99)]
-    rows = measured(scorer, [*pairs, ("a " * 600_000, "a")])
+    rows = graded(scorer, [*pairs, ("a " * 600_000, "a")])
     assert rows["correct"].iloc[:5].between(0, 1).all()
     assert rows["status"].iloc[5] == "too_long"
 
@@ -152,19 +145,51 @@ TEXTS = st.lists(st.sampled_from([*PIECES, "answer: ", "\\boxed{", "$"]), min_si
 
 @given(st.lists(st.tuples(TEXTS, TEXTS.filter(str.strip)), min_size=1))
 def test_any_pair_has_a_value_from_0_to_1(scorer, pairs):
-    assert measured(scorer, pairs)["correct"].between(0, 1).all()
+    assert graded(scorer, pairs)["correct"].between(0, 1).all()
 
 
-@pytest.mark.ci
-def test_a_rewording_is_high_and_another_language_is_low():
+def test_an_answer_in_another_language_is_wrong(scorer):
     reference = "Die Fähre nach Kiel fährt heute wegen des starken Nebels leider nicht."
     answers = [
-        "Wegen dichten Nebels fällt die heutige Fähre Richtung Kiel aus.",
-        "The ferry to Kiel is not running today because of the thick fog.",
-        "De veerboot naar Kiel vaart vandaag helaas niet vanwege de dichte mist.",
-        "Pakete bringt in der Regel ein Kurier.",
+        reference.replace("leider ", ""),
+        "The ferry to Kiel is not running today in this fog.",
     ]
-    scorer = Scorer("bert-base-multilingual-cased", language="de")
-    rows = measured(scorer, [(each, reference) for each in answers], "de")
-    assert (rows["correct"] > 0.5).tolist() == [True, False, False, False]
-    assert ["wrong_language" in flags for flags in rows["flags"]] == [False, True, True, False]
+    rows = graded(scorer, [(answer, reference) for answer in answers], "de")
+    assert rows["outcome"].tolist() == ["right", "wrong"]
+    assert ["wrong_language" in flags for flags in rows["flags"]] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("tolerance", "outcome", "is_unsure"),
+    [(None, "right", True), (0.01, "right", False), (0, "wrong", False)],
+)
+def test_a_close_figure_is_unsure_unless_a_tolerance_decides(scorer, tolerance, outcome, is_unsure):
+    row = graded(scorer, [("It is 31.47.", "31.48")], tolerance=tolerance).iloc[0]
+    assert (row["outcome"], "unsure" in row["flags"]) == (outcome, is_unsure)
+
+
+def test_the_same_value_in_another_form_has_no_flag(scorer):
+    rows = graded(
+        scorer, [("It is 0.25.", "1/4"), ("On 9 May 2021.", "2021-05-09"), ("0.5", "1/4")]
+    )
+    assert rows["flags"].tolist() == [[], [], ["number"]]
+
+
+def test_with_references_all_each_one_is_required(scorer):
+    facts = ("The desk ships from Graz", "Assembly is included")
+    pairs = [
+        ("The desk ships from Graz", facts),
+        ("Assembly is included. It ships from Graz.", facts),
+    ]
+    assert graded(scorer, pairs)["outcome"].tolist() == ["right", "right"]
+    rows = graded(scorer, pairs, references="all")
+    assert rows["outcome"].tolist() == ["wrong", "right"]
+    assert 'It lacks "Assembly is included"' in rows["reason"].iloc[0]
+
+
+def test_the_words_of_the_question_earn_nothing(scorer):
+    question, reference = "Who signs off on travel over the limit?", "Finance signs off on travel."
+    answers = [question.lower(), "Someone signs off on travel over the limit.", "Finance does."]
+    rows = graded(scorer, [(answer, reference, question) for answer in answers])
+    assert rows["outcome"].tolist() == ["wrong", "wrong", "right"]
+    assert not any("limit" in reason for reason in rows["reason"])

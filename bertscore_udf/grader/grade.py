@@ -1,0 +1,29 @@
+"""What the grader says of one answer."""
+
+from dataclasses import dataclass
+
+from bertscore_udf.grader.logistic import Evidence
+
+RIGHT, WRONG, DECLINED = "right", "wrong", "declined"
+_UNSURE_FROM, _UNSURE_TO = 0.35, 0.65
+
+
+@dataclass(frozen=True)
+class Grade:
+    probability: float  # that a person would accept the answer
+    reason: str  # it never quotes the question, which may not be stored
+    evidence: Evidence | None = None  # only where the logistic model alone gave the probability
+    declines: bool = False
+    is_in_another_language: bool = False
+    is_same_value: bool = False
+    differing_fields: tuple[str, ...] = ()
+
+    @property
+    def outcome(self) -> str:
+        if self.probability >= 0.5:
+            return RIGHT
+        return DECLINED if self.declines else WRONG
+
+    @property
+    def is_unsure(self) -> bool:
+        return _UNSURE_FROM < self.probability < _UNSURE_TO

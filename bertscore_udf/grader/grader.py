@@ -1,0 +1,66 @@
+"""The grader with its settings: a batch of rows in, and their grades out."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from bertscore_udf.grader.entailment import VerdictCache, run_together
+from bertscore_udf.grader.grade import Grade
+from bertscore_udf.grader.grading import ReferenceMode, Row, RowGrader
+from bertscore_udf.grader.logistic import shipped_weights
+from bertscore_udf.metric.nli import NliModel
+
+RULES_VERSION = 1  # goes up when a change in this package moves a grade
+
+
+@dataclass(frozen=True)
+class Grader:
+    """Without a model for a row's language, it grades the row by words."""
+
+    models: tuple[NliModel, ...] = ()
+    dtype: str = "float32"
+    references: ReferenceMode = "best"
+    tolerance: float | None = None
+    checks_facts: bool = True
+
+    @property
+    def id(self) -> str:
+        """Covers all that a grade depends on, beside the row's own texts and language."""
+        models = [self._model_id(model) for model in self.models]
+        weights = shipped_weights(False), shipped_weights(True) if models else None
+        settings = self.references, self.tolerance, self.checks_facts
+        parts = repr((RULES_VERSION, models, weights, settings))
+        return hashlib.sha256(parts.encode()).hexdigest()[:12]
+
+    def model_for(self, language: str) -> NliModel | None:
+        return next((model for model in self.models if model.knows(language)), None)
+
+    def grade(
+        self, rows: Sequence[Row], stored: Sequence[bytes | None], device: str | None
+    ) -> list[tuple[Grade, bytes]]:
+        """Takes the model's verdicts that an earlier night stored, and returns tonight's too."""
+        places_by_model = defaultdict(list)
+        for at, row in enumerate(rows):
+            places_by_model[self.model_for(row.language)].append(at)
+        results = {}
+        for model, places in places_by_model.items():
+            has_model = model is not None
+            settings = self.references, self.tolerance, self.checks_facts
+            row_grader = RowGrader(shipped_weights(has_model), has_model, *settings)
+            caches = [VerdictCache(self._model_id(model), stored[at]) for at in places]
+            classify = partial(self._classify, model, device)
+            grades = run_together([row_grader.grade(rows[at]) for at in places], caches, classify)
+            for at, grade, cache in zip(places, grades, caches, strict=True):
+                results[at] = grade, cache.entries
+        return [results[at] for at in range(len(rows))]
+
+    def _classify(
+        self, model: NliModel | None, device: str | None, pairs: list[tuple[str, str]]
+    ) -> list[list[float]]:
+        assert model is not None, "a row that is graded by words asks for no pair"
+        return model.classify(pairs, self.dtype, device)
+
+    def _model_id(self, model: NliModel | None) -> str:
+        return f"{model.files_hash}|{self.dtype}" if model else ""

@@ -1,0 +1,167 @@
+"""One row through the grader's steps: equal texts, values, meaning, and refusals."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from bertscore_udf.grader.content import answer_content, plain_text, sentences_of
+from bertscore_udf.grader.entailment import Steps
+from bertscore_udf.grader.grade import Grade
+from bertscore_udf.grader.guesses import is_one_of_several_guesses
+from bertscore_udf.grader.language import other_language
+from bertscore_udf.grader.logistic import Weights, probability
+from bertscore_udf.grader.prose import ProseReader, Reading
+from bertscore_udf.grader.refusals import (
+    answer_declines,
+    declines_by_phrase,
+    goes_on,
+    names_an_obstacle,
+    reference_declines,
+)
+from bertscore_udf.grader.terms import word_count
+from bertscore_udf.grader.values import Comparison, compare_values
+
+ReferenceMode = Literal["best", "all", "pooled"]
+_CLOSE_FIGURE = 0.6  # most people accept one, but teams differ, so the row is unsure
+_MAX_IN_ANOTHER_LANGUAGE = 0.2
+_FREE_WORDS, _WORDS_FOR_A_REFERENCE_WORD = 200, 4  # before an answer's length lowers its grade
+_MAX_QUOTED_CHARACTERS = 100
+
+
+class Row(NamedTuple):
+    question: str  # may be empty
+    answer: str
+    references: list[str]
+    language: str
+
+
+@dataclass(frozen=True)
+class RowGrader:
+    weights: Weights
+    has_model: bool
+    references: ReferenceMode = "best"
+    tolerance: float | None = None
+    checks_facts: bool = True
+
+    def grade(self, given: Row) -> Steps[Grade]:
+        question, whole_answer = plain_text(given.question), plain_text(given.answer)
+        references = list(dict.fromkeys(filter(None, map(plain_text, given.references))))
+        if not whole_answer:
+            return Grade(0.0, "The answer is empty.", declines=True)
+        answer = whole_answer
+        if answer not in references:
+            answer = answer_content(question, answer, references, given.language)
+        if not answer:
+            return Grade(0.0, "The answer only repeats the question.")
+        if answer in references and (self.references != "all" or len(references) == 1):
+            is_refusal = word_count(answer) <= 30 and declines_by_phrase(answer)
+            return Grade(1.0, "The answer equals the reference.", declines=is_refusal)
+
+        row = Row(question, answer, references or given.references, given.language)
+        if self.references == "pooled":
+            grade, is_answered = yield from self._by_passages(row)
+        elif self.references == "all":
+            grade, is_answered = yield from self._by_every_reference(row)
+        else:
+            grade, is_answered = yield from self._by_best_reference(row)
+        if not is_answered and (refusal := (yield from self._as_refusal(row, grade))):
+            return refusal
+        return grade if grade.is_same_value else self._with_limits(row, whole_answer, grade)
+
+    def _by_best_reference(self, row: Row) -> Steps[tuple[Grade, bool]]:
+        """The grade, and whether the answer is so clearly given that it can be no refusal."""
+        grades, prose_references = [], []
+        for reference in row.references:
+            comparison = compare_values(*row[:2], reference, row.language, self.tolerance)
+            if comparison is None or comparison.result in ("mentioned", "absent"):
+                prose_references.append(reference)
+            else:
+                grades.append((yield from self._of_value(comparison, row.language)))
+                if grades[-1].probability == 1:
+                    return grades[-1], True
+        is_answered = any(grade.probability >= 0.5 for grade in grades)
+        if prose_references:
+            reader = self._reader(row.question, row.answer, row.language)
+            reference, reading = yield from reader.read_best(prose_references)
+            is_guess = is_one_of_several_guesses(reader.sentences, reference, row.language)
+            guess = Grade(0.0, "The answer gives the reference only as one of several guesses.")
+            grades.append(guess if is_guess else self._of_reading(reading))
+            is_answered |= reading.is_clearly_given
+        return max(grades, key=lambda grade: grade.probability), is_answered
+
+    def _by_every_reference(self, row: Row) -> Steps[tuple[Grade, bool]]:
+        graded, is_answered = [], False
+        for reference in row.references:
+            grade, is_given = yield from self._by_best_reference(
+                row._replace(references=[reference])
+            )
+            graded.append((grade, reference))
+            is_answered |= is_given
+        worst, reference = min(graded, key=lambda pair: pair[0].probability)
+        count = sum(grade.probability >= 0.5 for grade, _ in graded)
+        reason = f"The answer gives {count} of the {len(graded)} required references."
+        if count < len(graded):
+            reason += f' It lacks "{reference[:_MAX_QUOTED_CHARACTERS]}".'
+        return replace(worst, reason=reason), is_answered
+
+    def _by_passages(self, row: Row) -> Steps[tuple[Grade, bool]]:
+        """The roles are swapped: the passages must say what the answer says."""
+        reader = self._reader("", "\n".join(row.references), row.language)
+        overlap = reader.overlap(row.answer)
+        reader.checks_facts = False  # passages hold many figures and names that the answer lacks
+        reading = yield from reader.read(row.answer, overlap._replace(score=overlap.recall**2))
+        reason = f"The passages have {overlap.recall:.0%} of the answer's key words."
+        if reading.evidence.consistency < 0.5:
+            reason += " They contradict it."
+        return replace(self._of_reading(reading), reason=reason), reading.is_clearly_given
+
+    def _of_value(self, comparison: Comparison, language: str) -> Steps[Grade]:
+        if comparison.result == "different":
+            return Grade(0.0, comparison.reason, differing_fields=comparison.differing_fields)
+        is_close = comparison.result == "close"
+        grade = Grade(_CLOSE_FIGURE if is_close else 1.0, comparison.reason, is_same_value=True)
+        for path, given, wanted in comparison.prose_fields:
+            _, reading = yield from self._reader("", given, language).read_best([wanted])
+            of_field = self._of_reading(reading)
+            if of_field.probability < grade.probability:
+                fields = (path,) if of_field.probability < 0.5 else ()
+                reason = f"In the field {path}: {of_field.reason}"
+                grade = replace(of_field, reason=reason, differing_fields=fields)
+        return grade
+
+    def _of_reading(self, reading: Reading) -> Grade:
+        return Grade(probability(self.weights, reading.evidence), reading.reason, reading.evidence)
+
+    def _reader(self, question: str, answer: str, language: str) -> ProseReader:
+        return ProseReader(question, answer, language, self.has_model, self.checks_facts)
+
+    def _as_refusal(self, row: Row, grade: Grade) -> Steps[Grade | None]:
+        if grade.probability >= 0.5 and goes_on(row.answer):
+            return None
+        sentences = sentences_of(row.answer, row.language)
+        seems_right = grade.evidence is not None and grade.evidence.entailment >= 0.5
+        # An answer that states another value has answered, unless it also says that it cannot.
+        asks_model = self.has_model and (
+            grade.evidence is not None or names_an_obstacle(row.answer)
+        )
+        if not (yield from answer_declines(sentences, asks_model, seems_right)):
+            return None
+        for reference in row.references if self.references != "pooled" else ():
+            if (yield from reference_declines(reference, self.has_model)):
+                return Grade(1.0, "The answer declines, as the reference does.", declines=True)
+        return Grade(0.0, "The answer declines to answer.", declines=True)
+
+    def _with_limits(self, row: Row, whole_answer: str, grade: Grade) -> Grade:
+        """For two faults that the labelled sets hardly have, so that no weight could be fitted."""
+        languages = [other_language(row.answer, reference) for reference in row.references]
+        if languages[0] and all(languages):
+            reason = "The answer is in {}, and the reference is in {}.".format(*languages[0])
+            limited = min(grade.probability, _MAX_IN_ANOTHER_LANGUAGE)
+            return Grade(limited, reason, is_in_another_language=True)
+        words = word_count(whole_answer)
+        room = _FREE_WORDS + _WORDS_FOR_A_REFERENCE_WORD * sum(map(word_count, row.references))
+        if words > room and grade.probability:
+            reason = f"{grade.reason} It runs on for {words:,} words."
+            return replace(
+                grade, probability=grade.probability * room / words, reason=reason, evidence=None
+            )
+        return grade
