@@ -40,6 +40,7 @@ if __name__ == "__main__":
             for name in ("gpt4", "gpt35")
         )
         check = ("-m", "bertscore_udf", "check", new, "--against", old, "--model", args.model)
+        check += ("--grader", "words")
         times = [(seconds(*check), seconds("-c", SCRIPT, args.model, old, new)) for _ in range(3)]
     ratios = [ours / bare for ours, bare in times]
     print(f"{times[-1][0]:.1f} s; {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")

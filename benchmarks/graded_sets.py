@@ -86,7 +86,8 @@ class GradedSets:
         held_out = next((group for group in SHARING_QUESTIONS if without in group), set())
         rows = pd.concat([self._labelled_evidence(n) for n in FITTED_ON if n not in held_out])
         accepted, weight = rows["human_label"].to_numpy(float), rows["weight"].to_numpy()
-        return fit_weights(np.array(rows["evidence"].tolist()), accepted, weight)
+        evidence = [row._replace(precision=0) for row in rows["evidence"]]  # see Evidence
+        return fit_weights(np.array(evidence), accepted, weight)
 
     def _labelled_evidence(self, name):
         """Refusals have no evidence, so a set that counts them as true cannot reward them."""

@@ -61,6 +61,7 @@ def main():
     data = workloads.parser(__doc__).parse_args().data
     with tempfile.TemporaryDirectory() as folder:
         tiny = workloads.tiny_encoder(folder)
+        del tiny["grader"]  # a Scorer does not grade
         small, large = (alone(many_pairs, tiny, count) for count in (10_000, 100_000))
     print(f"10,000 and 100,000 pairs, less input and output: {small[0]:.0f} and {large[0]:.0f} MB")
     print(f"  above the loaded scorer: {small[1]:.0f} and {large[1]:.0f} MB")

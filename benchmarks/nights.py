@@ -56,6 +56,7 @@ class Series:
             input=source,
             output=f"{self.folder}/out",
             date=f"2031-01-{self.day:02}",
+            grader="words",
             **self.settings | more,
         )
         return time.perf_counter() - start, found

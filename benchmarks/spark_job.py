@@ -56,7 +56,9 @@ def past_the_start(rows, folder, rounds):
     small, large = (workloads.write(f"{folder}/{n}.jsonl", rows[:n]) for n in (20, len(rows)))
     fresh = partial(tempfile.mkdtemp, dir=folder)
     ways = {
-        "the job": lambda source: run(input=source, output=fresh(), model=MODEL, partitions=2),
+        "the job": lambda source: run(
+            input=source, output=fresh(), model=MODEL, grader="words", partitions=2
+        ),
         "bert-score in a UDF": lambda source: do_it_yourself(spark, source, fresh()),
     }
     ratios = {name: [] for name in ways}
@@ -79,7 +81,18 @@ def the_start(rows, folder, rounds):
     source, ratios = workloads.write(f"{folder}/20.jsonl", rows[:20]), []
     table = "from bertscore_udf.spark.session import get_session as s; import sys;"
     table += "s().range(20).write.format('delta').save(sys.argv[1])"
-    job = ["-m", "bertscore_udf", "run", "--input", source, "--model", MODEL, "--output"]
+    job = [
+        "-m",
+        "bertscore_udf",
+        "run",
+        "--input",
+        source,
+        "--model",
+        MODEL,
+        "--grader",
+        "words",
+        "--output",
+    ]
     for _ in range(rounds):
         commands = (
             [sys.executable, *own, tempfile.mkdtemp(dir=folder)] for own in (job, ["-c", table])

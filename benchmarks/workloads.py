@@ -72,7 +72,7 @@ def tiny_encoder(folder, layer=1):
     transformers.AutoTokenizer.from_pretrained(
         "distilbert/distilbert-base-uncased"
     ).save_pretrained(folder)
-    return {"model": str(folder), "layer": layer, "rescale": False}
+    return {"model": str(folder), "layer": layer, "rescale": False, "grader": "words"}
 
 
 def invented_rows(count, hot_share=0.0):

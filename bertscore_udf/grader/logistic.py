@@ -22,6 +22,9 @@ class Evidence(NamedTuple):
     consistency: float  # 1 less the contradiction
     overlap: float  # of terms; it counts only as far as the texts are consistent
     same_facts: float  # 1 unless the fact checks find another figure, date or negation
+    # The share of the answer's terms that the reference has. Its shipped weight is 0: only a team's
+    # own labels can tell whether saying more is a fault.
+    precision: float
 
 
 def probability(weights: Weights, evidence: Sequence[float]) -> float:

@@ -56,15 +56,17 @@ class ProseReader:
             if readings[reference].is_clearly_given or word_count(reference) > _LONG_WORDS:
                 break
         # Not by the probability: the evidence must not depend on the weights that are fitted to it.
-        best = max(readings, key=lambda r: sum(readings[r].evidence) + readings[r].evidence.overlap)
+        best = max(readings, key=lambda reference: _strength(readings[reference].evidence))
         reading = readings[best]
         # Two names may each be right alone. Two sentences are both true, so an answer that does
         # not clearly give one must contradict neither.
         of_sentences = [readings[r].evidence.consistency for r in readings if not is_phrase(r)]
         lowest = min(of_sentences, default=1.0)
-        entailment, consistency, _, same_facts = reading.evidence
+        entailment, consistency, *_ = reading.evidence
         if self.has_model and entailment < 0.5 and lowest < consistency:
-            evidence = Evidence(entailment, lowest, overlaps[best].score * lowest, same_facts)
+            evidence = reading.evidence._replace(
+                consistency=lowest, overlap=overlaps[best].score * lowest
+            )
             addition = " It contradicts another reference." if lowest < 0.5 <= consistency else ""
             reading = reading._replace(evidence=evidence, reason=reading.reason + addition)
         return best, reading
@@ -84,7 +86,9 @@ class ProseReader:
             is_complete = overlap.recall == 1 and fact != _FACTS["negation"]
             consistency = 1.0 if is_complete else 1 - weight * bool(fact)
             entailment = consistency * overlap.recall**2
-            evidence = Evidence(entailment, consistency, overlap.score * consistency, same_facts)
+            evidence = Evidence(
+                entailment, consistency, overlap.score * consistency, same_facts, overlap.precision
+            )
             return Reading(evidence, shared_words, False)
 
         statements = statements_of(sentences_of(reference, self.language), bool(self.question))
@@ -104,6 +108,7 @@ class ProseReader:
             consistency,
             overlap.score * consistency,
             same_facts,
+            overlap.precision,
         )
         is_clearly_given = min(verdicts[0].entailment, overlap.recall) >= 0.5
         reason = f"{_meaning(statements, verdicts)} {shared_words}"
@@ -127,6 +132,10 @@ class ProseReader:
         if is_partly_shared and is_phrase(reference) and is_phrase(self.answer):
             return "a word"  # as in "Vitamin C" for "Vitamin A"
         return None
+
+
+def _strength(evidence: Evidence) -> float:
+    return evidence.entailment + evidence.consistency + 2 * evidence.overlap + evidence.same_facts
 
 
 def _meaning(statements: list[str], verdicts: list[Verdict]) -> str:

@@ -61,7 +61,7 @@ def spells_out(text: str, name: str) -> bool:
 def _terms(text: str, language: str) -> tuple[str, ...]:
     text = normalised(text, "NFKC")
     if not text.isascii() and language != "vi":  # in Vietnamese, an accent makes another word
-        text = normalised(_ACCENT.sub("", normalised(text, "NFD")), "NFC")
+        text = normalised(_ACCENT.sub("", normalised(text, "NFKD")), "NFC")
     text = _MISSING_SPACE.sub(" ", _FIGURE_DECORATION.sub("", text))
     words = _WORD.findall(_CAPITAL_A.sub("AA", _DECIMAL_POINT.sub("p", text)))
     content_words = [word for word in words if not _is_stop_word(word)]

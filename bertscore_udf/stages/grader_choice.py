@@ -26,7 +26,7 @@ def choose_signals(
     runs, settings = Runs(tables), config.section(SignalSettings)
     copied = None if config.overwrite else runs.find(identity.run_id)
     copied = copied or (run_to_copy(runs, config.like, identity) if config.like else None)
-    grader = settings.grader or (copied and _grader_of(copied))
+    grader = settings.grader or (_grader_of(copied) if copied else None)
     signals = _signals(tables, settings, grader, scorer, identity)
     signature = correct_of(signals).signature
     if copied and CORRECT in copied.measures:

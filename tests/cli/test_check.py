@@ -179,6 +179,7 @@ def test_it_needs_neither_java_nor_spark(tiny, tmp_path):
     python = python_without(tmp_path, ["pyspark", "py4j", "delta", "pyarrow"])
     path = write_jsonl(tmp_path / "a.jsonl", make_rows(40))
     command = ["check", path, "--against", path, "--model", tiny, "--layer", LAYER]
+    command += ["--grader", "words"]
     said = run_process(
         python, "-m", "bertscore_udf", *command, "--report", tmp_path / "a.html", env={"PATH": ""}
     )

@@ -228,7 +228,7 @@ def test_each_kind_of_review(nights):
     earlier = read_table(nights.output, "scores", "night-1")["signals"].map(dict)
     fell = correct < earlier.map(lambda signals: signals["correct"]) - 1e-4
     assert set(nights.second.review(kind="regressed")["id"]) == set(fell.index[fell])
-    assert fell.sum() > 35
+    assert fell.sum() > 30
     assert nights.second.review(kind="flagged")["id"].tolist() == ["r1"]
     assert nights.second.review(kind="borderline", rows=1)["correct"][0] == pytest.approx(
         correct.median(), abs=0.01

@@ -22,7 +22,17 @@ def test_a_table_goes_in_and_a_schema_takes_two_nights_and_a_gate(tiny, tmp_path
     (tmp_path / "fill.py").write_text(FILL)
     out, warehouse = ["--output", "spark_catalog.eval"], tmp_path / "warehouse"
     night = ["--input", "logs.answers", "--where", "day = '{date}'", "--slice", "department", *out]
-    night += ["--model", tiny, "--layer", LAYER, "--no-rescale", "--no-idf", "--date"]
+    night += [
+        "--grader",
+        "words",
+        "--model",
+        tiny,
+        "--layer",
+        LAYER,
+        "--no-rescale",
+        "--no-idf",
+        "--date",
+    ]
     site = {"spark.master": "local[2]", "spark.sql.warehouse.dir": warehouse}
     with servers.metastore(tmp_path) as uri:
         env = site_environment(tmp_path / "site", site | {"spark.hadoop.hive.metastore.uris": uri})

@@ -160,6 +160,7 @@ def test_sheets_labels_and_golden_tables_can_be_remote(nights, cluster, project)
 
 def test_what_cannot_be_reached_is_refused_before_anything_is_read(cluster, project, tiny):
     run = ["run", "--input", f"hdfs:///logs/{DAYS[0]}.jsonl", "--model", tiny, "--layer", LAYER]
+    run += ["--grader", "words"]
     run += ["--output", "s3a://evals/refused"]
     faults = {
         ("--output", "s3a://read-only/eval"): "grant them this access",

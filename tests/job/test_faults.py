@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from bertscore_udf import RunError
+from bertscore_udf.metric.columns import TIMINGS
 from bertscore_udf.spark.balance import Balancer
 from bertscore_udf.stages import scoring
 from bertscore_udf.tables.delta import Tables
@@ -25,7 +26,7 @@ def assert_same_tables(output, run_id, other_run_id):
     for table, order in (("pairs", []), ("scores", []), ("slices", ["dimension", "value"])):
         found = (
             read_table(output, table, each).drop(
-                columns=["run_id", "generation", "matches", "reused"], errors="ignore"
+                columns=["run_id", "generation", "matches", "reused", *TIMINGS], errors="ignore"
             )
             for each in (run_id, other_run_id)
         )
@@ -53,6 +54,7 @@ def test_a_driver_killed_in_each_stage_resumes_to_the_same_tables(job, tiny, tmp
         "killed",
     ]
     flags += [
+        *("--grader", "words"),
         "--model",
         tiny,
         "--layer",
@@ -99,7 +101,7 @@ def test_a_worker_killed_while_it_scores_changes_no_score(job, tmp_path, monkeyp
 @pytest.mark.release
 def test_two_first_writers_both_land(tiny, tmp_path):
     flags = ["--input", write_jsonl(tmp_path / "logs.jsonl", ROWS), "--output", tmp_path / "out"]
-    flags += ["--model", tiny, "--layer", LAYER, "--no-rescale"]
+    flags += ["--grader", "words", "--model", tiny, "--layer", LAYER, "--no-rescale"]
     writers = [start_command("run", *flags, "--run-id", name) for name in "ab"]
     said = [writer.communicate() for writer in writers]
     assert [writer.returncode for writer in writers] == [0, 0], said

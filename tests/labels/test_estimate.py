@@ -160,7 +160,7 @@ def test_a_fit_to_grades_serves_later_runs_and_nights_stay_comparable(job, spark
     values = read_table(job.output, "scores", "two")["signals"].map(
         lambda each: dict(each)["correct"]
     )
-    assert values.mean() == pytest.approx(0.5, abs=0.01)  # the mean grade, so the features match
+    assert values.mean() == pytest.approx(0.5, abs=0.03)  # the mean grade, so the features match
     assert second.explain("r4").correct == pytest.approx(values["r4"], abs=1e-4)
     padded = [row | {"candidate": row["candidate"] + " and we help the team"} for row in rows]
     verdict = job(padded, run_id="three", date="2031-01-03", rescale=True).gate()

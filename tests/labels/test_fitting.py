@@ -20,7 +20,7 @@ def rows_of(language, count, grade, seed=0):
             "grade": grade(built_in, overlap, draw.normal(0, 0.1, count)).astype(float),
             "built_in": built_in,
             "evidence": [
-                Evidence(*row, 1.0) for row in zip(built_in, consistency, overlap, strict=True)
+                Evidence(*row, 1.0, 1.0) for row in zip(built_in, consistency, overlap, strict=True)
             ],
         }
     )
@@ -39,7 +39,7 @@ def test_a_fit_is_kept_for_the_languages_in_which_it_is_clearly_better():
     values = [fit.applied_to(Grade(0.5, "", row), "de").probability for row in fresh["evidence"]]
     assert german.fitted == pytest.approx(roc_auc_score(fresh["grade"], values), abs=0.03)
     assert french.fitted is None
-    assert fit.applied_to(Grade(0.3, "", Evidence(1, 1, 1, 1)), "fr").probability == 0.3
+    assert fit.applied_to(Grade(0.3, "", Evidence(1, 1, 1, 1, 1)), "fr").probability == 0.3
     assert fit.applied_to(Grade(0.0, "", declines=True), "de").probability == 0
 
 

@@ -30,7 +30,8 @@ PAIRS = [
 def test_working_ahead_of_the_device_changes_no_result(scorer, monkeypatch, caplog, cores):
     def results():
         task = ScoringTask(scorer._model, scorer._start, [FactChecks(), Lexical()], cores=cores)
-        return pd.concat(task.run([PAIRS[:500], PAIRS[500:]]), ignore_index=True)
+        scores = pd.concat(task.run([PAIRS[:500], PAIRS[500:]]), ignore_index=True)
+        return scores.drop(columns="seconds")
 
     monkeypatch.setattr(cache, "_FEWEST_TOKENS", 10_000)
     monkeypatch.setattr(rows, "_BLOCK_ROWS", 250)

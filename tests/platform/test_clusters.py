@@ -237,7 +237,7 @@ def test_every_command_works_through_spark_connect(job, tiny, tmp_path):
         [
             "run",
             *scorer,
-            "--no-rescale",
+            *("--no-rescale", "--grader", "words"),
             "--run-id",
             "two",
             "--slice",

@@ -24,7 +24,8 @@ def faults(checks):
 @pytest.fixture
 def night(tiny, tmp_path):
     logs = write_jsonl(tmp_path / "logs.jsonl", make_rows(5))
-    return ["--input", logs, "--output", tmp_path / "out", "--model", tiny, "--layer", LAYER]
+    models = ["--grader", "words", "--model", tiny, "--layer", LAYER]
+    return ["--input", logs, "--output", tmp_path / "out", *models]
 
 
 def test_versions_that_are_not_made_for_each_other_are_faults():

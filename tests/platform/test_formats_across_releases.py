@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from bertscore_udf import InputError, open_run
+from bertscore_udf.errors import ScoreWarning
 from bertscore_udf.tables import schemas
 from bertscore_udf.tables.delta import Tables
 from tests.support import SCORES, make_rows, read_table, run_process, two_nights, write_jsonl
@@ -127,7 +128,7 @@ def test_format_3_keeps_its_open_failure_and_lends_its_matches_to_another_night(
 @pytest.mark.release
 def test_an_update_does_not_mix_two_graders_in_a_run_of_format_3(format_3, job):
     given = {"model": "distilbert-base-uncased", "rescale": True, "series": "support"}
-    with pytest.raises(InputError, match="the signal correct.*--overwrite"):
+    with pytest.raises(InputError, match=r"the signal correct.*--overwrite"):
         job([make_rows(1)[0] | {"id": "late"}], **given, run_id="night-2", update=True)
 
 

@@ -113,7 +113,7 @@ def test_a_row_on_which_the_model_overflows_does_not_look_clean(checking, monkey
 
     monkeypatch.setattr(EntailmentModel, "probabilities", overflowing)
     candidates, reference = ["We call the bank.", "We call the shop."], "We call you."
-    with pytest.raises(RunError, match="claims model overflowed"):
+    with pytest.raises(RunError, match="NLI model overflowed"):
         checking.score(candidates, [reference] * 2)
     pairs = [Pair(candidate, (reference,), "en") for candidate in candidates]
     scores = PairScorer(checking._model, checking._fit(pairs), align=True).score(pairs)

@@ -54,7 +54,9 @@ def test_spark_and_scorer_agree_on_languages_baselines_and_statuses(spark, tiny)
     expected = Scorer(tiny, layer=LAYER, language=None, idf=True).score(
         candidates, references, languages=tags
     )
-    for name in ("status", "flags", "signature", "idf_id"):
+    without_the_graders = [[f for f in found[n]["bs_flags"] if f != "unsure"] for n in ids]
+    assert without_the_graders == expected["flags"].tolist()
+    for name in ("status", "signature", "idf_id"):
         assert [found[n][f"bs_{name}"] for n in ids] == expected[name].tolist()
     f1 = np.array([found[n]["bs_f1"] for n in ids], dtype=float)
     assert f1 == pytest.approx(expected["f1"].to_numpy(), abs=1e-5, nan_ok=True)
