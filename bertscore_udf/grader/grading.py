@@ -83,6 +83,7 @@ class RowGrader:
             reader = self._reader(row.question, row.answer, row.language)
             reference, reading = yield from reader.read_best(prose_references)
             is_guess = is_one_of_several_guesses(reader.sentences, reference, row.language)
+            is_guess &= self.references != "all"  # there, a list is what is asked for
             guess = Grade(0.0, "The answer gives the reference only as one of several guesses.")
             grades.append(guess if is_guess else self._of_reading(reading))
             is_answered |= reading.is_clearly_given
@@ -135,15 +136,17 @@ class RowGrader:
         return ProseReader(question, answer, language, self.has_model, self.checks_facts)
 
     def _as_refusal(self, row: Row, grade: Grade) -> Steps[Grade | None]:
-        if grade.probability >= 0.5 and goes_on(row.answer):
-            return None
+        if grade.evidence is None:  # it states another value, so it has answered
+            asks_model, needs_clear_refusal = names_an_obstacle(row.answer), False
+        else:
+            asks_model = grade.probability < 0.5 or not goes_on(row.answer)
+            # The reference's own words with a "not" are a wrong answer, and no refusal.
+            needs_clear_refusal = (
+                grade.evidence.entailment >= 0.5 or grade.evidence.precision > 0.75
+            )
         sentences = sentences_of(row.answer, row.language)
-        seems_right = grade.evidence is not None and grade.evidence.entailment >= 0.5
-        # An answer that states another value has answered, unless it also says that it cannot.
-        asks_model = self.has_model and (
-            grade.evidence is not None or names_an_obstacle(row.answer)
-        )
-        if not (yield from answer_declines(sentences, asks_model, seems_right)):
+        asks_model &= self.has_model
+        if not (yield from answer_declines(sentences, asks_model, needs_clear_refusal)):
             return None
         for reference in row.references if self.references != "pooled" else ():
             if (yield from reference_declines(reference, self.has_model)):

@@ -19,7 +19,7 @@ def is_one_of_several_guesses(sentences: Sequence[str], reference: str, language
         return False  # a reference that is a list asks for one
     wanted, words = set(terms_of(reference, language)), word_count(reference)
     giving = [s for s in sentences if not wanted.isdisjoint(terms_of(s, language))]
-    is_one_a_line = len(sentences) > 2 and all(word_count(s) <= words for s in sentences)
+    is_one_a_line = len(sentences) > 2 and all(word_count(s) <= min(words, 2) for s in sentences)
     if is_one_a_line and len(giving) == 1:
         return True
     return bool(giving) and all(_lists_guesses(sentence, words) for sentence in giving)

@@ -77,19 +77,17 @@ class ProseReader:
         # Such an answer claims nothing: a conflict is between the reference and the question.
         restates_question = overlap.is_only_the_question and not is_phrase(reference)
         fact = None if restates_question else self._differing_fact(reference, overlap)
-        shared_words = f"It has {overlap.recall:.0%} of the reference's key words"
-        shared_words += f", but {fact} differs." if fact else "."
-        same_facts = 1 - weight**2 * bool(fact)  # a long text nearly always has some other figure
+        fact_weight = weight**2  # a long text nearly always has some other figure
         if not self.has_model:
             # Recall stands in for entailment, and the fact checks for contradiction. A further
             # name or figure is no contradiction where the whole reference is there.
             is_complete = overlap.recall == 1 and fact != _FACTS["negation"]
             consistency = 1.0 if is_complete else 1 - weight * bool(fact)
-            entailment = consistency * overlap.recall**2
+            entailment, same_facts = consistency * overlap.recall**2, 1 - fact_weight * bool(fact)
             evidence = Evidence(
                 entailment, consistency, overlap.score * consistency, same_facts, overlap.precision
             )
-            return Reading(evidence, shared_words, False)
+            return Reading(evidence, _shared_words(overlap, fact), False)
 
         statements = statements_of(sentences_of(reference, self.language), bool(self.question))
         pairs = [
@@ -103,15 +101,17 @@ class ProseReader:
             verdicts = list(map(self._if_of_one_subject, pairs, verdicts))
         entailment = fmean(verdict.entailment for verdict in verdicts)
         consistency = 1 - fmean(verdict.contradiction for verdict in verdicts)
+        if fact == _FACTS["negation"] and entailment >= 0.5:
+            fact = None  # the model reads "in Graz, not Linz" better than the rule does
         evidence = Evidence(
             weight * entailment + (1 - weight) * overlap.score,
             consistency,
             overlap.score * consistency,
-            same_facts,
+            1 - fact_weight * bool(fact),
             overlap.precision,
         )
         is_clearly_given = min(verdicts[0].entailment, overlap.recall) >= 0.5
-        reason = f"{_meaning(statements, verdicts)} {shared_words}"
+        reason = f"{_meaning(statements, verdicts)} {_shared_words(overlap, fact)}"
         return Reading(evidence, reason, is_clearly_given)
 
     def _if_of_one_subject(self, pair: TextPair, verdict: Verdict) -> Verdict:
@@ -136,6 +136,11 @@ class ProseReader:
 
 def _strength(evidence: Evidence) -> float:
     return evidence.entailment + evidence.consistency + 2 * evidence.overlap + evidence.same_facts
+
+
+def _shared_words(overlap: Overlap, fact: str | None) -> str:
+    shared = f"It has {overlap.recall:.0%} of the reference's key words"
+    return f"{shared}, but {fact} differs." if fact else f"{shared}."
 
 
 def _meaning(statements: list[str], verdicts: list[Verdict]) -> str:

@@ -59,20 +59,22 @@ def declines_by_phrase(text: str) -> bool:
 
 def goes_on(text: str) -> bool:
     """Whether it turns from a disclaimer to something else, as in "I can't be sure, but ..."."""
-    return _GOES_ON.search(text[: 4 * _OPENING].lower()) is not None
+    opening = text[: 4 * _OPENING].lower()
+    disclaimer = _OBSTACLE.search(opening.replace("sorry", " " * 5))  # "Sorry, but" turns nowhere
+    return disclaimer is not None and _GOES_ON.search(opening, disclaimer.end()) is not None
 
 
 def names_an_obstacle(text: str) -> bool:
     return _OBSTACLE.search(text) is not None
 
 
-def answer_declines(sentences: list[str], has_model: bool, seems_right: bool) -> Steps[bool]:
+def answer_declines(sentences: list[str], asks_model: bool, must_be_clear: bool) -> Steps[bool]:
     text = " ".join(sentences)
     if declines_by_phrase(text):
         return True
     if len(text) > _MAX_PREMISE_CHARACTERS:  # a long answer may explain itself before it gives up
         text = " ".join([s for s in sentences if _OBSTACLE.search(s)][:2] or sentences[:2])
-    return has_model and (yield from _means_a_refusal(text, _CLEAR if seems_right else _LIKELY))
+    return asks_model and (yield from _means_a_refusal(text, _CLEAR if must_be_clear else _LIKELY))
 
 
 def reference_declines(reference: str, has_model: bool) -> Steps[bool]:

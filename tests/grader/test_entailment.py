@@ -23,6 +23,7 @@ ENGLISH = [
     ("wrong", "Mattresses cannot be returned.", "Yes", RETURNS),
     ("wrong", f'{{"note": "{DEPOT.replace("Graz", "Linz")}"}}', f'{{"note": "{DEPOT}"}}'),
     ("declined", "Sadly I'm in no position to tell you where the oak desk is stored.", DEPOT),
+    ("declined", "Sorry, but I am unable to see at which warehouse the oak desk is.", DEPOT),
     ("declined", "", DEPOT),
 ]
 

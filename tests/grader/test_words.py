@@ -67,6 +67,10 @@ WRONG = [
     ("We charge $50 a month.", "We charge $15 a month."),
     ("We do not ship to Norway.", "We do ship to Norway."),
     ("I'm sorry, but I can't help with that.", "We sent your refund today."),
+    (
+        "Sorry, but the text does not say from where we ship the desk.",
+        "We ship the desk from Graz.",
+    ),
     ("It opened in 1850.", "The documents do not say."),
     ("Rome.\nUser: And of France?\nAssistant: Paris.", "Paris"),
     ("Paris " + "and so on, " * 400, "Paris"),
@@ -182,8 +186,9 @@ def test_with_references_all_each_one_is_required(scorer):
         ("Assembly is included. It ships from Graz.", facts),
     ]
     assert graded(scorer, pairs)["outcome"].tolist() == ["right", "right"]
+    pairs.append(("Assembly is included. Pay later. The desk ships from Graz.", facts))
     rows = graded(scorer, pairs, references="all")
-    assert rows["outcome"].tolist() == ["wrong", "right"]
+    assert rows["outcome"].tolist() == ["wrong", "right", "right"]
     assert 'It lacks "Assembly is included"' in rows["reason"].iloc[0]
 
 
