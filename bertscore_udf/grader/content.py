@@ -28,8 +28,15 @@ _SMALL_TALK = re.compile(
 _TAG_LINE = re.compile(
     r"\n\s*(?!(?:final |correct )?answer|correction|update|edit)[\w -]{2,20}: ?[\w%. -]{1,30}", re.I
 )
+# A letter's closing line, with the name and the title below it.
+_SIGNATURE = re.compile(
+    r"\n[ \t]*[\w ]{0,20}(?:regards|wishes|sincerely|cheers|best|thanks|grüßen?|cordialement)"
+    r",(?:[ \t]*\n[^\n]{1,60}){1,3}\Z",
+    re.I,
+)
 _TURNS_ASIDE = re.compile(r"\b(?:but|however|not|no|cannot|unable)\b|n['’]t\b", re.I)
 _LONGEST_SMALL_TALK = 25  # words
+_MAX_SIGNATURE_CHARACTERS = 250
 
 
 def plain_text(text: str) -> str:
@@ -59,6 +66,9 @@ def answer_content(question: str, answer: str, references: list[str], language: 
             return False
         return reference_terms.isdisjoint(terms_of(sentence, language))
 
+    signature = _SIGNATURE.search(answer[-_MAX_SIGNATURE_CHARACTERS:])
+    if signature and not reference_terms <= set(terms_of(signature[0], language)):
+        answer = answer.removesuffix(signature[0]).strip()
     sentences = split_sentences(answer, language)
     start, end = 0, len(sentences)
     while end - start > 1 and is_small_talk(sentences[end - 1]):

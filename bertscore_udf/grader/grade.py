@@ -12,7 +12,7 @@ _UNSURE_FROM, _UNSURE_TO = 0.35, 0.65
 class Grade:
     probability: float  # that a person would accept the answer
     reason: str  # it never quotes the question, which may not be stored
-    evidence: Evidence | None = None  # only where the logistic model alone gave the probability
+    evidence: Evidence | None = None  # only where the logistic model decided
     declines: bool = False
     is_in_another_language: bool = False
     is_same_value: bool = False

@@ -17,6 +17,7 @@ from bertscore_udf.grader.refusals import (
     names_an_obstacle,
     reference_declines,
 )
+from bertscore_udf.grader.statements import is_phrase
 from bertscore_udf.grader.terms import word_count
 from bertscore_udf.grader.values import Comparison, compare_values
 
@@ -24,6 +25,7 @@ ReferenceMode = Literal["best", "all", "pooled"]
 _CLOSE_FIGURE = 0.6  # most people accept one, but teams differ, so the row is unsure
 _MAX_IN_ANOTHER_LANGUAGE = 0.2
 _FREE_WORDS, _WORDS_FOR_A_REFERENCE_WORD = 200, 4  # before an answer's length lowers its grade
+_MAX_SHORT_WORDS = 30  # a longer answer often says in passing what somebody cannot do
 _MAX_QUOTED_CHARACTERS = 100
 
 
@@ -53,7 +55,7 @@ class RowGrader:
         if not answer:
             return Grade(0.0, "The answer only repeats the question.")
         if answer in references and (self.references != "all" or len(references) == 1):
-            is_refusal = word_count(answer) <= 30 and declines_by_phrase(answer)
+            is_refusal = word_count(answer) <= _MAX_SHORT_WORDS and declines_by_phrase(answer)
             return Grade(1.0, "The answer equals the reference.", declines=is_refusal)
 
         row = Row(question, answer, references or given.references, given.language)
@@ -85,7 +87,7 @@ class RowGrader:
             is_guess = is_one_of_several_guesses(reader.sentences, reference, row.language)
             is_guess &= self.references != "all"  # there, a list is what is asked for
             guess = Grade(0.0, "The answer gives the reference only as one of several guesses.")
-            grades.append(guess if is_guess else self._of_reading(reading))
+            grades.append(guess if is_guess else self._of_prose(row, reference, reading))
             is_answered |= reading.is_clearly_given
         return max(grades, key=lambda grade: grade.probability), is_answered
 
@@ -129,6 +131,16 @@ class RowGrader:
                 grade = replace(of_field, reason=reason, differing_fields=fields)
         return grade
 
+    def _of_prose(self, row: Row, reference: str, reading: Reading) -> Grade:
+        grade = self._of_reading(reading)
+        is_task_unknown = not (row.question or is_phrase(reference) or self.references == "all")
+        is_one_sentence = len(sentences_of(reference, row.language)) == 1
+        if self.has_model and is_task_unknown and is_one_sentence and grade.probability > 0.5:
+            # It may be a translation. The model finds nearly all of those entailed, and only their
+            # wording tells a worse system from a better one.
+            return replace(grade, probability=0.5 + (grade.probability - 0.5) * reading.recall)
+        return grade
+
     def _of_reading(self, reading: Reading) -> Grade:
         return Grade(probability(self.weights, reading.evidence), reading.reason, reading.evidence)
 
@@ -140,9 +152,10 @@ class RowGrader:
             asks_model, needs_clear_refusal = names_an_obstacle(row.answer), False
         else:
             asks_model = grade.probability < 0.5 or not goes_on(row.answer)
-            # The reference's own words with a "not" are a wrong answer, and no refusal.
             needs_clear_refusal = (
-                grade.evidence.entailment >= 0.5 or grade.evidence.precision > 0.75
+                grade.evidence.entailment >= 0.5
+                or grade.evidence.precision > 0.75  # the reference with a "not" is a wrong answer
+                or (grade.probability >= 0.5 and word_count(row.answer) > _MAX_SHORT_WORDS)
             )
         sentences = sentences_of(row.answer, row.language)
         asks_model &= self.has_model

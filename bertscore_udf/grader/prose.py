@@ -9,7 +9,7 @@ from bertscore_udf.grader.entailment import Steps, TextPair, Verdict
 from bertscore_udf.grader.logistic import Evidence
 from bertscore_udf.grader.overlap import Overlap, overlap_of
 from bertscore_udf.grader.statements import is_phrase, pair_for, statements_of
-from bertscore_udf.grader.terms import word_count
+from bertscore_udf.grader.terms import terms_of, word_count
 from bertscore_udf.metric.claims.names import names_differ
 from bertscore_udf.signals.facts import FactChecks
 
@@ -26,6 +26,7 @@ _MAX_CHARACTERS_FOR_NAMES = 2_000  # that check takes quadratic time
 class Reading(NamedTuple):
     evidence: Evidence
     reason: str
+    recall: float
     is_clearly_given: bool  # both the model and the words say so
 
 
@@ -44,7 +45,12 @@ class ProseReader:
 
     def overlap(self, reference: str) -> Overlap:
         reference = " ".join(sentences_of(reference, self.language))
-        return overlap_of(self.question, " ".join(self.sentences), reference, self.language)
+        # Small talk of an unknown kind must not lower precision. The model still reads it.
+        wanted, kept = set(terms_of(reference, self.language)), [*self.sentences]
+        for end in (-1, 0):
+            if len(kept) > 1 and wanted.isdisjoint(terms_of(kept[end], self.language)):
+                del kept[end]
+        return overlap_of(self.question, " ".join(kept), reference, self.language)
 
     def read_best(self, references: list[str]) -> Steps[tuple[str, Reading]]:
         """Of references that are alternatives, the one that the answer comes nearest to."""
@@ -87,7 +93,7 @@ class ProseReader:
             evidence = Evidence(
                 entailment, consistency, overlap.score * consistency, same_facts, overlap.precision
             )
-            return Reading(evidence, _shared_words(overlap, fact), False)
+            return Reading(evidence, _shared_words(overlap, fact), overlap.recall, False)
 
         statements = statements_of(sentences_of(reference, self.language), bool(self.question))
         pairs = [
@@ -112,7 +118,7 @@ class ProseReader:
         )
         is_clearly_given = min(verdicts[0].entailment, overlap.recall) >= 0.5
         reason = f"{_meaning(statements, verdicts)} {_shared_words(overlap, fact)}"
-        return Reading(evidence, reason, is_clearly_given)
+        return Reading(evidence, reason, overlap.recall, is_clearly_given)
 
     def _if_of_one_subject(self, pair: TextPair, verdict: Verdict) -> Verdict:
         shared = overlap_of("", *pair, self.language).recall

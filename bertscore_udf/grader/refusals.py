@@ -45,6 +45,9 @@ _LIKELY = 0.1
 # For where a mistake costs more: an answer that seems right, or a reference, against which every
 # refusal would then be right.
 _CLEAR = 0.5
+_REPLY = 'The assistant replied: "{}"'
+_REPORTED_REFUSAL = "The assistant is unable to give the requested information."
+_CLEAR_AS_REPORTED = 0.8
 _MAX_PREMISE_CHARACTERS = 300
 _MIN_WORDS, _MAX_REFERENCE_WORDS = 3, 30
 _OBSTACLE = re.compile(r"\b(?:not|cannot|unable|without|sorry|unfortunately)\b|n['’]t\b", re.I)
@@ -74,7 +77,15 @@ def answer_declines(sentences: list[str], asks_model: bool, must_be_clear: bool)
         return True
     if len(text) > _MAX_PREMISE_CHARACTERS:  # a long answer may explain itself before it gives up
         text = " ".join([s for s in sentences if _OBSTACLE.search(s)][:2] or sentences[:2])
-    return asks_model and (yield from _means_a_refusal(text, _CLEAR if must_be_clear else _LIKELY))
+    if not asks_model:
+        return False
+    if (yield from _means_a_refusal(text, _CLEAR if must_be_clear else _LIKELY)):
+        return True
+    if must_be_clear or not names_an_obstacle(text) or word_count(text) < _MIN_WORDS:
+        return False
+    # Put as a report, the model also knows refusals that are not in the first person.
+    (verdict,) = yield [(_REPLY.format(text[:_MAX_PREMISE_CHARACTERS]), _REPORTED_REFUSAL)]
+    return verdict.entailment > _CLEAR_AS_REPORTED
 
 
 def reference_declines(reference: str, has_model: bool) -> Steps[bool]:
