@@ -298,6 +298,8 @@ class Run:
             accept_from: For grades, the lowest that is right.
             judge: `judge` and its other config keys, to have a model label rows first.
         """
+        # A team that named its own endpoint must not find its key and rows sent to the default one.
+        judge["judge_url"] = judge.get("judge_url") or self.record.config.judge_url
         stored, settings = self._stored, JudgeSettings.checked(judge)
         if labels is not None:
             file = LabelFile(labels, id_column, label_column, accept_from)

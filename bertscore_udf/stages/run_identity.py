@@ -81,7 +81,7 @@ def with_settings_of(run: RunRecord, config: Config) -> tuple[Config, list[str]]
 
     Its slices add to the run's. Those that need no column to be read are returned apart.
     """
-    keys = {*_LASTING, *InputSettings.model_fields, "gate", "max_unscored"} - {
+    keys = {*_LASTING, *InputSettings.model_fields, "gate", "max_unscored", "judge_url"} - {
         "input",
         "query",
         "where",

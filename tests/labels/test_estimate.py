@@ -92,7 +92,7 @@ def test_labels_that_are_no_fair_draw_are_refused(job, spark, tmp_path):
 
 
 def test_a_judge_labels_each_content_once_and_people_correct_it(
-    job, cli, endpoint, tmp_path, caplog
+    job, cli, endpoint, tmp_path, caplog, monkeypatch
 ):
     rows = [row | {"question": row["id"]} for row in make_rows(400)]
 
@@ -121,7 +121,8 @@ def test_a_judge_labels_each_content_once_and_people_correct_it(
     )
 
     is_failing = False
-    found = run.estimate(**judge)
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")  # the client's default host
+    found = run.estimate(judge="a-model", judge_rows=250)  # at the run's own URL
     assert len(endpoint.requests) == 250 + failed
     assert unsure.interval[0] < found.interval[0] - 0.05 < 0.875 < found.interval[1]
     assert found.model_labelled
