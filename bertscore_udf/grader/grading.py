@@ -152,10 +152,11 @@ class RowGrader:
             asks_model, needs_clear_refusal = names_an_obstacle(row.answer), False
         else:
             asks_model = grade.probability < 0.5 or not goes_on(row.answer)
+            is_short = word_count(row.answer) <= _MAX_SHORT_WORDS
             needs_clear_refusal = (
                 grade.evidence.entailment >= 0.5
                 or grade.evidence.precision > 0.75  # the reference with a "not" is a wrong answer
-                or (grade.probability >= 0.5 and word_count(row.answer) > _MAX_SHORT_WORDS)
+                or (grade.evidence.consistency < 0.1 if is_short else grade.probability >= 0.5)
             )
         sentences = sentences_of(row.answer, row.language)
         asks_model &= self.has_model

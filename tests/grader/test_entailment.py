@@ -15,7 +15,7 @@ ENGLISH = [
     ("right", "Our Graz warehouse holds the oak desk.", DEPOT),
     ("right", "It is in Graz, not Linz.", "Graz"),
     ("right", "Mattresses are accepted for return.", "Yes", RETURNS),
-    ("right", "That isn't covered in what I was given.", "The documents do not say."),
+    ("right", "I was given nothing on that, so I can't share it.", "The documents do not say."),
     ("right", '{"note": "Our Graz warehouse has the oak desk."}', f'{{"note": "{DEPOT}"}}'),
     ("wrong", DEPOT.replace("Graz", "Linz"), DEPOT),
     ("wrong", "It is in Linz, not Graz.", "Graz"),
