@@ -12,7 +12,6 @@ from bertscore_udf import InputError, RunError, Scorer
 from bertscore_udf.encoder.entailment import EntailmentModel
 from bertscore_udf.metric import matching
 from bertscore_udf.metric.alignment import ALIGNMENT
-from bertscore_udf.metric.claims import checker
 from bertscore_udf.metric.claims.models import find_models
 from bertscore_udf.metric.claims.names import names_differ
 from bertscore_udf.metric.claims.sentences import split_sentences
@@ -155,7 +154,7 @@ def test_a_model_without_entailment_labels_is_named(tiny):
 @pytest.mark.parametrize("language", ["en", "de"])
 def test_the_default_models_are_packed_and_equal_transformers(language):
     (default,) = find_models(None, language, trust_remote_code=False)
-    model = checker._loaded(default, "float32", "cpu")
+    model = default.load("float32", "cpu")
     assert model.is_packed
     pairs = [
         ("Omar signed the lease.", "Anna signed the lease."),

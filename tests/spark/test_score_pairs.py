@@ -54,7 +54,8 @@ def test_spark_and_scorer_agree_on_languages_baselines_and_statuses(spark, tiny)
     expected = Scorer(tiny, layer=LAYER, language=None, idf=True).score(
         candidates, references, languages=tags
     )
-    without_the_graders = [[f for f in found[n]["bs_flags"] if f != "unsure"] for n in ids]
+    of_the_grader = ("unsure", "declined")
+    without_the_graders = [[f for f in found[n]["bs_flags"] if f not in of_the_grader] for n in ids]
     assert without_the_graders == expected["flags"].tolist()
     for name in ("status", "signature", "idf_id"):
         assert [found[n][f"bs_{name}"] for n in ids] == expected[name].tolist()
