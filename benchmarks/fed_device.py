@@ -18,7 +18,6 @@ import numpy as np
 import pyarrow
 import torch
 import workloads
-from bertscore_udf.metric.unrelated import unrelated_similarity
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer as BareTokenizer
 
@@ -102,7 +101,6 @@ def on_cores(args):
         scorer._fit(pairs),
         enabled_signals(SignalSettings(grader="words"), scorer._settings),
     )
-    unrelated_similarity(scorer._model, scorer._settings)
     matching._match = simulated_match
     gc.freeze()  # as a worker does
     gc.set_threshold(100_000)
