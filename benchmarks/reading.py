@@ -14,8 +14,8 @@ import pandas as pd
 import workloads
 
 from bertscore_udf.config import InputSettings
+from bertscore_udf.job.reading import read_input
 from bertscore_udf.spark.session import get_session
-from bertscore_udf.stages.reading import read_input
 
 FIRST_DAY, FIRST_MIDNIGHT = datetime.date(2031, 1, 1), 1_924_992_000
 GOLDEN_ROWS = 10_000

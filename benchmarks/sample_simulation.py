@@ -14,15 +14,15 @@ import pandas as pd
 import workloads
 from pyspark.sql import functions as F
 
-from bertscore_udf.aggregates.slicing import by_slice
-from bertscore_udf.aggregates.sums import sum_nights
-from bertscore_udf.aggregates.views import slice_views
-from bertscore_udf.aggregates.weights import Weights
+from bertscore_udf.analysis.slicing import by_slice
+from bertscore_udf.analysis.sums import sum_nights
+from bertscore_udf.analysis.views import slice_views
+from bertscore_udf.analysis.weights import Weights
 from bertscore_udf.config import GateRules
-from bertscore_udf.gate.judge import judge
+from bertscore_udf.gate.regressions import judge
+from bertscore_udf.job.sampling import with_sample_weights
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.spark.session import get_session
-from bertscore_udf.stages.sampling import with_sample_weights
 from bertscore_udf.stats.slices import WHOLE_RUN
 from bertscore_udf.stats.sums import RunSums
 

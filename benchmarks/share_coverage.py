@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from statsmodels.stats.proportion import proportion_confint
 
-from bertscore_udf.stats.shares import Labelled, Population
+from bertscore_udf.labels.inference import Labelled, Population
 from bertscore_udf.stats.slices import WHOLE_RUN, Slice
 
 ZIPF_ROWS = 20_000

@@ -12,8 +12,8 @@ import workloads
 from pyspark.sql import functions as F
 
 from bertscore_udf import open_run, run
-from bertscore_udf.runs import report_data
-from bertscore_udf.tables.schemas import PAIRS, SCORES, SLICES
+from bertscore_udf.report import gathering as report_data
+from bertscore_udf.store.schemas import PAIRS, SCORES, SLICES
 
 KEPT = {f"kept{at}": values for at, values in enumerate([2, 3, 3, 4, 5, 8, 12, 20, 50, 200])}
 

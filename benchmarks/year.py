@@ -21,7 +21,7 @@ from pyspark.sql import functions as F
 
 from bertscore_udf import run
 from bertscore_udf.spark.session import get_session
-from bertscore_udf.tables.delta import MOST_SMALL_FILES
+from bertscore_udf.store.delta import MOST_SMALL_FILES
 from tests.support import LAYER, build_tiny_bert, make_rows, own_environment, write_jsonl
 
 TONIGHT = datetime.date(2031, 1, 4)

@@ -8,8 +8,8 @@ from bertscore_udf.version import __version__
 
 if TYPE_CHECKING:
     from bertscore_udf.commands.check import check
-    from bertscore_udf.dataframe import score_pairs
-    from bertscore_udf.job import run
+    from bertscore_udf.job.run import run
+    from bertscore_udf.job.score_pairs import score_pairs
     from bertscore_udf.runs import open_run
     from bertscore_udf.scorer import Scorer
 
@@ -29,8 +29,8 @@ _HOMES = {
     "Scorer": "scorer",
     "check": "commands.check",
     "open_run": "runs",
-    "run": "job",
-    "score_pairs": "dataframe",
+    "run": "job.run",
+    "score_pairs": "job.score_pairs",
 }
 
 

@@ -30,7 +30,7 @@ def log_run(run: "Run", experiment: str) -> str:
         run: A run from `run` or `open_run`.
         experiment: The experiment's name. It is created if need be.
     """
-    from bertscore_udf.aggregates.measures import slice_mean
+    from bertscore_udf.analysis.measures import slice_mean
 
     mlflow = require_mlflow()
     client, record = mlflow.MlflowClient(), run.record
@@ -129,7 +129,7 @@ def bertscore_metric(measure: str = "f1", **options: Any) -> Any:
 
 def _answer_in(outputs: Any) -> Any:
     """A trace's outputs are the whole response: a chat completion, a message or the like."""
-    from bertscore_udf.inputs.logs.unwrapping import unwrap
+    from bertscore_udf.rows.logs.unwrapping import unwrap
 
     body = outputs.model_dump(mode="json") if hasattr(outputs, "model_dump") else outputs
     if not isinstance(body, (dict, list)):

@@ -6,10 +6,10 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from bertscore_udf.aggregates.measures import MEASURED
-from bertscore_udf.aggregates.only import value_of
-from bertscore_udf.aggregates.slicing import question_of_row
-from bertscore_udf.aggregates.weights import was_drawn
+from bertscore_udf.analysis.measures import MEASURED
+from bertscore_udf.analysis.only import value_of
+from bertscore_udf.analysis.slicing import question_of_row
+from bertscore_udf.analysis.weights import was_drawn
 from bertscore_udf.metric.statuses import OK, UNMATCHED
 from bertscore_udf.spark.caching import together
 

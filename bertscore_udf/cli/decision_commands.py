@@ -45,8 +45,8 @@ def gate(
     **flags: Any,
 ) -> None:
     """Exit with 3 if scores, failure rates or volume got worse. The verdict is stored."""
+    from bertscore_udf.report.alerts.errors import ErrorAlerts
     from bertscore_udf.runs import open_run
-    from bertscore_udf.runs.error_alerts import ErrorAlerts
 
     config = options.config(config_file, {})
     urls, rules = notify or config.notify, config.gate.model_dump() if config.gate else {}
@@ -80,9 +80,9 @@ def accept(run_id: str, output: str, only: str | None) -> None:
 @options.settings(["min_effect"], GateRules)
 def trend(run_id: str | None, output: str, series: str | None, as_json: bool, **flags: Any) -> None:
     """Show a series' slices over time, and find a slow slide."""
-    from bertscore_udf.record import COMPLETE
-    from bertscore_udf.runs.run import Run, open_tables
-    from bertscore_udf.tables.runs import Runs
+    from bertscore_udf.runs import Run, open_tables
+    from bertscore_udf.store.record import COMPLETE
+    from bertscore_udf.store.runs import Runs
 
     tables = open_tables(output)
     runs = [Runs(tables).complete(run_id)] if run_id else Runs(tables).all()

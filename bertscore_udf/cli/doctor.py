@@ -22,7 +22,7 @@ _LONGEST_CELL = 1_000
 def doctor(config_file: str | None, wait: int, as_json: bool, **flags: Any) -> None:
     """Try what a night needs, on the executors too. Takes the config and the flags of `run`."""
     config = options.config(config_file, flags)
-    from bertscore_udf.commands.doctor import diagnose
+    from bertscore_udf.job.doctor import diagnose
     from bertscore_udf.spark.executors import FAULT
 
     checks = list(diagnose(config, wait))

@@ -26,10 +26,10 @@ def run(config_file: str | None, as_json: bool, **flags: Any) -> None:
     """Score an input and write the tables. Each flag is a config key too; flags win."""
     config = options.config(config_file, flags)
     config.require_a_source()
-    from bertscore_udf import job
+    from bertscore_udf.job.run import run as run_job
 
     with row_progress() as progress:
-        result = job.run(config, progress=progress)
+        result = run_job(config, progress=progress)
     slices = run_screens.stored_slices(result)
     if not as_json:
         run_screens.show_run(
@@ -63,7 +63,7 @@ def run(config_file: str | None, as_json: bool, **flags: Any) -> None:
 @click.option("--rows", default=5, type=click.IntRange(0, 10_000), help="How many rows to show.")
 def preview(config_file: str | None, rows: int, as_json: bool, **flags: Any) -> None:
     """Show what would be read and scored, and about what it would cost, without the encoder."""
-    from bertscore_udf.commands.preview import preview
+    from bertscore_udf.job.preview import preview
 
     config = options.config(config_file, flags)
     inputs, judged = config.section(InputSettings), config.judge_rows if config.judge else 0
@@ -91,7 +91,7 @@ def score(
     **flags: Any,
 ) -> None:
     """Score two text files, a line a text, with bert-score's defaults. Needs no Spark or Java."""
-    from bertscore_udf.inputs.files.lines import read_lines
+    from bertscore_udf.rows.files.lines import read_lines
 
     lines = {path: read_lines(path, encoding) for path in (candidates, *reference_files)}
     if len({len(own) for own in lines.values()}) > 1:
@@ -122,7 +122,7 @@ def score(
 @options.settings([*options.READING, "output", *options.ENCODER])
 def idf(config_file: str | None, as_json: bool, **flags: Any) -> None:
     """Count an IDF table over references (pass 1 alone), for `run --idf-from`."""
-    from bertscore_udf.commands import standalone
+    from bertscore_udf.job import standalone
 
     stored = standalone.store_idf(options.config(config_file, flags))
     if as_json:
@@ -136,7 +136,7 @@ def idf(config_file: str | None, as_json: bool, **flags: Any) -> None:
 @options.settings([*options.READING, "output", *options.ENCODER, "device"])
 def baseline(config_file: str | None, as_json: bool, **flags: Any) -> None:
     """Measure what unrelated references of your own domain score, for `run --baseline`."""
-    from bertscore_udf.commands import standalone
+    from bertscore_udf.job import standalone
 
     stored = standalone.store_baselines(options.config(config_file, flags))
     if as_json:

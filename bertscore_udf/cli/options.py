@@ -9,7 +9,7 @@ import click
 
 from bertscore_udf.cli.console import cli_logging
 from bertscore_udf.config import Config, InputSettings, Settings, load_config
-from bertscore_udf.storage import fetch_config
+from bertscore_udf.store.files import fetch_config
 
 Decorator = Callable[[Callable[..., Any]], Any]
 

@@ -16,7 +16,7 @@ from bertscore_udf.report.text import (
 from bertscore_udf.stats.views import LANGUAGES_DIFFER
 
 if TYPE_CHECKING:
-    from bertscore_udf.commands.preview import Preview
+    from bertscore_udf.job.preview import Preview
     from bertscore_udf.runs import Run
 
 _MEANS = ("f1_mean", "f1_median", "f1_p05", "precision_mean", "recall_mean")

@@ -10,7 +10,7 @@ from bertscore_udf.cli.console import show_json
 from bertscore_udf.report.screens.console import show, show_table
 
 if TYPE_CHECKING:
-    from bertscore_udf.tables.runs import Runs
+    from bertscore_udf.store.runs import Runs
 
 
 class _ListsByDefault(click.Group):
@@ -59,8 +59,8 @@ def show_(run_id: str, output: str, as_json: bool) -> None:
 @options.output
 def delete(run_id: str, output: str) -> None:
     """Delete a run's pairs, scores, slices and record. An open failure stays open."""
-    from bertscore_udf.runs.run import open_tables
-    from bertscore_udf.runs.series import delete_run
+    from bertscore_udf.gate.stored_series import delete_run
+    from bertscore_udf.runs import open_tables
 
     delete_run(open_tables(output), run_id)
     show(f"Deleted {run_id}.")
@@ -78,7 +78,7 @@ def prune(output: str, older_than: int, as_json: bool) -> None:
 
 
 def _runs(output: str) -> "Runs":
-    from bertscore_udf.runs.run import open_tables
-    from bertscore_udf.tables.runs import Runs
+    from bertscore_udf.runs import open_tables
+    from bertscore_udf.store.runs import Runs
 
     return Runs(open_tables(output))

@@ -26,9 +26,6 @@ from bertscore_udf.encoder.model import LoadedModel
 from bertscore_udf.errors import InputError, RunError, warn
 from bertscore_udf.gate.night import OtherSide
 from bertscore_udf.gate.series import AcceptedNight, Night
-from bertscore_udf.inputs.in_memory import Pairs, TooLarge, read_pairs, require_small
-from bertscore_udf.inputs.languages import encoder_language
-from bertscore_udf.inputs.logs.grading_question import GRADING_QUESTION
 from bertscore_udf.locations import input_is_table, is_remote
 from bertscore_udf.metric.columns import MATCHES, SCORES
 from bertscore_udf.metric.corpus import ListCorpus
@@ -38,13 +35,16 @@ from bertscore_udf.metric.rows import Pair
 from bertscore_udf.metric.statuses import REFUSED, UNMATCHED, UNSCORED
 from bertscore_udf.report.check import Check, with_evidence, write_check
 from bertscore_udf.report.screens.progress import notebook_progress
+from bertscore_udf.rows.languages import encoder_language
+from bertscore_udf.rows.local_input import Pairs, TooLarge, read_pairs, require_small
+from bertscore_udf.rows.logs.grading_question import GRADING_QUESTION
 from bertscore_udf.scoring_task import ScoringTask
 from bertscore_udf.signals import enabled_signals
 from bertscore_udf.signals.base import Signal
 from bertscore_udf.signals.catalogue import measures_of
 from bertscore_udf.signals.correct import correct_of, grader_summary
 from bertscore_udf.stats.sums import RunSums
-from bertscore_udf.storage import require_writable
+from bertscore_udf.store.files import require_writable
 
 log = logging.getLogger(__name__)
 

@@ -11,11 +11,16 @@ from bertscore_udf.metric.baseline import common_baseline, languages_that_differ
 from bertscore_udf.metric.claims import CLAIM_FLAGS
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.statuses import EMPTY_CANDIDATE, OK, UNMATCHED
-from bertscore_udf.record import ScorerIdentity, comparable_column, measure_named, measures_with
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.stats.frames import sum_rows
 from bertscore_udf.stats.slices import WHOLE_RUN, Dimensions, Slice
 from bertscore_udf.stats.sums import RunSums
+from bertscore_udf.store.record import (
+    ScorerIdentity,
+    comparable_column,
+    measure_named,
+    measures_with,
+)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from bertscore_udf.config import GateRules
 from bertscore_udf.gate.findings import Finding
 from bertscore_udf.gate.floors import FLOORS
-from bertscore_udf.gate.judge import questions_for, run_tests
+from bertscore_udf.gate.regressions import questions_for, run_tests
 from bertscore_udf.gate.tests import tests_of
 from bertscore_udf.stats.sums import RunSums, Side, SliceSums
 from bertscore_udf.stats.terms import NO_ANSWER

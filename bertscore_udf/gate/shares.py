@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bertscore_udf.config import GateRules
 from bertscore_udf.gate.findings import Finding
-from bertscore_udf.gate.judge import Findings
+from bertscore_udf.gate.regressions import Findings
 from bertscore_udf.stats.significance import ALPHA, Estimate
 from bertscore_udf.stats.slices import WHOLE_RUN, Only, Slice
 

@@ -3,7 +3,7 @@
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from bertscore_udf.aggregates.slicing import slice_key
+from bertscore_udf.analysis.slicing import slice_key
 from bertscore_udf.metric.statuses import SCORED
 from bertscore_udf.stats.slices import WHOLE_RUN, Dimensions
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bertscore_udf.display import Displayed
-from bertscore_udf.stats.shares import Labelled, Mean, labels_to_halve
+from bertscore_udf.labels.inference import Labelled, Mean, labels_to_halve
 from bertscore_udf.stats.slices import WHOLE_RUN, Slice
 from bertscore_udf.stats.views import Interval
 

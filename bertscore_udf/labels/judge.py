@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from bertscore_udf.config import JudgeSettings
 from bertscore_udf.errors import InputError
-from bertscore_udf.inputs.logs.cleaning import clean_text
+from bertscore_udf.rows.logs.cleaning import clean_text
 
 INSTRUCTIONS = (
     "You grade an answer against trusted references. The user's message is a JSON object. Its "

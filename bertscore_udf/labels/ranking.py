@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from scipy.special import expit, logit
 
-from bertscore_udf.aggregates.measures import oriented
+from bertscore_udf.analysis.measures import oriented
 from bertscore_udf.config import CORRECT
 from bertscore_udf.metric.columns import MEASURES
 from bertscore_udf.signals.base import Measure

@@ -15,7 +15,7 @@ from bertscore_udf.report.content import TEXT_CHARACTERS
 from bertscore_udf.report.templating import render
 from bertscore_udf.report.text import one_line
 from bertscore_udf.stats.slices import WHOLE_RUN, Slice, label
-from bertscore_udf.storage import write_file
+from bertscore_udf.store.files import write_file
 
 _MOST_EXAMPLES = 200
 _LEAST_FALL = 0.05

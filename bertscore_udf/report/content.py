@@ -6,9 +6,9 @@ from typing import Any
 from bertscore_udf.causes.result import Why
 from bertscore_udf.gate.verdict import Verdict
 from bertscore_udf.labels.estimate import ShareEstimate
-from bertscore_udf.record import RunRecord
 from bertscore_udf.stats.slices import Slice
 from bertscore_udf.stats.views import Ranking, SliceView, Trend
+from bertscore_udf.store.record import RunRecord
 
 ROWS_TO_READ = {"regressed": 30, "flagged": 200, "worst": 30}
 TEXT_CHARACTERS = 1_200

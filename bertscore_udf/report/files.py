@@ -11,7 +11,7 @@ import pandas as pd
 from bertscore_udf import locations
 from bertscore_udf.errors import InputError
 from bertscore_udf.labels.sheet_text import csv_cell
-from bertscore_udf.storage import write_file
+from bertscore_udf.store.files import write_file
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

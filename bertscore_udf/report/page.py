@@ -9,10 +9,10 @@ from typing import Any
 from bertscore_udf.causes.result import name_of
 from bertscore_udf.config import OVERALL
 from bertscore_udf.metric.claims import CLAIM_FLAGS
+from bertscore_udf.metric.claims.findings import claim_findings
 from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 from bertscore_udf.report import charts
 from bertscore_udf.report.brief import brief_of, fallen_part, headline_of, told
-from bertscore_udf.report.claims import claim_findings
 from bertscore_udf.report.content import Content
 from bertscore_udf.report.findings import STEADY, WORSE, distinct_findings, states_of
 from bertscore_udf.report.marks import found_by_checks

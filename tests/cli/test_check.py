@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from bertscore_udf import InputError, RunError, check
 from bertscore_udf.config import InputSettings
-from bertscore_udf.inputs.in_memory import read_pairs
+from bertscore_udf.rows.local_input import read_pairs
 from tests.report.test_report import HOSTILE
 from tests.support import (
     LAYER,

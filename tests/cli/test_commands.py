@@ -22,7 +22,7 @@ from tests.support import (
 
 @pytest.mark.slow
 def test_the_driver_loads_no_torch():
-    code = "import sys, bertscore_udf.job, bertscore_udf.cli; print('torch' in sys.modules)"
+    code = "import sys, bertscore_udf.job.run, bertscore_udf.cli; print('torch' in sys.modules)"
     assert run_process(sys.executable, "-c", code) == "False\n"
 
 

@@ -6,9 +6,9 @@ from gate_simulation import series_verdicts
 from pyspark.sql import functions as F
 from simulated_nights import Traffic, sums_of
 
-from bertscore_udf.aggregates.slicing import by_slice
-from bertscore_udf.aggregates.sums import sum_nights
-from bertscore_udf.aggregates.weights import Weights
+from bertscore_udf.analysis.slicing import by_slice
+from bertscore_udf.analysis.sums import sum_nights
+from bertscore_udf.analysis.weights import Weights
 from tests.gate.nights import SCORES, failing, gate, lower, night, spoilt
 
 USUAL = night(range(1_000))

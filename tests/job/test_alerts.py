@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from bertscore_udf import open_run
-from bertscore_udf.runs import alerts
+from bertscore_udf.report.alerts import sending as alerts
 from tests.support import loopback_server, make_rows, read_table
 
 SECRET = "s3cr3t-t0ken"

@@ -3,8 +3,8 @@ from deltalake import DeltaTable
 from pyspark.sql import functions as F
 
 from bertscore_udf import open_run
-from bertscore_udf.tables.delta import MOST_SMALL_FILES, Tables
-from bertscore_udf.tables.schemas import SLICES
+from bertscore_udf.store.delta import MOST_SMALL_FILES, Tables
+from bertscore_udf.store.schemas import SLICES
 from tests.support import make_rows, read_table
 
 MANY = MOST_SMALL_FILES + 1

@@ -7,7 +7,7 @@ import pytest
 from bertscore_udf import InputError
 from bertscore_udf.redaction import sql_without_credentials, without_credentials
 from bertscore_udf.spark.file_systems import input_path, spark_path
-from bertscore_udf.storage import fetch_config, require_writable, write_file
+from bertscore_udf.store.files import fetch_config, require_writable, write_file
 from tests.support import LAYER, make_rows, write_jsonl
 
 
@@ -92,7 +92,8 @@ def test_an_alert_names_the_remote_report_and_a_querys_password_is_stored_nowher
 ):
     sent = []
     monkeypatch.setattr(
-        "bertscore_udf.runs.alerts.send", lambda _, alert_for: sent.extend(alert_for("").lines)
+        "bertscore_udf.report.alerts.sending.send",
+        lambda _, alert_for: sent.extend(alert_for("").lines),
     )
     spark.createDataFrame(make_rows(40)).createOrReplaceTempView("answers")
     query = "select *, 'jdbc:postgresql://db/logs?password=hunter2' as source from answers"

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from bertscore_udf import open_run
+from bertscore_udf.job import scoring
 from bertscore_udf.scoring_task import ScoringTask
 from bertscore_udf.spark.udf import ScoringUdf
-from bertscore_udf.stages import scoring
-from bertscore_udf.tables.delta import Tables
-from bertscore_udf.tables.runs import Runs
+from bertscore_udf.store.delta import Tables
+from bertscore_udf.store.runs import Runs
 from tests.support import read_table
 
 OPEN, PAID, LATE = "Is the shop open?", "Was the invoice paid?", "Is the parcel late?"
@@ -85,7 +85,7 @@ def test_a_resumed_run_reads_its_questions_again_and_warns_of_an_edited_one(job,
     def rows(*questions):
         return [row | {"id": at} for at, row in enumerate(answers_to(*questions))]
 
-    killed = mock.patch("bertscore_udf.job.score_parts", side_effect=KeyboardInterrupt)
+    killed = mock.patch("bertscore_udf.job.run.score_parts", side_effect=KeyboardInterrupt)
     with killed, pytest.raises(KeyboardInterrupt):
         job(rows(OPEN, PAID), idf=False)
     resumed = job(rows(OPEN, LATE), idf=False)

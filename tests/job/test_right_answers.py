@@ -6,7 +6,7 @@ import pytest
 
 from bertscore_udf import InputError
 from bertscore_udf.config import InputSettings
-from bertscore_udf.stages.reading import read_input
+from bertscore_udf.job.reading import read_input
 from tests.support import WORDS, make_rows, read_table, write_jsonl
 
 NAMES = [f"{a} {b}" for a in WORDS[4:16] for b in WORDS[24:34]]

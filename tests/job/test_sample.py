@@ -4,8 +4,8 @@ from pyspark.sql import functions as F
 
 from bertscore_udf import InputError, ScoreWarning, open_run, run
 from bertscore_udf.config import InputSettings, load_config
+from bertscore_udf.job.reading import read_input
 from bertscore_udf.spark.balance import Balancer
-from bertscore_udf.stages.reading import read_input
 from tests.support import LAYER, make_rows, read_table, texts, write_jsonl
 
 pytestmark = pytest.mark.ci
@@ -106,7 +106,7 @@ def test_nights_with_other_ids_overlap_and_a_useless_sample_is_named(spark, tmp_
 def test_a_busy_question_is_sampled_row_by_row_and_spread_over_the_tasks(
     spark, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("bertscore_udf.stages.sampling._BUSY", 100)
+    monkeypatch.setattr("bertscore_udf.job.sampling._BUSY", 100)
     monkeypatch.setattr("bertscore_udf.spark.balance._BUSY_PAIR", 100)
     rows = make_rows(20) + [make_rows(1)[0] | {"id": f"x{at}"} for at in range(5_980)]
     settings = InputSettings(input=write_jsonl(tmp_path / "rows.jsonl", rows), sample=600)

@@ -8,8 +8,8 @@ import pytest
 
 from bertscore_udf import InputError, RunError, ScoreWarning, open_run
 from bertscore_udf.report.files import write_text
-from bertscore_udf.tables import delta, schemas
-from bertscore_udf.tables.delta import Tables
+from bertscore_udf.store import delta, schemas
+from bertscore_udf.store.delta import Tables
 from tests.support import make_rows, read_table
 
 ROWS = make_rows(30)

@@ -7,8 +7,8 @@ from contextlib import suppress
 import pytest
 
 from bertscore_udf import RunError, open_run
-from bertscore_udf.runs.series import Series
-from bertscore_udf.tables.locks import Locks
+from bertscore_udf.gate.stored_series import Series
+from bertscore_udf.store.locks import Locks
 from tests.support import LAYER, make_rows, read_table, write_jsonl
 
 
@@ -85,8 +85,8 @@ def test_a_hub_commit_that_changes_no_model_file_keeps_the_series(job, tiny, tmp
     from huggingface_hub import constants
 
     from bertscore_udf.config import ScorerOptions
-    from bertscore_udf.stages.run_identity import RunIdentity
-    from bertscore_udf.stages.scorer_choice import choose_scorer
+    from bertscore_udf.job.run_identity import RunIdentity
+    from bertscore_udf.job.scorer_choice import choose_scorer
 
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)

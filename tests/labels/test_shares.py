@@ -6,7 +6,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from bertscore_udf.config import GateRules
 from bertscore_udf.gate.shares import ShareChange, ShareChanges, falls_of_share, share_still_open
-from bertscore_udf.stats.shares import Labelled, Population, change, labels_to_halve
+from bertscore_udf.labels.inference import Labelled, Population, change, labels_to_halve
 from bertscore_udf.stats.significance import Estimate
 from bertscore_udf.stats.slices import WHOLE_RUN, Only, Slice
 

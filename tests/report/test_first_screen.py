@@ -6,7 +6,7 @@ import re
 import pytest
 
 from bertscore_udf import InputError
-from bertscore_udf.report.claims import claim_findings
+from bertscore_udf.metric.claims.findings import claim_findings
 from tests.report.test_report import opened
 from tests.support import make_rows, read_table
 

@@ -6,7 +6,7 @@ import pytest
 from markupsafe import escape
 
 from bertscore_udf import check, score_pairs
-from bertscore_udf.aggregates.selection import is_flagged
+from bertscore_udf.analysis.selection import is_flagged
 from bertscore_udf.errors import ScoreWarning
 from bertscore_udf.report.cells import render_text
 from bertscore_udf.report.templating import render

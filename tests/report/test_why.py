@@ -8,8 +8,8 @@ from openpyxl import load_workbook
 
 from bertscore_udf import InputError, run
 from bertscore_udf.causes import sample
-from bertscore_udf.inputs.files.workbook import _text
 from bertscore_udf.report.files import write_sheet
+from bertscore_udf.rows.files.workbook import _text
 from tests.support import LAYER, make_rows, read_table, write_jsonl
 
 pytestmark = pytest.mark.ci

@@ -6,9 +6,9 @@ import pytest
 
 from bertscore_udf import InputError, ScoreWarning
 from bertscore_udf.config import InputSettings, load_config
+from bertscore_udf.job.reading import read_input
 from bertscore_udf.signals.base import Answer, BadResult, Batch
 from bertscore_udf.signals.functions import OwnFunction
-from bertscore_udf.stages.reading import read_input
 from tests.support import make_rows, read_table, write_jsonl
 
 JUDGES = """

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 from pyspark.sql import functions as F
 
-from bertscore_udf import InputError, Scorer, dataframe, score_pairs
+from bertscore_udf import InputError, Scorer, score_pairs
+from bertscore_udf.job import score_pairs as dataframe
 from bertscore_udf.spark.balance import Balancer
 from bertscore_udf.spark.placement import place
 from bertscore_udf.spark.udf import ScoringUdf

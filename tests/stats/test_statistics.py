@@ -8,10 +8,10 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.stats.multitest import multipletests
 
 from bertscore_udf import InputError
-from bertscore_udf.aggregates.slicing import by_slice
-from bertscore_udf.aggregates.sums import sum_nights
-from bertscore_udf.aggregates.views import slice_views
-from bertscore_udf.aggregates.weights import Weights
+from bertscore_udf.analysis.slicing import by_slice
+from bertscore_udf.analysis.sums import sum_nights
+from bertscore_udf.analysis.views import slice_views
+from bertscore_udf.analysis.weights import Weights
 from bertscore_udf.gate.night import OtherSide
 from bertscore_udf.labels import calibration
 from bertscore_udf.labels.matching import label_rows

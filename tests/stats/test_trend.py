@@ -6,8 +6,8 @@ import pytest
 from pyspark.sql import functions as F
 from scipy.stats import linregress
 
-from bertscore_udf.aggregates.trend import find_trend
-from bertscore_udf.record import RunRecord
+from bertscore_udf.analysis.trend import find_trend
+from bertscore_udf.store.record import RunRecord
 
 
 def test_a_slow_slide_is_found_and_a_change_of_scorer_is_not_one(spark):

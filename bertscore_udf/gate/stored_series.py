@@ -1,0 +1,212 @@
+"""A series in the tables: reads its history for the gate, and stores what the gate adds."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from bertscore_udf.analysis.stored_run import StoredRun
+from bertscore_udf.config import ACCEPTED, GateRules
+from bertscore_udf.errors import Conflict, InputError, NotComparable, cause_of, listing, warn
+from bertscore_udf.gate.night import OtherSide, gate_night
+from bertscore_udf.gate.series import Acceptance, AcceptedNight, Event, History, Unjudged
+from bertscore_udf.gate.verdict import INCONCLUSIVE, PASS, Verdict
+from bertscore_udf.gate.verdict_rows import (
+    EVENTS,
+    FIRST_FORMAT_WITH_EVENTS,
+    upgraded,
+    verdict_columns,
+)
+from bertscore_udf.labels.stored_labels import share_changes
+from bertscore_udf.stats.slices import Only
+from bertscore_udf.store.delta import Tables
+from bertscore_udf.store.record import FORMAT_VERSION, RunRecord, now
+from bertscore_udf.store.runs import Runs
+from bertscore_udf.store.schemas import VERDICTS
+from bertscore_udf.store.verdicts import VerdictRow, load_verdicts
+
+_CATCH_UP_NIGHTS = 5  # that were never gated, and are judged before tonight
+_ATTEMPTS = 4
+T = TypeVar("T")
+
+
+class Series:
+    """As it was when this was made. Nothing is written before `save`."""
+
+    def __init__(self, tables: Tables, name: str) -> None:
+        self.tables, self.name = tables, name
+        self.records = {each.run_id: each for each in Runs(tables).series(name)}
+        self._stored = load_verdicts(tables, name)
+        places = {k: (r.date, r.started_at or r.created_at, k) for k, r in self._stored.items()}
+        places |= {k: (r.date, r.started_at, k) for k, r in self.records.items()}
+        order = sorted(places, key=places.__getitem__)
+        rows = (
+            self._stored[k].changed(started_at=places[k][1]) for k in order if k in self._stored
+        )
+        self.rows = {row.run_id: row for row in upgraded(rows)}
+        self._read = dict(self.rows)
+        self.history = History(
+            {k: EVENTS.validate_json(self.rows[k].events) if k in self.rows else () for k in order},
+            {k: record.editions for k, record in self.records.items()},
+        )
+
+    def row(self, record: RunRecord) -> VerdictRow | None:
+        """Its verdict, unless its rows have changed since."""
+        row = self.rows.get(record.run_id)
+        return row if row and row.generation == record.edition else None
+
+    def other_side(self, run: StoredRun, against: str) -> list[AcceptedNight]:
+        if against != ACCEPTED:
+            return run.other(against)
+        self._catch_up(run, run.rules)
+        state = self.history.state(run.record.run_id, inclusive=False)
+        return self.history.baseline(state, run.night)[0]
+
+    def labelled_side(self, run: StoredRun, against: str | None) -> list[AcceptedNight]:
+        """Labels are rarer than nights, so any accepted night may be the last that has some."""
+        if against not in (None, ACCEPTED):
+            return run.other(str(against))
+        whole = run.sibling(run.record) if run.only else run
+        self._catch_up(whole, run.rules)
+        state = self.history.state(run.record.run_id, inclusive=False)
+        return self.history.accepted(state, run.night)
+
+    def judge(self, run: StoredRun, rules: GateRules) -> Verdict:
+        for name in rules.watch:
+            run.record.measure(name)  # a mistyped name says nothing of the night
+        if rules.is_of_the_series:
+            self._catch_up(run, rules)
+            return self._judge(run, rules)
+        nights = run.other(rules.against)
+        other = OtherSide(run.sums, nights, shares=share_changes(run, nights))
+        verdict = other.verdict(rules, other.findings(rules))
+        if not self.history.events[run.record.run_id]:  # for those who read the table
+            self._write(run.record, rules=json.dumps(rules.given()), **verdict_columns(verdict))
+        return verdict
+
+    def accept(self, run: StoredRun, only: Only | None) -> None:
+        record, row = run.record, self.row(run.record)
+        if only is None:
+            if Acceptance(run.night) in self.history.events[record.run_id]:
+                return warn(f'A person has accepted "{record.run_id}" already.')
+            words = {} if row else {"verdict": PASS, "reason": "A person accepted this run."}
+            event = Acceptance(run.night)
+            return self._write(record, event, accepted_at=now(), failing_since=None, **words)
+        rules = GateRules.checked(json.loads(row.rules)) if row else run.rules
+        rules = rules if rules.is_of_the_series else rules.model_copy(update={"against": ACCEPTED})
+        verdict = self.judge(run, rules)
+        failures = (*verdict.regressions, *verdict.still_open)
+        failing = dict.fromkeys(part for each in failures for part in each.slice.parts)
+        if only not in failing or not record.can_slice_by([only.column]):
+            names = [f"{c}={v or ''}" for c, v in failing if record.can_slice_by([c])]
+            raise InputError(
+                f'In "{record.run_id}", {only} is not a failing slice, so nothing was accepted. '
+                + (f"These are: {listing(names)}." if names else "None of its slices is.")
+            )
+        self._write(record, Acceptance(run.night, only))
+        self._judge(run, rules)  # what the team's rows did to other slices is over too
+
+    def save(self, with_old_rows: bool = False) -> None:
+        """One commit, which fails if another writer has changed the series since it was read."""
+        changed = {k for k, row in self.rows.items() if row != self._read.get(k)}
+        if changed or with_old_rows:
+            changed |= {
+                k
+                for k, row in self._stored.items()
+                if row.format_version < FIRST_FORMAT_WITH_EVENTS
+            }
+        if changed:
+            Runs(self.tables).prepare_to_write()
+            rows = [self.rows[k].model_dump(mode="json") for k in changed]
+            read = sum(row.revision for row in self._stored.values())
+            self.tables.replace_rows(VERDICTS, rows, read, series=self.name)
+
+    def _judge(self, run: StoredRun, rules: GateRules) -> Verdict:
+        record = run.record
+        if self.records[record.run_id].edition != record.edition:
+            raise Conflict(f'"{record.run_id}" has changed meanwhile. Run the command again.')
+        try:
+            verdict, event = gate_night(
+                self.history, run.night, record.date, rules, run.sums, partial(share_changes, run)
+            )
+        except NotComparable as error:
+            failures = self.history.state(record.run_id).failures
+            reason = f"{error} If the change is meant, accept this run."
+            reason += f" Still open since {failures[0].since}: {failures[0]}." if failures else ""
+            if self.history.after(Unjudged(run.night)) != self.history:
+                since = failures[0].since if failures else None
+                words = {"verdict": INCONCLUSIVE, "reason": reason, "failing_since": since}
+                self._write(record, Unjudged(run.night), **words)
+            raise NotComparable(reason) from None
+        if event:
+            self._write(record, event, rules=json.dumps(rules.given()), **verdict_columns(verdict))
+        return verdict
+
+    def _catch_up(self, tonight: StoredRun, rules: GateRules) -> None:
+        """Judges the last earlier nights that have no verdict, and all whose rows have changed."""
+        tonight.known |= self.records
+        ids = list(self.records)
+        earlier = [self.records[k] for k in ids[: ids.index(tonight.record.run_id)]]
+        # A run that was made to be held against one other run is no night of the series.
+        nights = [r for r in earlier if (r.config.gate or GateRules()).is_of_the_series]
+        for record in earlier:
+            events, run = self.history.events[record.run_id], tonight.sibling(record)
+            is_due = events or record in nights[-_CATCH_UP_NIGHTS:]
+            if is_due and not any(each.night == run.night for each in events):
+                recent = self.history.baseline(self.history.state(record.run_id), run.night)[0]
+                watch = [name for name in rules.watch if run.can_watch(recent, name)]
+                own = {**rules.given(), "against": ACCEPTED, "floors": (), "watch": watch}
+                with suppress(NotComparable):
+                    self._judge(run, GateRules.checked(own))
+
+    def _write(self, record: RunRecord, event: Event | None = None, **columns: Any) -> None:
+        run_id, before = record.run_id, self.row(record)
+        self.history = self.history.after(event) if event else self.history
+        accepted = {each.night.generation for each in self.history.state(run_id).accepted}
+        columns |= {
+            "events": EVENTS.dump_json(list(self.history.events[run_id])).decode(),
+            "is_yardstick": record.edition in accepted,
+        }
+        if before is None:
+            own = record.model_dump(include={"run_id", "series", "date", "started_at"})
+            own["generation"] = record.edition
+            told = {"notified", "notified_of", "told", "notified_at"}
+            own |= self.rows[run_id].model_dump(include=told) if run_id in self.rows else {}
+            self.rows[run_id] = VerdictRow(
+                **own, **columns, created_at=now(), format_version=FORMAT_VERSION
+            )
+        elif any(getattr(before, k) != value for k, value in columns.items() if k != "findings"):
+            self.rows[run_id] = before.changed(**columns, created_at=now())
+
+
+def changing(run: StoredRun, change: Callable[[Series], T]) -> T:
+    """Makes a change that holds in any order: again, if another writer came first.
+
+    It is stored also if it raises. A reader who may not write still gets its result.
+    """
+    for attempt in range(1, _ATTEMPTS + 1):
+        series, refusal = Series(run.tables, run.record.series), None
+        try:
+            result = change(series)
+        except NotComparable as error:
+            refusal = error
+        try:
+            series.save()
+        except Conflict:
+            if attempt < _ATTEMPTS:
+                continue
+            raise
+        except Exception as error:  # each file system refuses in its own way
+            warn(f"The verdict was not stored, so it will be judged again: {cause_of(error)}")
+        break
+    if refusal:
+        raise refusal
+    return result
+
+
+def delete_run(tables: Tables, run_id: str) -> None:
+    runs = Runs(tables)
+    # A row of format 2 takes its place in the series from its run.
+    Series(tables, runs.get(run_id).series).save(with_old_rows=True)
+    runs.delete(run_id)

@@ -1,0 +1,177 @@
+"""The commit protocol: rows are written under a generation, and one commit makes that the run.
+
+A complete run that is overwritten or updated stays as it is meanwhile: its row of `runs` only notes
+the replacement, whose rows lie beside its own. An update writes only its own rows. Once it is
+complete they are merged into the run's generation.
+"""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from bertscore_udf.errors import InputError, cause_of, warn
+from bertscore_udf.job.late_rows import count_late_rows, require_clear_update, require_every_row
+from bertscore_udf.job.run_identity import changed_settings
+from bertscore_udf.spark.file_systems import translate_errors
+from bertscore_udf.store.delta import Tables
+from bertscore_udf.store.record import COMPLETE, DELETING, FAILED, RunRecord
+from bertscore_udf.store.runs import Runs
+from bertscore_udf.store.schemas import PAIRS, SCORES, Table
+
+log = logging.getLogger(__name__)
+
+
+class RunWriter:
+    """The one process that writes a run. Stages note what they learn, and `save` commits it."""
+
+    def __init__(self, tables: Tables, record: RunRecord, stored: RunRecord | None) -> None:
+        self.tables, self.runs, self.record = tables, Runs(tables), record
+        self.is_new_run = stored is None
+        self.replaced = stored if stored and stored.state == COMPLETE else None
+        self.updated = self.replaced if record.config.update else None
+        unfinished = self.replaced.pending if self.replaced else stored
+        # Then no table holds rows of this generation.
+        self.is_first_try = unfinished is None or unfinished.generation != record.generation
+
+    @property
+    def whole(self) -> RunRecord:
+        """The run as it will be read: an update's rows together with those that stay."""
+        if self.updated is None:
+            return self.record
+        own = {"generation": self.updated.generation, "last_update": self.record.generation}
+        return self.record.changed(**own, is_merging=True)
+
+    @property
+    def writes_first(self) -> bool:
+        """Without a lock, a process that has taken the run over may have written the same part."""
+        return self.is_first_try and self.tables.locks.is_effective()
+
+    def note(self, **fields: Any) -> None:
+        self.record = self.record.changed(**fields)
+
+    def save(self, **fields: Any) -> None:
+        record = self.record.changed(**fields)
+        row = record
+        if self.replaced and record.state != COMPLETE:
+            row = self.replaced.changed(replacement=record.model_dump_json())
+        saved = self.runs.save(row.changed(revision=record.revision))
+        self.record = record.changed(revision=saved.revision)
+
+    def read(self, table: Table) -> DataFrame:
+        return self.runs.rows(table, self.record)
+
+    def write(self, table: Table, frame: DataFrame, slow: bool = False, **part: int) -> None:
+        self.runs.require_owner(self.record)
+        keys: dict[str, str | int] = {"run_id": self.record.run_id, **part}
+        # Whole partitions are replaced faster, which is safe only if no other generation is there.
+        if self.replaced or not self.tables.locks.is_effective():
+            keys["generation"] = self.record.generation
+        own = frame.withColumn("generation", F.lit(self.record.generation))
+        self.tables.replace(table, own, slow, self.writes_first, **keys)
+
+    @contextmanager
+    def stage(self, name: str, what: str) -> Iterator[None]:
+        log.debug("%s: started", name)
+        start = time.perf_counter()
+        yield
+        seconds = time.perf_counter() - start
+        self.note(timings={**self.record.timings, name: seconds})
+        log.info("%s: %s in %.1f s", name, what, seconds)
+
+
+@contextmanager
+def write_run(tables: Tables, record: RunRecord, pairs: DataFrame) -> Iterator[RunWriter]:
+    """Starts or resumes the run. If there is nothing to do, the writer's record is complete."""
+    runs = Runs(tables)
+    unwritable = f"The output {tables.home} cannot be written"
+    with translate_errors(unwritable):
+        runs.prepare_to_write()
+    with tables.locks.run(record.run_id):
+        stored = runs.find(record.run_id)
+        if stored and stored.is_merging and stored.state == COMPLETE:
+            stored = runs.merge_update(stored)
+        writer = RunWriter(tables, _record_to_write(runs, stored, record, pairs), stored)
+        if writer.record.state == COMPLETE:
+            log.info('The run "%s" is complete already: nothing is scored', record.run_id)
+        else:
+            with translate_errors(unwritable):
+                writer.save(revision=stored.revision if stored else 0)
+        try:
+            yield writer
+        except Exception as error:
+            if writer.record.state != COMPLETE:
+                with suppress(Exception):  # Spark may be gone, or the run another's by now
+                    writer.save(state=FAILED, error=cause_of(error))
+            raise
+
+
+def _record_to_write(
+    runs: Runs, stored: RunRecord | None, record: RunRecord, pairs: DataFrame
+) -> RunRecord:
+    if stored is None or stored.state == DELETING:
+        return record
+    overwrite, update = record.config.overwrite, record.config.update
+    if not overwrite and (changed := changed_settings(stored, record)):
+        raise _exists(stored, f"other settings: {', '.join(changed)}")
+    if stored.state == COMPLETE and not overwrite:
+        if record.input_fingerprint == stored.input_fingerprint:
+            return stored
+        if update and (stored.is_sample or record.is_sample):
+            raise InputError(
+                f'"{stored.run_id}" is a sample, and late rows would change every weight. '
+                "Pass --overwrite in place of --update."
+            )
+        if update and (new := {*record.config.slice_columns} - {*stored.config.slice_columns}):
+            require_every_row(pairs, runs.rows(SCORES, stored), min(new))
+        elif update:
+            require_clear_update(pairs, runs.rows(SCORES, stored), record.config.duplicates)
+        else:
+            more = (
+                f", of {record.rows - stored.rows:,} rows more" if record.rows > stored.rows else ""
+            )
+            raise _exists(
+                stored, f"other input{more}", "--update to score late or changed rows into it, "
+            )
+    unfinished = stored.pending if stored.state == COMPLETE else stored
+    is_same_command = unfinished and not changed_settings(unfinished, record)
+    if not (unfinished and is_same_command) or (
+        stored.state == COMPLETE and unfinished.config.update != update
+    ):
+        return record
+    if record.input_fingerprint == unfinished.input_fingerprint:
+        return record.changed(
+            **unfinished.model_dump(include={"generation", "parts", "question_kind"})
+        )
+    earlier_pairs = runs.rows(PAIRS, unfinished)
+    if (update and stored.state == COMPLETE) or earlier_pairs.isEmpty():
+        return record
+    if late := count_late_rows(earlier_pairs, pairs):
+        warn(
+            f"Rows that came late: {late:,}. The run is finished from the {unfinished.rows:,} "
+            "that it had stored. To add the others, run the command again with --update."
+        )
+        read_then = (
+            "generation",
+            "parts",
+            "rows",
+            "input_fingerprint",
+            "counts",
+            "malformed",
+            "question_kind",
+        )
+        return record.changed(**{name: getattr(unfinished, name) for name in read_then})
+    if overwrite:
+        return record
+    raise _exists(stored, "other input")
+
+
+def _exists(stored: RunRecord, other: str, first_choice: str = "") -> InputError:
+    return InputError(
+        f'The run "{stored.run_id}" exists already, with {other}. '
+        f"Pass {first_choice}another --run-id, or --overwrite to replace it."
+    )

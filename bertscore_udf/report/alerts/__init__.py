@@ -1,0 +1,1 @@
+"""Alerts for verdicts and errors."""

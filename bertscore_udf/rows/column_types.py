@@ -1,0 +1,45 @@
+"""Types for the columns that --where names, since a text file states none. Every row has a say."""
+
+import re
+from typing import Any
+
+from bertscore_udf.rows.paths import ABSENT, Number
+
+# None while nothing is known; a SQL type; a list of one for an array; a dict for a struct.
+Type = Any
+
+NUMERIC = "decimal(38,12)"  # exact for a 64-bit id, too
+LOOKS = {
+    NUMERIC: r"^\s*-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?\s*$",  # not 007
+    "boolean": "(?i)^(true|false)$",
+}
+_LARGEST = 1e25
+_MOST_FIELDS = 500
+_DEEPEST = 20
+
+
+def type_of(value: Any, by_looks: bool, depth: int = 0) -> Type:
+    """In JSON a quoted number is text. A cell has no such mark, so its looks decide."""
+    if value is None or value is ABSENT or value in ("", {}):
+        return None
+    if isinstance(value, list) and depth < _DEEPEST:
+        items = None
+        for item in value:
+            items = merged(items, type_of(item, False, depth + 1))
+        return [items]
+    if isinstance(value, dict) and depth < _DEEPEST:
+        return {key: type_of(own, False, depth + 1) for key, own in value.items()}
+    if isinstance(value, Number) or (by_looks and re.match(LOOKS[NUMERIC], value)):
+        return NUMERIC if abs(float(value)) < _LARGEST else "string"
+    is_boolean = isinstance(value, bool) or (by_looks and re.match(LOOKS["boolean"], value))
+    return "boolean" if is_boolean else "string"
+
+
+def merged(one: Type, other: Type) -> Type:
+    if one is None or other is None or one == other:
+        return other if one is None else one
+    if isinstance(one, list) and isinstance(other, list):
+        return [merged(one[0], other[0])]
+    if isinstance(one, dict) and isinstance(other, dict) and len(one) < _MOST_FIELDS:
+        return {key: merged(one.get(key), other.get(key)) for key in one | other}
+    return "string"

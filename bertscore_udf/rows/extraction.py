@@ -1,0 +1,166 @@
+"""From a file's records to the rows that go to Spark: only the wanted columns, as text."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+from bertscore_udf.encoder.texts import well_formed
+from bertscore_udf.errors import InputError
+from bertscore_udf.rows import conditions
+from bertscore_udf.rows.column_types import merged, type_of
+from bertscore_udf.rows.file_summaries import MOST_COLUMNS, FileSummary
+from bertscore_udf.rows.files.detection import Layout, open_records
+from bertscore_udf.rows.files.records import (
+    EPOCH,
+    HEADER,
+    NO_ROW,
+    Record,
+    column_names,
+    folder_values,
+)
+from bertscore_udf.rows.logs.pair import safe_to_keep
+from bertscore_udf.rows.names import fold
+from bertscore_udf.rows.paths import (
+    ABSENT,
+    Cell,
+    as_answer,
+    as_json,
+    as_text,
+    decoded,
+    follow,
+    is_nested,
+    lookup,
+    outline,
+)
+from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW, Request, Wanted
+
+SUMMARY = "summary"
+_ROWS_FOR_NAMES = 100
+
+
+@dataclass(frozen=True)
+class Extraction:
+    request: Request
+    layout: Layout | None = None  # known beforehand for a file that is read in splits
+
+    @cached_property
+    def where_columns(self) -> dict[str, str]:
+        names = conditions.column_names(self.request.sql)
+        return {f"where_{at}": name for at, name in enumerate(names)}
+
+    @cached_property
+    def schema(self) -> dict[str, str]:
+        wanted = {role: each.type for role, each in self.request.columns.items()}
+        return wanted | dict.fromkeys(
+            [*self.where_columns, PROBLEM, PROBLEM_FILE, RAW, SUMMARY], "string"
+        )
+
+    @cached_property
+    def _no_values(self) -> list[Any]:
+        return [[None] if each.kind == "texts" else None for each in self.request.columns.values()]
+
+    @cached_property
+    def _may_be_in(self) -> Callable[[tuple[Any, ...]], list[tuple[int, str, Wanted]]]:
+        """The columns that a row with these keys can have. Most are optional, and absent."""
+
+        def columns(keys: tuple[Any, ...]) -> list[tuple[int, str, Wanted]]:
+            starts = {fold(str(key).partition(".")[0]) for key in keys} | {""}
+            return [
+                (at, role, each)
+                for at, (role, each) in enumerate(self.request.columns.items())
+                if each.instead_of or fold(each.path.partition(".")[0]) in starts
+            ]
+
+        return lru_cache(maxsize=256)(columns)
+
+    def rows(self, chunks: Iterable[bytes], file: str, offset: int) -> Iterator[list[Any]]:
+        """The rows of a file or a split, and then one that holds only its summary."""
+        summary, folders = FileSummary(file), folder_values(file)
+        try:
+            encoding, records = open_records(chunks, file, self.request, self.layout, offset == 0)
+            if not (self.request.encoding or encoding.startswith("utf")):
+                summary.guessed_encoding = encoding
+            for record in records:
+                if record.place == HEADER:
+                    summary.has_header = True
+                    self._values(folders | record.values, folders, summary)
+                    continue
+                if record.place == NO_ROW:
+                    summary.other_spans += 1
+                    continue
+                summary.rows += 1
+                place = f"{record.place} after byte {offset}" if offset else record.place
+                yield self._row(record, folders, summary, f"{file}, {place}")
+        except InputError as error:
+            summary.refusal = well_formed(str(error))
+        yield [*[None] * (len(self.schema) - 1), json.dumps(vars(summary))]
+
+    def _row(
+        self, record: Record, folders: dict[str, Any], summary: FileSummary, place: str
+    ) -> list[Any]:
+        problem, raw = record.problem, record.raw
+        if problem is None:
+            try:
+                if values := self._values(folders | record.values, folders, summary):
+                    if record.epoch and "id" in self.request.columns:
+                        at = list(self.request.columns).index("id")
+                        values[at] = f"{values[at]}{EPOCH}{record.epoch}"
+                    return [*values, None, None, None, None]
+                problem = "it has an object or a list where a text belongs"
+                raw = raw or as_json(record.values)
+            except RecursionError:
+                problem = "it is nested too deeply"
+        blank = [None] * (len(self.schema) - 4)
+        shown = well_formed(safe_to_keep(raw).rstrip("\r\n"))
+        return [*blank, f"{place}: {problem}", summary.file, shown, None]
+
+    def _values(
+        self, row: dict[str, Any], folders: dict[str, Any], summary: FileSummary
+    ) -> list[Any] | None:
+        """None if a value is of the wrong kind. Notes in the summary what the row has."""
+        if summary.rows <= _ROWS_FOR_NAMES or not summary.columns:
+            summary.columns = list(dict.fromkeys(summary.columns + column_names(row)))[
+                :MOST_COLUMNS
+            ]
+            if summary.rows and not summary.sample:
+                summary.sample = well_formed(outline(row)[:2_000])
+        values = self._no_values.copy()
+        for at, role, wanted in self._may_be_in(tuple(row)):
+            if wanted.instead_of and lookup(row, wanted.instead_of) is not ABSENT:
+                values[at] = None
+            else:
+                values[at] = self._value(lookup(row, wanted.path), role, wanted, summary)
+        for name in self.where_columns.values():
+            if (value := follow(row, [name])) is not ABSENT:
+                by_looks = isinstance(value, str) and (
+                    summary.has_header or value is folders.get(name)
+                )
+                summary.types[name] = merged(summary.types.get(name), type_of(value, by_looks))
+            values.append(_text(value))
+        return None if ABSENT in values else values
+
+    def _value(self, value: Any, role: str, wanted: Wanted, summary: FileSummary) -> Any:
+        if value is ABSENT:
+            return [None] if wanted.kind == "texts" else None
+        if role not in summary.found:
+            summary.found.append(role)
+        if isinstance(value, Cell) and role in ("candidate", "references", "plural"):
+            value = value.shown
+        if wanted.kind == "answer":
+            return (text := as_answer(value)) and well_formed(text)
+        if wanted.kind == "json":
+            is_repr = isinstance(value, str) and value.startswith(("{'", "[{'"))
+            return _text(decoded(value) if is_repr else value)
+        items = value if wanted.kind == "texts" and isinstance(value, list) else [value]
+        for item in filter(is_nested, items):
+            summary.nested[role] = next(iter(item), "FIELD") if isinstance(item, dict) else "0"
+            return ABSENT
+        if value is not None and role not in summary.as_text:
+            summary.as_text.append(role)
+        return [_text(item) for item in items] if wanted.kind == "texts" else _text(value)
+
+
+def _text(value: Any) -> str | None:
+    return (text := as_text(value)) and well_formed(text)

@@ -1,0 +1,182 @@
+"""JSON Lines, and JSON documents in the shapes that people and pandas write."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal
+
+from bertscore_udf.errors import InputError
+from bertscore_udf.rows.files.records import BAD_BYTES, NO_ROW, Record, is_undecoded
+from bertscore_udf.rows.files.spans import spans_of
+from bertscore_udf.rows.paths import ABSENT, DECODER, is_nested, lookup
+from bertscore_udf.rows.request import Request
+
+_BETWEEN_ITEMS = re.compile(r"(?:[\s,\[\]]+|^(?:#|//|```).*)*", re.M)
+_NO_ROW = re.compile(r"\s*($|#|//|```\w*\s*$)")  # blank, a comment, or a Markdown fence
+_LINES_NAME = re.compile(r"\.(jsonl|ndjson)(\.\w+)?$", re.I)
+_TABLE_NAME = re.compile(r"\.(csv|tsv|tab)(\.\w+)?$", re.I)
+_LINES_TO_TELL = 20
+_OF_INSPECT = {"id", "epoch", "input", "target"}
+
+
+def kind_of_json(sample: Sequence[str], name: str) -> Literal["lines", "document"] | None:
+    if not (lines := [line.strip() for line in sample if not _NO_ROW.match(line)]):
+        return None
+    starts_as_json = re.match(r'\[?\s*\{\s*["}]|\[\s*\]$', "".join(lines[:_LINES_TO_TELL]))
+    has_a_row = any(line.startswith("{") and _parse(line)[1] is None for line in lines)
+    is_named_lines = _LINES_NAME.search(name) is not None
+    if starts_as_json:
+        is_one_object = len(lines) == 1 and has_a_row
+        opens_a_block = lines[0] == "{" or (lines[0].endswith(("{", "[")) and not is_named_lines)
+        is_document = is_one_object or opens_a_block or lines[0].startswith("[")
+        return "document" if is_document or not (has_a_row or is_named_lines) else "lines"
+    if is_named_lines and lines[0].startswith("{"):
+        return "lines"
+    return "lines" if has_a_row and not _TABLE_NAME.search(name) else None
+
+
+def read_json_lines(lines: Iterable[str], request: Request) -> Iterator[Record]:
+    for number, line in enumerate(lines, start=1):
+        if not _NO_ROW.match(line):
+            values, problem = _parse(line)
+            if problem is None and (inner := _wrapped(values, request)):
+                yield from records_of(inner, f"line {number}, item")
+            else:
+                yield Record(f"line {number}", values, problem, line)
+
+
+def read_json_document(lines: Iterable[str], name: str, request: Request) -> Iterator[Record]:
+    text, at, number = "".join(lines), 0, 0
+    while (at := _skip(text, at)) < len(text):
+        try:
+            value, end = DECODER.raw_decode(text, at)
+        except (ValueError, RecursionError) as error:
+            raise InputError(
+                f"{name} is not valid JSON: {error}. The rows after that cannot be told apart, so "
+                "repair the file, or write it as JSON Lines."
+            ) from None
+        if is_undecoded(text[at:end]):
+            yield Record(f"item {(number := number + 1)}", {}, BAD_BYTES, text[at:end])
+        else:
+            is_whole_file = not (number or text[:at].strip() or text[end:].strip())
+            rows = _table_rows(value, request) if is_whole_file else []
+            rows = rows or _wrapped(value, request) or [value]
+            yield from records_of(rows, "item", number + 1)
+            number += len(rows)
+        at = end
+
+
+def _skip(text: str, at: int) -> int:
+    between = _BETWEEN_ITEMS.match(text, at)
+    return between.end() if between else at
+
+
+def _parse(line: str) -> tuple[dict[str, Any], str | None]:
+    if is_undecoded(line):
+        return {}, BAD_BYTES
+    try:
+        value = DECODER.decode(line.rstrip().removesuffix(","))
+    except RecursionError:
+        return {}, "it is nested too deeply"
+    except ValueError:
+        return {}, "it is not valid JSON"
+    return (value, None) if isinstance(value, dict) else ({}, "it is not a JSON object")
+
+
+def records_of(items: list[Any], place: str, first: int = 1) -> Iterator[Record]:
+    # Inspect answers each sample once in each epoch.
+    epochs = [
+        str(item["epoch"]) if isinstance(item, dict) and item.keys() >= _OF_INSPECT else None
+        for item in items
+    ]
+    has_epochs = len({*epochs} - {None}) > 1
+    for number, (item, epoch) in enumerate(zip(items, epochs, strict=True), start=first):
+        if isinstance(item, dict):
+            yield Record(f"{place} {number}", item, epoch=epoch if has_epochs else None)
+        elif item is ABSENT:
+            yield Record(NO_ROW, {})
+        else:
+            yield Record(f"{place} {number}", {}, "it is not a JSON object", str(item))
+
+
+def _hits(item: Any, request: Request) -> int:
+    paths = request.paths if isinstance(item, dict) else ()
+    return sum(lookup(item, path) is not ABSENT for path in paths)
+
+
+def _is_row(item: Any, request: Request) -> bool:
+    return isinstance(item, dict) and any(
+        lookup(item, path) is not ABSENT for path in request.paths
+    )
+
+
+def _wrapped(value: Any, request: Request) -> list[Any]:
+    """The rows of an object like {"rows": [...]}, which has none of the wanted columns itself."""
+    if not isinstance(value, dict) or _is_row(value, request):
+        return []
+    if spans := spans_of(value, request):
+        return spans
+    holders = [value, *(each for each in value.values() if isinstance(each, dict))]
+    lists = [own for each in holders for own in each.values() if isinstance(own, list) and own]
+    # Of promptfoo's prompts and results, which both have an id, the results.
+    fits = [
+        (max(_hits(item, request) for item in each[:5]), "response" in _keys(each[0]))
+        for each in lists
+    ]
+    best = max(fits, default=(0, False))
+    return lists[fits.index(best)] if best[0] and fits.count(best) == 1 else []
+
+
+def _keys(item: Any) -> Iterable[str]:
+    return item if isinstance(item, dict) else ()
+
+
+def _table_rows(value: Any, request: Request) -> list[Any]:
+    """The rows of a file that is one object: split into columns and data, by column, or by id."""
+    if not (isinstance(value, dict) and value and all(map(is_nested, value.values()))):
+        return []
+    if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
+        names = list(map(str, value["columns"]))
+        return [
+            dict(zip(names, row, strict=True))
+            if isinstance(row, list) and len(row) == len(names)
+            else row
+            for row in value["data"]
+        ]
+    found = (lookup(value, each.path) for each in request.columns.values() if each.kind == "text")
+    if any(each is not ABSENT and not is_nested(each) for each in found):
+        return []  # it is a single row
+    if request.hits(value):
+        columns = {
+            name: own if isinstance(own, dict) else dict(enumerate(own))
+            for name, own in value.items()
+        }
+        index = next(iter(columns.values()))
+        if len(columns) < 2 or any(own.keys() != index.keys() for own in columns.values()):
+            return []
+        keyed = {str(key): {name: own[key] for name, own in columns.items()} for key in index}
+    elif all(isinstance(own, dict) for own in value.values()) and any(
+        _is_row(own, request) for own in value.values()
+    ):
+        keyed = value
+    else:
+        return []
+    is_counted = all(key.isdecimal() for key in keyed) and "0" in keyed  # pandas' own row numbers
+    return [
+        row if is_counted or lookup(row, "id") is not ABSENT else {"id": key, **row}
+        for key, row in keyed.items()
+    ]
+
+
+def read_eval_log(content: bytes, name: str, request: Request) -> Iterator[Record]:
+    """Inspect's .eval: a JSON file for each sample."""
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        members = sorted({m for m in archive.namelist() if re.fullmatch(r"samples/.*\.json", m)})
+        samples = [DECODER.decode(archive.read(member).decode()) for member in members]
+    except (NotImplementedError, ValueError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{name} cannot be unpacked: {error}. Run `inspect log convert --to json` on it."
+        ) from None
+    return records_of(samples, "sample")

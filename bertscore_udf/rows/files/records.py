@@ -1,0 +1,67 @@
+"""What every format yields, and what its readers share."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from bertscore_udf.rows.names import find_name
+from bertscore_udf.rows.request import Request
+
+HEADER = "header"  # the place of a table's first record, whose keys are its columns
+NO_ROW = "no row"  # the place of a span that is no model call
+EPOCH = "#epoch-"  # stands between an id and its epoch
+HEADER_SEARCH_ROWS = 50
+BAD_BYTES = "it holds bytes that are not valid in the file's encoding (see --encoding)"
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+_NAMED_DEPTH = 3
+
+
+class Record(NamedTuple):
+    place: str  # such as "line 7"
+    values: dict[str, Any]
+    problem: str | None = None
+    raw: str = ""  # the text that could not be read
+    epoch: str | None = None  # where an id is answered several times
+
+
+def is_undecoded(text: str) -> bool:
+    return not text.isascii() and _UNDECODED.search(text) is not None
+
+
+def find_header(rows: Sequence[Sequence[str]], request: Request) -> int:
+    """The first row that names the most wanted columns, or else the first of the widest."""
+    widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    return max(range(len(rows)), key=lambda at: (request.hits(rows[at]), widths[at], -at))
+
+
+def checked_header(cells: Sequence[str], request: Request) -> list[str]:
+    """Refuses a wanted column that stands twice."""
+    for path in request.paths:
+        if find_name(path, cells) is None:
+            find_name(path.partition(".")[0], cells)
+    return [cell if cell in request.paths else cell.strip() for cell in cells]
+
+
+def folder_values(path: str) -> dict[str, str | None]:
+    """Folders named like day=2031-01-05 are columns, as in Spark."""
+    parts = (part.partition("=") for part in path.split("/")[:-1])
+    return {
+        unquote(key): None if value == _NULL_FOLDER else unquote(value)
+        for key, equals, value in parts
+        if key and equals
+    }
+
+
+def column_names(row: dict[str, Any]) -> list[str]:
+    """For a person to choose from: nested fields as `response.text`."""
+
+    def names(values: dict[str, Any], prefix: str, depth: int) -> Iterator[str]:
+        for key, value in values.items():
+            if isinstance(value, dict) and value and depth < _NAMED_DEPTH:
+                yield from names(value, f"{prefix}{key}.", depth + 1)
+            elif key:
+                yield prefix + key
+
+    return list(names(row, "", 1))

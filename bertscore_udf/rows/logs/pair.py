@@ -1,0 +1,111 @@
+"""The one place where a record becomes a pair."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from bertscore_udf.encoder.texts import well_formed
+from bertscore_udf.metric.statuses import ERROR, MALFORMED, REFUSED, TOOL_CALL
+from bertscore_udf.redaction import without_credentials
+from bertscore_udf.rows.logs.cleaning import clean_text
+from bertscore_udf.rows.logs.reference_lists import is_list, parse_list
+from bertscore_udf.rows.logs.shapes import CUT_OFF, SHAPES_OF, TROUBLE
+from bertscore_udf.rows.logs.unwrapping import Response, signs_of, unwrap
+from bertscore_udf.rows.logs.wrappers import unwrapped_answer, unwrapped_reference
+from bertscore_udf.rows.paths import NESTED, decoded
+
+MOST_RAW_CHARACTERS = 10_000
+_SHORTEST_SECRET = 12
+_AN_ERROR = re.compile(
+    r"""\s*(?:Traceback \(|[\w.]*(?:Error|Exception)(?: code)?:"""
+    r"""|[{\[].*["'](?:error|headers)\\*["'])""",
+    re.S,
+)
+
+
+class PairRules(NamedTuple):
+    """What holds for all records of an input."""
+
+    log_format: str | None = None  # None where the answers are plain text
+    keeps_plain_text: bool = False  # beside responses
+    clean: tuple[str, ...] = ()
+    has_lists: bool = False  # of references, in one cell
+    separator: str | None = None
+    is_golden: bool = False
+    has_wrapped_answers: bool = False  # such as {"answer": "…"}
+    has_wrapped_references: bool = False
+
+
+class Texts(NamedTuple):
+    candidate: str | None  # for an error or a malformed row, its body
+    references: list[str | None]
+    status: str | None = None  # None for a row to be scored
+    is_cut_off: bool = False
+    logged: str | None = None  # the answer before cleaning, if that changed it
+    problem: str | None = None
+
+
+def to_pair(
+    answer: str | None, cells: Sequence[str | None], beside: dict[str, Any], rules: PairRules
+) -> Texts:
+    """`cells` are the references as written, and `beside` the columns that may tell of an error."""
+    body = answer and answer.removeprefix(NESTED)
+    text, status, signs, problem = body, None, frozenset[str](), None
+    if rules.log_format:
+        found = unwrap(body) if body else Response(None)
+        if found.shape not in SHAPES_OF.get(rules.log_format, [found.shape]):
+            found = found._replace(text=None)
+        if rules.keeps_plain_text and body == answer and not (found.shape or found.signs):
+            found = Response(body)
+        signs = found.signs | signs_of({key: decoded(own) for key, own in beside.items() if own})
+        text = found.text and well_formed(found.text)
+        if ERROR in signs or (TROUBLE in signs and not text):
+            status = ERROR
+        elif text is None and body and body.strip():
+            status, problem = MALFORMED, "has a body that is not JSON, or of no known shape"
+        else:
+            status = next((each for each in (REFUSED, TOOL_CALL) if each in signs), None)
+    elif body != answer:
+        status, problem = MALFORMED, "has an object or a list where a text belongs"
+
+    if rules.has_wrapped_answers and status is None:
+        text = unwrapped_answer(text)
+    if rules.has_wrapped_references:
+        cells = [unwrapped_reference(cell) for cell in cells]
+    references = _split(cells, text, rules)
+    if status in (ERROR, MALFORMED):
+        return Texts(body and safe_to_keep(body), references, status, problem=problem)
+    if text and _AN_ERROR.match(text) and text not in references:
+        text = without_credentials(text)
+    cleaned = [each and clean_text(each, rules.clean) for each in references]
+    if any(own and not left for own, left in zip(references, cleaned, strict=True)):
+        return Texts(text, references, status, CUT_OFF in signs)  # the marks are the answer
+    bare = clean_text(text, rules.clean) if text and not status else text
+    return Texts(bare, cleaned, status, CUT_OFF in signs, None if bare == text else text)
+
+
+def safe_to_keep(body: str) -> str:
+    # Cut last, so that no secret is left half and unknown.
+    return without_credentials(body[: 2 * MOST_RAW_CHARACTERS])[:MOST_RAW_CHARACTERS]
+
+
+def without_secrets(value: str | None, is_prose: bool) -> str | None:
+    """A kept column may be a request's headers, and a prompt the whole request."""
+    if not value or len(value) < _SHORTEST_SECRET or (is_prose and value.lstrip()[:1] not in "{["):
+        return value
+    return without_credentials(value)
+
+
+def _split(cells: Sequence[str | None], answer: str | None, rules: PairRules) -> list[str | None]:
+    found = list(cells)
+    # Where the answer is a list too, a list is the task's answer, and so one text.
+    if rules.has_lists and (len(found) == 1 or rules.is_golden) and not is_list(answer):
+        lists = (parse_list(each) if each and is_list(each) else None for each in cells)
+        found = [
+            each
+            for cell, items in zip(cells, lists, strict=True)
+            for each in ([cell] if items is None else items)
+        ]
+    if mark := rules.separator:
+        found = [own.strip(" ") for each in found if each is not None for own in each.split(mark)]
+    return list(dict.fromkeys(found)) if rules.is_golden else found

@@ -1,0 +1,164 @@
+"""Reads a logged response by the table of shapes."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from bertscore_udf.metric.statuses import ERROR, TOOL_CALL
+from bertscore_udf.rows.logs import shapes
+from bertscore_udf.rows.paths import DECODER, as_object, decoded, is_nested
+
+_DEEPEST = 16
+_STREAM = re.compile(r"\s*(?::.*\s+)*(?:event|data|id):")
+T = TypeVar("T")
+
+
+class Response(NamedTuple):
+    text: str | None  # None for no known shape
+    shape: str = ""  # the outermost one; empty for a bare string
+    signs: frozenset[str] = frozenset()
+
+
+def unwrap(logged: str) -> Response:
+    return _read(logged, "body", 0)
+
+
+def signs_of(value: Any) -> frozenset[str]:
+    found = {*_SIGNS.fitting(value)}
+    for path in _STOPS.fitting(value):
+        found.add(_meaning(str(_at(value, path))))
+    return frozenset(found - {""})
+
+
+def _read(value: Any, holds: str, depth: int) -> Response:
+    if isinstance(value, str):
+        if holds == "text":
+            return Response(str(value))
+        inner = _parsed(value)
+        found = Response(None) if inner is None else _read(inner, "either", depth + 1)
+        return Response(str(value)) if holds == "either" and found.text is None else found
+    if depth > _DEEPEST or not is_nested(value):
+        return Response("" if holds == "text" and value is None else None)
+    value = as_object(value)
+    if shape := next(_SHAPES.fitting(value), None):
+        return _in_shape(value, shape, depth)
+    if isinstance(value, list):
+        return _in_a_list(value, holds, depth)
+    return Response(None, "", signs_of(value))
+
+
+def _in_shape(value: Any, shape: shapes.Shape, depth: int) -> Response:
+    answer = _at(value, _steps(shape.answer)) if shape.answer else None
+    if shape.name and isinstance(answer, dict) and not any(_SHAPES.fitting(answer)):
+        answer = {"role": "assistant", **answer}  # its place says whose it is
+    inner = _read(answer, shape.holds, depth + 1)
+    name = shape.name or inner.shape or ("envelope" if inner.text is not None else "")
+    return Response(inner.text, name, signs_of(value) | inner.signs)
+
+
+def _in_a_list(items: list[Any], holds: str, depth: int) -> Response:
+    """Blocks, a stream's events or a conversation. The answer follows the last tool call."""
+    pieces: list[str] | None = [] if holds == "text" else None
+    name, signs, holds = "", frozenset[str](), "text" if holds == "text" else "body"
+    for item in items:
+        if any(_OF_OTHERS.fitting(item)):
+            pieces, signs = None, frozenset()
+            continue
+        block = next(_BLOCKS.fitting(item), None)
+        own = _in_shape(item, block, depth) if block else _read(item, holds, depth + 1)
+        if own.text is None and not own.signs & {TOOL_CALL, ERROR}:
+            continue
+        if TOOL_CALL in own.signs or (own.text and any(_OF_THE_MODEL.fitting(item))):
+            pieces = []
+        pieces, name = pieces or [], own.shape or name
+        pieces.append(own.text or "")
+        signs = (signs - {TOOL_CALL} if own.text and own.text.strip() else signs) | own.signs
+    return Response(None if pieces is None else "".join(pieces), name, signs)
+
+
+def _parsed(text: str) -> Any:
+    """JSON, Python's repr, server-sent events or JSON Lines; else None."""
+    start = text.lstrip()[:1]
+    if start == '"':
+        try:
+            return DECODER.decode(text)
+        except ValueError:
+            return None
+    if is_nested(value := decoded(text)):
+        return value
+    lines = [line.strip() for line in text.split("\n")]
+    if _STREAM.match(text):
+        lines = [line[5:] for line in lines if line.startswith("data:")]
+    elif start != "{":
+        return None
+    events = [decoded(line) for line in lines if line.strip() not in ("", "[DONE]")]
+    return events if events and all(map(is_nested, events)) else None
+
+
+@cache
+def _steps(path: str) -> tuple[str, ...]:
+    return tuple(path.split("/"))
+
+
+def _at(value: Any, steps: Iterable[str]) -> Any:
+    for step in steps:
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and value and step in ("0", "-1"):
+            value = value[int(step)]
+        elif isinstance(value, list) and step == "root":
+            spans = (each for each in value if isinstance(each, dict))
+            roots = (s for s in spans if not (s.get("parent_span_id") or s.get("parent_id")))
+            value = next(roots, None)
+        else:
+            return None
+    return value
+
+
+def _meaning(stop: str) -> str:
+    word = stop[-40:].rpartition(".")[2].lower()  # an SDK may print FinishReason.SAFETY
+    return next((name for name, words in _STOP_WORDS if words.fullmatch(word)), "")
+
+
+class _Table(Generic[T]):
+    """Entries by their marks. Only those are tried whose first key the value has."""
+
+    def __init__(self, entries: Iterable[tuple[str, T]]) -> None:
+        self._by_key: dict[str, list[Any]] = {}
+        for at, (marks, entry) in enumerate(entries):
+            parts = (mark.partition("=") for mark in marks.split())
+            tests = [
+                (
+                    _steps(path.lstrip("!")),
+                    path[0] != "!",
+                    is_set and re.compile(pattern, re.I | re.S),
+                )
+                for path, is_set, pattern in parts
+            ]
+            self._by_key.setdefault(tests[0][0][0], []).append((at, tests, entry))
+
+    def fitting(self, value: Any) -> Iterator[T]:
+        keys = value if isinstance(value, dict) else ("0", "-1") if isinstance(value, list) else ()
+        entries = [each for key in keys for each in self._by_key.get(key, ())]
+        for _, tests, entry in sorted(entries):
+            for steps, is_wanted, pattern in tests:
+                found = _at(value, steps)
+                if (found is not None) != is_wanted or (
+                    pattern and not pattern.fullmatch(str(found))
+                ):
+                    break
+            else:
+                yield entry
+
+
+_SHAPES, _BLOCKS = (
+    _Table((each.marks or each.answer or "", each) for each in table)
+    for table in (shapes.SHAPES, shapes.BLOCKS)
+)
+_OF_THE_MODEL, _OF_OTHERS = (
+    _Table((marks, True) for marks in table) for table in (shapes.OF_THE_MODEL, shapes.OF_OTHERS)
+)
+_SIGNS = _Table((marks, name) for name, table in shapes.SIGNS.items() for marks in table)
+_STOPS = _Table((path, _steps(path)) for path in shapes.STOP_PATHS)
+_STOP_WORDS = [(name, re.compile(words)) for name, words in shapes.STOP_WORDS.items()]

@@ -1,0 +1,67 @@
+"""What is asked of an input: which columns, which rows, and how its files are written."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
+
+from bertscore_udf.rows.names import fold
+
+# Beside the requested columns, a source's frame has these.
+PROBLEM = "problem"  # where a row that could not be read is, and the cause
+PROBLEM_FILE = "problem_file"
+RAW = "raw"  # that row's text
+NEAR_DAY = "near_day"  # false if the row is surely of another day; Spark can skip files by it
+
+
+class Wanted(NamedTuple):
+    path: str
+    option: str  # the flag that names it, for messages
+    # One text; a text or a list of them; anything, with objects as JSON; the same, marked as
+    # `paths.as_answer` does; or a point in time.
+    kind: Literal["text", "texts", "json", "answer", "time"] = "text"
+    required: bool = True
+    # What a file that lacks it gets, when other files have it.
+    if_odd: Literal["refuse", "warn", "ignore"] = "refuse"
+    instead_of: str | None = None  # it is read only where that path is not there
+
+    @property
+    def type(self) -> str:
+        return "array<string>" if self.kind == "texts" else "string"
+
+
+class Named(Protocol):
+    """An opened input, as far as a message needs it."""
+
+    @property
+    def name(self) -> str: ...
+
+    def missing(self, wanted: Wanted) -> Exception: ...
+
+
+class Expression(NamedTuple):
+    signal: str
+    sql: str
+
+
+@dataclass(frozen=True)
+class Request:
+    columns: Mapping[str, Wanted]  # by the name that each gets in the frame
+    where: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    sheet: str | None = None
+    expressions: Mapping[str, Expression] = field(default_factory=dict)  # as text, like `columns`
+
+    @property
+    def sql(self) -> str:
+        """All that may name a column."""
+        return "\n".join([self.where or "", *(each.sql for each in self.expressions.values())])
+
+    @property
+    def paths(self) -> list[str]:
+        return [each.path for each in self.columns.values() if each.if_odd != "ignore"]
+
+    def hits(self, cells: Iterable[str]) -> int:
+        """How many of the wanted columns a row names."""
+        names = (name for path in self.paths for name in (path, path.partition(".")[0]))
+        return len(set(map(fold, cells)) & set(map(fold, names)))

@@ -1,0 +1,125 @@
+"""Which columns the settings ask of the logs, and of the golden table."""
+
+from collections.abc import Callable, Collection
+
+from bertscore_udf.config import InputSettings, OwnSignal
+from bertscore_udf.rows.logs.grading_question import DETECTED_COLUMNS
+from bertscore_udf.rows.logs.shapes import BESIDE
+from bertscore_udf.rows.names import fold
+from bertscore_udf.rows.paths import WHOLE_ROW
+from bertscore_udf.rows.request import Expression, Request, Wanted
+
+BUILT_IN_SLICES = ("language", "length")
+# By the references' characters, so that a row keeps its class when the model changes.
+LENGTHS, LONGEST = {100: "under 100", 300: "100 to 299", 1_000: "300 to 999"}, "1,000 or more"
+SCIENTIFIC = r"^-?\d(\.\d{1,17}[eE]\+?|[eE]\+)[01]?\d$"  # a whole key that was stored as a float
+NUMBER = r"^\s*[-+]?([0-9]{1,100}\.?[0-9]*|\.[0-9]+)([eE](-[0-9]+|\+?[0-9]{1,2}))?\s*$"
+
+
+def log_request(settings: InputSettings, need_candidate: bool) -> Request:
+    given = settings.model_fields_set
+    may_be_logged = need_candidate and settings.log_format != "none"
+    # Without a candidate column, a row that is itself a response can be unwrapped.
+    may_be_whole = may_be_logged and "candidate_column" not in given
+    columns = {
+        "id": Wanted(settings.id_column, "--id-column", required="id_column" in given),
+        "candidate": Wanted(
+            settings.candidate_column,
+            "--candidate-column",
+            "answer" if may_be_logged else "text",
+            required=need_candidate and not may_be_whole,
+        ),
+    }
+    if may_be_whole:
+        columns["whole_row"] = Wanted(WHOLE_ROW, "", "answer", False, "ignore", "candidate")
+    for at, path in enumerate(BESIDE if may_be_logged else ()):
+        columns[f"beside_{at}"] = Wanted(path, "", "json", False, "ignore")
+    if settings.time_column:
+        columns["time"] = Wanted(settings.time_column, "--time-column", "time")
+    if settings.reference_table is None:
+        columns |= reference_columns(settings)
+    else:
+        columns["key"] = Wanted(settings.key_columns[0], "--reference-key")
+    columns |= descriptive_columns(settings)
+    expressions = {}
+    for role, own in read_signals(settings).items():
+        if own.kind == "column":
+            columns[role] = Wanted(own.source, "--signal", "json", if_odd="warn")
+        else:
+            expressions[role] = Expression(own.name, own.source)
+    return Request(
+        columns, settings.where, settings.encoding, settings.delimiter, settings.sheet, expressions
+    )
+
+
+def golden_request(settings: InputSettings, in_logs: Collection[str]) -> Request:
+    own = settings.key_columns[1]
+    columns = {
+        "key": Wanted(own, "--reference-key COLUMN=ITS_COLUMN", required=False),
+        "short_key": Wanted(own.rpartition(".")[2], "", required=False),
+        **reference_columns(settings),
+        **{
+            role: each
+            for role, each in descriptive_columns(settings).items()
+            if role not in in_logs
+        },
+    }
+    return Request(columns, encoding=settings.encoding)
+
+
+def reference_columns(settings: InputSettings) -> dict[str, Wanted]:
+    option = "--reference-column" + (
+        "" if settings.reference_table is not None else ", or --reference-table"
+    )
+    if "reference_column" in settings.model_fields_set:
+        return {"references": Wanted(settings.reference_column, option, "texts")}
+    return {
+        role: Wanted(path, option, "texts", required=False)
+        for role, path in (("references", "reference"), ("plural", "references"))
+    }
+
+
+def descriptive_columns(settings: InputSettings) -> dict[str, Wanted]:
+    """These may stand in the logs or in the golden table, so neither is required to have them."""
+    columns = {}
+    if settings.language_column:
+        columns["language"] = Wanted(settings.language_column, "--language-column", required=False)
+    elif "language" not in settings.model_fields_set:
+        columns["language"] = Wanted("language", "", "json", False, "ignore")
+    if settings.prompt_column:
+        columns["prompt"] = Wanted(settings.prompt_column, "--prompt-column", "json", False, "warn")
+    else:
+        columns |= _detected_questions(settings)
+    if settings.question_column:
+        columns["question"] = Wanted(settings.question_column, "--question-column", "json", False)
+    for at, name in enumerate(settings.slice_columns):
+        if fold(name) != fold(settings.language_column or ""):
+            columns[f"slice_{at}"] = Wanted(name, "--slice", "text", False, "warn")
+    for at, name in enumerate(settings.kept_columns):
+        columns[f"kept_{at}"] = Wanted(name, "--keep-column", "json", False, "warn")
+    return columns
+
+
+def _detected_questions(settings: InputSettings) -> dict[str, Wanted]:
+    """Where the task is to write a question, that column is the answer or the reference."""
+    compared = {fold(settings.candidate_column), fold(settings.reference_column)}
+    return {
+        role: Wanted(name, "", "json", False, "ignore")
+        for role, name in DETECTED_COLUMNS.items()
+        if name not in compared
+    }
+
+
+def read_signals(settings: InputSettings) -> dict[str, OwnSignal]:
+    """By the name that each gets in the source's frame."""
+    own = enumerate(settings.own_signals)
+    return {f"signal_{at}": each for at, each in own if each.kind != "function"}
+
+
+def require_descriptive_columns(
+    settings: InputSettings, found: Collection[str], missing: Callable[[Wanted], Exception]
+) -> None:
+    for role, each in descriptive_columns(settings).items():
+        is_built_in = role.startswith("slice_") and each.path in BUILT_IN_SLICES
+        if role not in found and each.option and not is_built_in:
+            raise missing(each)

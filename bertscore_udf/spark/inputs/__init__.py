@@ -1,0 +1,1 @@
+"""Opens files, tables and queries through Spark."""

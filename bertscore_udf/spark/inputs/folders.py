@@ -1,0 +1,65 @@
+"""Folders named like day=2031-01-05 are columns. Files that they rule out are never opened."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import reduce
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+
+from bertscore_udf.rows.column_types import merged, type_of
+from bertscore_udf.rows.conditions import column_names, conjuncts
+from bertscore_udf.rows.files.records import folder_values
+from bertscore_udf.rows.names import fold
+from bertscore_udf.rows.request import Request
+from bertscore_udf.rows.times import Day, parse_time
+from bertscore_udf.spark.inputs.listing import File
+from bertscore_udf.spark.inputs.where import checking_where, typed_for_where
+
+
+def files_to_open(
+    spark: SparkSession, files: Sequence[File], request: Request, day: Day | None
+) -> list[File]:
+    values = {file.path.rpartition("/")[0]: folder_values(file.path) for file in files}
+    # A folder that lacks a key may have it as a column in its files, so it is never ruled out.
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for folder, own in values.items():
+        groups.setdefault(tuple(own), []).append(folder)
+    wanted = set()
+    for keys, folders in groups.items():
+        rows = [list(values[folder].values()) for folder in folders]
+        wanted |= {folders[at] for at in _possible_rows(spark, keys, rows, request, day)}
+    return [file for file in files if file.path.rpartition("/")[0] in wanted]
+
+
+def _possible_rows(
+    spark: SparkSession,
+    keys: Sequence[str],
+    rows: list[list[str | None]],
+    request: Request,
+    day: Day | None,
+) -> Sequence[int]:
+    where = request.where or ""
+    times = [fold(each.path) for each in request.columns.values() if day and each.kind == "time"]
+    if not {*map(fold, keys)} & {*map(fold, column_names(where)), *times}:
+        return range(len(rows))
+    parsed = F.from_json(F.lit(json.dumps(rows)), "array<array<string>>")
+    frame = spark.range(0, 1, 1, 1).select(F.posexplode(parsed).alias("_at", "_values"))
+    columns = []
+    for at, key in enumerate(keys):
+        text = F.col("_values")[at]
+        kind = reduce(merged, (type_of(row[at], by_looks=True) for row in rows))
+        columns.append(typed_for_where(text, key, kind, where))
+        if day and fold(key) in times:
+            frame = frame.where(day.may_hold(parse_time(text, day.zone)))
+    frame = frame.select("_at", *columns)
+    for part in conjuncts(where) if where else ():
+        if {*map(fold, keys)} & {*map(fold, column_names(part))}:
+            with suppress(AnalysisException):  # it names a column inside the files too
+                narrowed = frame.where(F.expr(part))
+                narrowed.schema  # noqa: B018  Spark Connect looks only when asked
+                frame = narrowed
+    with checking_where():
+        return [row[0] for row in frame.select("_at").collect()]

@@ -1,0 +1,92 @@
+"""Parquet files in folders of any shape."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from urllib.parse import unquote
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from bertscore_udf.locations import display_name
+from bertscore_udf.rows.files.records import folder_values
+from bertscore_udf.rows.odd_files import check_files_agree
+from bertscore_udf.rows.request import Request
+from bertscore_udf.rows.source import Source
+from bertscore_udf.rows.times import Day
+from bertscore_udf.spark.inputs.columns import Columns
+from bertscore_udf.spark.inputs.listing import File, file_reader
+from bertscore_udf.spark.inputs.typed import is_filled, typed_source
+
+_FILE = "_bertscore_file"
+_ABOVE_LAST_PARTITIONS = re.compile(r"(.*?)(?:/[^/=]+=[^/]*)+(?:/[^/=]+)*/[^/]+$")
+
+
+def parquet_sources(
+    spark: SparkSession, files: Sequence[File], name: str, request: Request, day: Day | None
+) -> tuple[dict[str, Source], list[File]]:
+    """A source for each set of files whose types agree, by its first; and what Spark refuses."""
+    # Spark reads only folders of one shape at once. Given a tree, it would leave the others out.
+    shapes: dict[tuple[str | None, ...], list[File]] = {}
+    for file in files:
+        shapes.setdefault((_base(file), *folder_values(file.path)), []).append(file)
+    groups: dict[str, DataFrame] = {}
+    refused: list[File] = []
+    for first, frame in (each for own in shapes.values() for each in _read(spark, own, refused)):
+        agreeing = next((key for key, other in groups.items() if _types_agree(frame, other)), None)
+        if agreeing:
+            groups[agreeing] = groups[agreeing].unionByName(frame, allowMissingColumns=True)
+        else:
+            groups[first] = frame
+    sources = {}
+    for first, frame in groups.items():
+        source = typed_source(frame.drop(_FILE), name, request, day)
+        found = _columns_by_file(frame, name, request, source) if len(files) > 1 else {}
+        sources[first] = replace(source, warnings=check_files_agree(found, request))
+    return sources, refused
+
+
+def _base(file: File) -> str | None:
+    base = _ABOVE_LAST_PARTITIONS.match(file.path)
+    return (base[1] or "/") if base else None
+
+
+def _read(
+    spark: SparkSession, files: Sequence[File], refused: list[File]
+) -> Iterator[tuple[str, DataFrame]]:
+    """Files that cannot be read together are halved, until each part can or one is at fault."""
+    first, base = display_name(files[0].path), _base(files[0])
+    options = {"mergeSchema": "true"} | ({"basePath": base} if base else {})
+    try:
+        frame = file_reader(spark).options(**options).parquet(*(f.path for f in files))
+        frame.schema  # noqa: B018  Spark Connect looks only when asked
+    except Exception as error:  # a bad footer arrives as a Java error
+        if len(files) == 1 or "NANOS" in str(error):
+            refused += files  # pyarrow reads them, or names the fault
+            return
+    else:
+        yield first, frame.withColumn(_FILE, F.col("_metadata.file_path"))
+        return
+    yield from _read(spark, files[: len(files) // 2], refused)
+    yield from _read(spark, files[len(files) // 2 :], refused)
+
+
+def _types_agree(one: DataFrame, other: DataFrame) -> bool:
+    types = {name.lower(): kind for name, kind in other.dtypes}
+    return all(types.get(name.lower(), kind) == kind for name, kind in one.dtypes)
+
+
+def _columns_by_file(
+    frame: DataFrame, name: str, request: Request, source: Source
+) -> dict[str, list[str]]:
+    """A column that a file lacks reads as null in all its rows."""
+    columns = Columns(frame, name)
+    wanted = {
+        r: w for r, w in request.columns.items() if r in source.found and w.if_odd != "ignore"
+    }
+    values = frame.select(_FILE, *(columns.value(w).alias(role) for role, w in wanted.items()))
+    filled = (F.max(is_filled(F.col(role), w)).alias(role) for role, w in wanted.items())
+    rows = values.groupBy(_FILE).agg(F.count("*"), *filled).collect()
+    return {
+        display_name(unquote(row[_FILE])): [role for role in wanted if row[role]] for row in rows
+    }

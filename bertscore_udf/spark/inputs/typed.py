@@ -1,0 +1,63 @@
+"""An input whose columns have types: a table, a query, a DataFrame, Delta or Parquet."""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from bertscore_udf.errors import InputError
+from bertscore_udf.rows.logs.grading_question import DETECTED_COLUMNS
+from bertscore_udf.rows.own_signals import expression_columns
+from bertscore_udf.rows.paths import WHOLE_ROW, decoded, outline
+from bertscore_udf.rows.request import NEAR_DAY, PROBLEM, PROBLEM_FILE, RAW, Request, Wanted
+from bertscore_udf.rows.source import Source
+from bertscore_udf.rows.times import Day
+from bertscore_udf.spark.inputs.columns import Columns
+from bertscore_udf.spark.inputs.where import checking_where
+
+
+def typed_source(frame: DataFrame, name: str, request: Request, day: Day | None) -> Source:
+    with checking_where(is_being_parsed=True):
+        chosen = frame.where(F.expr(request.where)) if request.where else frame
+        columns = Columns(chosen, name)
+    values, near_day = {}, F.lit(True)
+    for role, wanted in request.columns.items():
+        if role in DETECTED_COLUMNS and not _may_hold_text(columns, wanted.path):
+            continue
+        if wanted.instead_of in values or (found := columns.find(wanted.path)) is None:
+            continue
+        value = columns.value(wanted)
+        if found.is_certain or _matches_a_row(chosen, value, wanted):
+            values[role] = value
+        if day and wanted.kind == "time" and not found.rest:
+            near_day = day.may_hold_stored(found.column, found.type)
+
+    def sample() -> str | None:
+        rows = frame.select(columns.value(Wanted(WHOLE_ROW, "", "json"))).head(1)
+        return outline(decoded(rows[0][0])) if rows else None
+
+    selected = chosen.select(
+        *(values.get(r, F.lit(None).cast(w.type)).alias(r) for r, w in request.columns.items()),
+        *expression_columns(chosen, request),
+        *(F.lit(None).cast("string").alias(each) for each in (PROBLEM, PROBLEM_FILE, RAW)),
+        near_day.alias(NEAR_DAY),
+    )
+    return Source(name, selected, set(values), frame.columns, sample, frame.count)
+
+
+def is_filled(value: Column, wanted: Wanted) -> Column:
+    return F.size(F.array_compact(value)) > 0 if wanted.kind == "texts" else value.isNotNull()
+
+
+def _may_hold_text(columns: Columns, path: str) -> bool:
+    """A column that the user did not name must never stop a run."""
+    try:
+        column = columns.find(path)
+    except InputError:  # two columns have that name
+        return False
+    kinds = ("string", "array", "struct", "map", "variant")
+    return column is not None and column.type.typeName() in kinds
+
+
+def _matches_a_row(frame: DataFrame, value: Column, wanted: Wanted) -> bool:
+    filled = frame.select(value.alias("value")).where(is_filled(F.col("value"), wanted))
+    with checking_where():
+        return bool(filled.head(1)) or frame.isEmpty()
