@@ -10,7 +10,8 @@ import pandas as pd
 from bertscore_udf.config import GateRules
 from bertscore_udf.errors import NotComparable
 from bertscore_udf.gate.night import OtherSide, gate_night
-from bertscore_udf.gate.series import Acceptance, AcceptedNight, History, Night, Unjudged
+from bertscore_udf.analysis.nights import AcceptedNight, Night
+from bertscore_udf.gate.series import Acceptance, History, Unjudged
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.stats.frames import sum_rows
 from bertscore_udf.stats.slices import WHOLE_RUN, Slice

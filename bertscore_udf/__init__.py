@@ -7,7 +7,7 @@ from bertscore_udf.errors import InputError, RunError, ScoreWarning
 from bertscore_udf.version import __version__
 
 if TYPE_CHECKING:
-    from bertscore_udf.commands.check import check
+    from bertscore_udf.commands.check.command import check
     from bertscore_udf.job.run import run
     from bertscore_udf.job.score_pairs import score_pairs
     from bertscore_udf.runs import open_run
@@ -27,7 +27,7 @@ __all__ = [
 
 _HOMES = {
     "Scorer": "scorer",
-    "check": "commands.check",
+    "check": "commands.check.command",
     "open_run": "runs",
     "run": "job.run",
     "score_pairs": "job.score_pairs",

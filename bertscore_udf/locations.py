@@ -56,6 +56,11 @@ def on_this_machine(path: str) -> Path | None:
     return None if _SCHEME.match(path) else Path(path)
 
 
+def is_mounted_store(path: Path) -> bool:
+    """Databricks shows object stores as local folders, which have no locks."""
+    return path.parts[1:2] in (("Volumes",), ("dbfs",))
+
+
 def require_relative_path_exists(name: str) -> None:
     """Saves starting Spark. An absolute path may be the cluster's, so Spark must look for that."""
     if (is_relative(name) and not input_is_table(name)) and not (

@@ -30,19 +30,25 @@ def log_run(run: "Run", experiment: str) -> str:
         run: A run from `run` or `open_run`.
         experiment: The experiment's name. It is created if need be.
     """
+    import pandas as pd
+
     from bertscore_udf.analysis.measures import slice_mean
 
     mlflow = require_mlflow()
     client, record = mlflow.MlflowClient(), run.record
     home = experiment_id(experiment)
-    tag = f"tags.`bertscore.generation` = '{record.edition}' and attributes.status = 'FINISHED'"
+    tag = f"tags.`bertscore.generation` = '{record.version}' and attributes.status = 'FINISHED'"
     if logged := client.search_runs([home], tag):
         return str(logged[0].info.run_id)  # the same command again logs nothing twice
 
-    signals = [
-        slice_mean(each).alias(f"{each.name}_{_SUFFIXES[each.kind]}") for each in record.signals
+    rows = [
+        {
+            **{name: row[name] for name in ("dimension", "value", "keys", *_MEASURES)},
+            **{f"{m.name}_{_SUFFIXES[m.kind]}": slice_mean(row, m) for m in record.signals},
+        }
+        for row in run._stored.slices()
     ]
-    slices: Any = run.slices.select("dimension", "value", "keys", *_MEASURES, *signals).toPandas()
+    slices = pd.DataFrame(rows)
     largest = slices.sort_values("rows", ascending=False, kind="stable").head(_MOST_SLICES)
     metrics = {
         _metric_name(row["dimension"], [*row["keys"]], name): float(row[name])
@@ -51,7 +57,7 @@ def log_run(run: "Run", experiment: str) -> str:
         if row[name] is not None and row[name] == row[name]
     }
     settings = record.config.given() | {"signature": record.signature, "idf_id": record.idf_id}
-    tags = {"bertscore.generation": record.edition, "bertscore.series": record.series}
+    tags = {"bertscore.generation": record.version, "bertscore.series": record.series}
     run_id = str(client.create_run(home, tags=tags, run_name=record.run_id).info.run_id)
     client.log_batch(
         run_id,

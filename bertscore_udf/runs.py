@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from pyspark.sql import DataFrame, SparkSession
 
 from bertscore_udf.analysis.added_slices import add_slices
 from bertscore_udf.analysis.explaining import explain_row
 from bertscore_udf.analysis.selection import Kind
 from bertscore_udf.analysis.stored_run import StoredRun
+from bertscore_udf.analysis.systems import compare_values
+from bertscore_udf.analysis.trend import trend_of
 from bertscore_udf.causes.result import Why
 from bertscore_udf.causes.why import find_why
 from bertscore_udf.config import PREVIOUS, GateRules, JudgeSettings, ScorerOptions
@@ -20,35 +21,36 @@ from bertscore_udf.gate.night import OtherSide
 from bertscore_udf.gate.shown_verdict import verdict_to_show, with_references
 from bertscore_udf.gate.stored_series import Series, changing
 from bertscore_udf.gate.verdict import Verdict
-from bertscore_udf.labels import calibrating as labelling
 from bertscore_udf.labels import estimating
+from bertscore_udf.labels.calibrating import calibrate
 from bertscore_udf.labels.calibration import Calibration
 from bertscore_udf.labels.estimate import ShareEstimate
 from bertscore_udf.labels.judging import judge_run
 from bertscore_udf.labels.label_files import LabelFile
 from bertscore_udf.labels.review import review
-from bertscore_udf.locations import output_is_schema
+from bertscore_udf.metric.columns import MATCHES
 from bertscore_udf.metric.fit import FittedScorer
-from bertscore_udf.report import gathering as report_data
 from bertscore_udf.report.alerts import verdicts as verdict_alerts
 from bertscore_udf.report.alerts.sending import has_urls
 from bertscore_udf.report.cells import in_frame
 from bertscore_udf.report.files import write_sheet, write_text
+from bertscore_udf.report.gathering import gather
 from bertscore_udf.report.golden_needs import GoldenNeeds, golden_needs
 from bertscore_udf.report.page import render_report
 from bertscore_udf.report.row_listing import find_rows
-from bertscore_udf.spark.deployment import require_lasting
-from bertscore_udf.spark.session import get_session
 from bertscore_udf.stats.comparison import Comparison, compare
 from bertscore_udf.stats.slices import Only
 from bertscore_udf.stats.views import SliceView, Trend, Views
-from bertscore_udf.store.delta import Tables
+from bertscore_udf.store.files import require_lasting
 from bertscore_udf.store.record import RunRecord
 from bertscore_udf.store.runs import Runs
-from bertscore_udf.store.schemas import PAIRS, SCORES, SLICES
+from bertscore_udf.store.schemas import PAIRS, SCORES, SLICES, Table
 from bertscore_udf.store.scorers import stored_scorer
+from bertscore_udf.store.tables import Tables
 
 if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
     from bertscore_udf.metric.explanation import Explanation
 
 PathLike = str | os.PathLike[str]
@@ -71,19 +73,20 @@ class Run:
         return self._opened
 
     @property
-    def scores(self) -> DataFrame:
+    def scores(self) -> "DataFrame":
         """The run's rows of the `scores` table."""
-        return self._stored.read(SCORES)
+        return self._frame(SCORES)
 
     @property
-    def slices(self) -> DataFrame:
+    def slices(self) -> "DataFrame":
         """The run's rows of the `slices` table."""
-        return self._stored.read(SLICES)
+        stored = self._stored
+        return stored.tables.writer.frame(SLICES, stored.slices())
 
     @property
-    def pairs(self) -> DataFrame:
+    def pairs(self) -> "DataFrame":
         """The run's rows of the `pairs` table, which hold the texts."""
-        return self._stored.read(PAIRS)
+        return self._frame(PAIRS)
 
     def views(self, metric: str = "f1") -> list[SliceView]:
         """Returns each slice's centre, low tail, balance, and gap to the other rows.
@@ -106,7 +109,7 @@ class Run:
         stored = self._stored
         stored.record.measure(name := metric or stored.record.metric)
         if by is not None:
-            return stored.compare_values(by, against, name, with_f1=not metric)
+            return compare_values(stored, by, against, name, with_f1=not metric)
         series = Series(stored.tables, stored.record.series)
         earlier = series.other_side(stored, against or PREVIOUS)
         if metric:
@@ -148,7 +151,7 @@ class Run:
         Args:
             slices: Each a column, or `a,b` to cross two; or a list of such.
         """
-        add_slices(self._stored, [each for given in slices for each in _as_list(given)])
+        add_slices(self._stored, [name for given in slices for name in _as_list(given)])
         self.record = self._stored.record
 
     def accept(self, only: str | None = None) -> None:
@@ -158,8 +161,8 @@ class Run:
         Args:
             only: `COLUMN=VALUE`, for one failing slice. The other failures stay open.
         """
-        seen, stored = self.record.edition, self._stored
-        if seen != stored.record.edition:
+        seen, stored = self.record.version, self._stored
+        if seen != stored.record.version:
             raise Conflict(f'"{self.run_id}" has changed since it was read. Look at it again.')
         series = Series(stored.tables, stored.record.series)
         series.accept(stored, None if only is None else Only.parse(only))
@@ -186,7 +189,7 @@ class Run:
             last: How many runs to take.
             min_effect: The smallest fall over those runs that counts as a slide.
         """
-        return self._stored.trend(metric, last, min_effect)
+        return trend_of(self._stored, metric, last, min_effect)
 
     def report(
         self,
@@ -205,10 +208,9 @@ class Run:
             only: `COLUMN=VALUE`, for a page of that team's rows alone.
         """
         markdown = os.fspath(out).lower().endswith(".md")
-        spark = self._opened.tables.spark
-        require_lasting(spark, os.fspath(out), "The report")
-        content = report_data.gather(self._stored, against, text and not markdown, only)
-        return write_text(out, render_report(content, markdown), spark)
+        require_lasting(out, "The report", self._session)
+        page = self._page(against, text and not markdown, only, markdown)
+        return write_text(out, page, self._session)
 
     def review(
         self,
@@ -230,9 +232,7 @@ class Run:
             only: `COLUMN=VALUE`, for that team's rows alone.
             blind: Leave out scores and flags, make at least half the rows random, and shuffle them.
         """
-        if out is not None:
-            require_lasting(self._opened.tables.spark, os.fspath(out), "The sheet")
-        return review(self._stored.narrowed(only), out, kind, rows, against, blind)
+        return self._to_sheet(out, review(self._stored.narrowed(only), kind, rows, against, blind))
 
     def rows(
         self,
@@ -252,13 +252,7 @@ class Run:
             status: Only the rows with this status.
             limit: Only so many.
         """
-        spark = self._opened.tables.spark
-        if out is not None:
-            require_lasting(spark, os.fspath(out), "The sheet")
-        table = find_rows(self._stored, _as_list(only), flag, status, limit)
-        if out is not None:
-            write_sheet(out, table, spark)
-        return table
+        return self._to_sheet(out, find_rows(self._stored, _as_list(only), flag, status, limit))
 
     def golden(
         self, out: PathLike | None = None, *, rows: int = 100, reference_table: Any = None
@@ -270,15 +264,13 @@ class Run:
             rows: The most rows of each kind.
             reference_table: The table, if it has moved or was a DataFrame.
         """
-        found, sheet = golden_needs(self._stored, reference_table, rows)
-        if out is not None:
-            require_lasting(self._opened.tables.spark, os.fspath(out), "The sheet")
-            write_sheet(os.fspath(out), sheet)
-        return found
+        needs, sheet = golden_needs(self._stored, reference_table, rows)
+        self._to_sheet(out, sheet)
+        return needs
 
     def estimate(
         self,
-        labels: PathLike | DataFrame | None = None,
+        labels: "PathLike | DataFrame | None" = None,
         *,
         random: bool = False,
         against: str | None = None,
@@ -315,7 +307,7 @@ class Run:
 
     def calibrate(
         self,
-        labels: PathLike | DataFrame,
+        labels: "PathLike | DataFrame",
         *,
         label_column: str = "label",
         id_column: str = "id",
@@ -336,7 +328,7 @@ class Run:
             fit: Fit `correct` to the labels too. The series' later runs use a fit that is better.
         """
         file = LabelFile(labels, id_column, label_column, accept_from)
-        return labelling.calibrate(self._stored, file, metric, false_accept_cost, fit)
+        return calibrate(self._stored, file, metric, false_accept_cost, fit)
 
     def explain(
         self, id: str, *, device: str | None = None, trust_remote_code: bool = False
@@ -350,6 +342,27 @@ class Run:
         """
         return explain_row(self._stored, str(id), device, trust_remote_code)
 
+    @property
+    def _session(self) -> "SparkSession | None":
+        return self._opened.tables.session
+
+    def _frame(self, table: Table) -> "DataFrame":
+        from bertscore_udf.spark.dataset import frame_of
+
+        stored, columns = self._stored, [name for name in table.columns if name != MATCHES]
+        return frame_of(stored.runs.rows(table, stored.record, columns, in_spark=True))
+
+    def _page(self, against: str | None, text: bool, only: str | None, markdown: bool) -> str:
+        stored = self._stored
+        team, verdict = stored.narrowed(only), verdict_to_show(stored, against)
+        return render_report(gather(team, verdict, against, text), markdown)
+
+    def _to_sheet(self, out: PathLike | None, table: pd.DataFrame) -> pd.DataFrame:
+        if out is not None:
+            require_lasting(out, "The sheet", self._session)
+            write_sheet(out, table, self._session)
+        return table
+
     def _fitted_scorer(self, **options: Any) -> FittedScorer:
         return stored_scorer(self._opened.tables, self.record, ScorerOptions.checked(options))
 
@@ -357,20 +370,14 @@ class Run:
         return f"Run({self.run_id!r}, output={self.output!r}, rows={self.record.rows})"
 
     def _repr_html_(self) -> str:
-        content = report_data.gather(self._stored, None, text=True)
-        return in_frame(render_report(content, markdown=False), "Report", 900)
+        return in_frame(self._page(None, text=True, only=None, markdown=False), "Report", 900)
 
 
 def _as_list(given: str | Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
-def open_tables(output: PathLike, spark: SparkSession | None = None) -> Tables:
-    name = os.fspath(output)
-    return Tables(get_session(spark, catalog=output_is_schema(name)), name)
-
-
-def open_run(output: PathLike, run_id: str, *, spark: SparkSession | None = None) -> Run:
+def open_run(output: PathLike, run_id: str, *, spark: "SparkSession | None" = None) -> Run:
     """Opens a complete run.
 
     Args:
@@ -378,5 +385,5 @@ def open_run(output: PathLike, run_id: str, *, spark: SparkSession | None = None
         run_id: The run's name.
         spark: The session to use. The default is the active one, or else a new local one.
     """
-    tables = open_tables(output, spark)
+    tables = Tables(spark, os.fspath(output))
     return Run(tables, Runs(tables).complete(run_id))

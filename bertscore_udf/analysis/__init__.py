@@ -1,1 +1,1 @@
-"""Spark's queries on scores. Only sums and a few chosen rows reach the driver."""
+"""Statistics of stored scores. They run in either engine, and only sums reach the driver."""

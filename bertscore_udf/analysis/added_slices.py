@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable
 
-from pyspark.sql import functions as F
-
+from bertscore_udf.analysis.slicing import group_column
 from bertscore_udf.analysis.stored_run import StoredRun
 from bertscore_udf.errors import InputError, listing
 from bertscore_udf.rows.profile import require_few_slices
-from bertscore_udf.store.schemas import SCORES, SLICES
+from bertscore_udf.store.schemas import SLICES
 
 
 def add_slices(run: StoredRun, slices: Iterable[str]) -> None:
-    dimensions = [tuple(dict.fromkeys(name.strip() for name in each.split(","))) for each in slices]
+    dimensions = [
+        tuple(dict.fromkeys(name.strip() for name in cross.split(","))) for cross in slices
+    ]
     for name in (name for names in dimensions for name in names):
         if not run.record.can_slice_by([name]):
             kept = listing(run.config.kept_columns) or "none"
@@ -21,14 +22,15 @@ def add_slices(run: StoredRun, slices: Iterable[str]) -> None:
             )
     if not (new := [names for names in dimensions if names not in run.record.dimensions]):
         return
-    run.runs.prepare_to_write()
+    run.tables.writer.prepare()
     with run.tables.locks.run(run.record.run_id):
         record = run.runs.complete(run.record.run_id)
         if record.pending:
             raise InputError(f'"{record.run_id}" is being replaced. Finish that first.')
         record = record.changed(added_slices=[*record.added_slices, *map(",".join, new)])
         wider = run.sibling(record)
-        require_few_slices(wider.read(SCORES), new)
-        rows = wider.summarise(record).withColumn("generation", F.lit(record.generation))
-        run.tables.replace(SLICES, rows, run_id=record.run_id)
+        for names in new:
+            require_few_slices(wider.scores(), {name: group_column(name) for name in names})
+        rows = [row | {"generation": record.generation} for row in wider.summarise(record)]
+        run.tables.writer.replace(SLICES, rows, run_id=record.run_id)
         run.runs.save(record)  # last: until then the new rows of `slices` are merely unused

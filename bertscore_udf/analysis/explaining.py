@@ -4,16 +4,15 @@ import json
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pyspark.sql import functions as F
-
+from bertscore_udf.analysis.details import stored_values
 from bertscore_udf.analysis.stored_run import StoredRun
 from bertscore_udf.config import CORRECT, ScorerOptions, SignalSettings
+from bertscore_udf.engine.batches import rows_of
 from bertscore_udf.errors import InputError
 from bertscore_udf.grader.models import WORDS
-from bertscore_udf.labels.review import require_texts
 from bertscore_udf.metric.rows import Pair
 from bertscore_udf.signals import enabled_signals
-from bertscore_udf.store.schemas import PAIRS, SCORES
+from bertscore_udf.store.schemas import PAIRS
 from bertscore_udf.store.scorers import stored_scorer
 
 if TYPE_CHECKING:
@@ -26,8 +25,9 @@ def explain_row(
     from bertscore_udf.encoder.model import LoadedModel
     from bertscore_udf.scoring_task import ScoringTask, explained
 
-    require_texts(run)
-    rows = run.read(PAIRS).where(F.col("id") == row_id).collect()
+    run.record.require_texts()
+    names = ["candidate", "references", "language", "prompt", "problem"]
+    rows = rows_of(run.runs.rows(PAIRS, run.record, names, id=[row_id]).collect())
     if not rows:
         raise InputError(f'The run "{run.record.run_id}" has no row with the id "{row_id}".')
     if rows[0]["problem"]:
@@ -40,6 +40,6 @@ def explain_row(
     settings = run.config.section(SignalSettings).model_copy(update={"signal": (), "grader": WORDS})
     model = LoadedModel.load(*scorer.settings.model_key, device)
     task = ScoringTask(model, scorer, enabled_signals(settings, scorer.settings))
-    grade = run.read(SCORES).where(F.col("id") == row_id).select("signals", "reason").first()
-    correct, reason = (grade["signals"].get(CORRECT), grade["reason"]) if grade else (None, None)
-    return replace(explained(task, pair), correct=correct, correct_reason=reason)
+    grade = stored_values(run.runs, run.record, [row_id]).get(row_id, {})
+    explanation = explained(task, pair)
+    return replace(explanation, correct=grade.get(CORRECT), correct_reason=grade.get("reason"))

@@ -1,57 +1,84 @@
-"""A score, a signal's number or a flag, as a column of `scores` or of `slices`."""
+"""A row's value of a measure, which is a score, a signal's number or a flag."""
 
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from bertscore_udf.config import CORRECT, PLAIN_CORRECT
+from bertscore_udf.engine.batches import NUMBER, Batch
+from bertscore_udf.engine.dataset import Dataset
 from bertscore_udf.metric.claims import CLAIM_FLAGS
 from bertscore_udf.metric.statuses import EMPTY_CANDIDATE, OK, UNMATCHED
 from bertscore_udf.signals.base import Measure
 
-MEASURED = "measured"
+VALUE = "value"  # the column that holds the measure
+SUPPORT = "support"  # the signal that a row has if its claims were checked
 
 
-def row_value(measure: Measure) -> Column:
-    """A flag is 1 or 0 for a row whose status is ok, so its mean is a rate."""
+def signal_column(name: str) -> str:
+    """In hexadecimal, since Spark takes dots and case in a column's name for its own."""
+    return f"signal_{name.encode().hex()}"
+
+
+def inputs_of(measure: Measure) -> list[str]:
+    """The columns, beside `status`, that `row_values` reads."""
     if measure.kind == "flag":
-        is_measured = F.col("status") == OK
-        if measure.name in CLAIM_FLAGS:  # a row that was not checked is not thereby clean
-            is_measured &= F.col("signals")["support"].isNotNull()
-        return F.when(is_measured, F.array_contains("flags", measure.name).cast("double"))
-    return _number(measure.name) if measure.kind == "number" else F.col(measure.name)
-
-
-def _number(name: str) -> Column:
-    own = F.col("signals")[name]
-    return F.coalesce(own, F.col("signals")[CORRECT]) if name == PLAIN_CORRECT else own
-
-
-def with_measured(scores: DataFrame, measure: Measure) -> DataFrame:
-    return scores.withColumn(MEASURED, row_value(measure))
-
-
-def oriented(measure: Measure) -> Column:
-    """The row's value, negated if need be so that higher is better."""
-    return -row_value(measure) if measure.lower_is_better else row_value(measure)
-
-
-def slice_mean(measure: Measure) -> Column:
-    if measure.kind == "flag":
-        stored_rate = F.col("signals")[measure.name]
-        counted = F.try_divide(F.col("flag_counts")[measure.name], F.col(OK))  # as in format 1
-        return F.when(F.col("generation").isNull(), counted).otherwise(stored_rate)
+        return ["flags", signal_column(SUPPORT)]
     if measure.kind == "number":
-        return _number(measure.name)
-    return F.col(f"{measure.name}_mean")
+        return [signal_column(measure.name), signal_column(CORRECT)]
+    return [measure.name, f"raw_{measure.name.rpartition('_')[2]}"]
 
 
-def as_scores(scores: DataFrame, measure: Measure) -> DataFrame:
-    """A flagged row counts as an empty answer does, and a row without a value as unmatched."""
-    value = F.col(MEASURED)
-    status = F.when(value.isNull(), UNMATCHED)
-    if measure.kind == "flag":
-        status = status.when(value != 0, EMPTY_CANDIDATE)
-    measured = scores.withColumn(MEASURED, oriented(measure))
-    # A row with neither a value nor an answer is seen by the tests of its status.
-    seen = measured.where(value.isNotNull() | (F.col("status") == OK))
-    return seen.withColumn("status", status.otherwise(OK))
+def row_values(batch: Batch, measure: Measure) -> pd.Series:
+    """A flag is 1 or 0 for a row whose status is ok, so its mean is a rate."""
+    if measure.kind == "score":
+        return batch[measure.name]
+    if measure.kind == "number":
+        values = batch[signal_column(measure.name)]
+        # Without a team's fit, the built-in `correct` is stored under the name `correct`.
+        is_plain = measure.name == PLAIN_CORRECT
+        return values.fillna(batch[signal_column(CORRECT)]) if is_plain else values
+    is_measured = batch["status"] == OK
+    if measure.name in CLAIM_FLAGS:  # a row that was not checked is not thereby clean
+        is_measured &= batch[signal_column(SUPPORT)].notna()
+    return has_flag(batch, measure.name).astype(float).where(is_measured)
+
+
+def oriented_values(batch: Batch, measure: Measure) -> pd.Series:
+    """Negated if need be, so that higher is better."""
+    return row_values(batch, measure) * (-1 if measure.lower_is_better else 1)
+
+
+def has_flag(batch: Batch, flag: str) -> pd.Series:
+    return pd.Series([flag in flags for flags in batch["flags"]], batch.index, dtype=bool)
+
+
+def with_values(scores: Dataset, measure: Measure) -> Dataset:
+    return scores.with_columns(lambda batch: {VALUE: row_values(batch, measure)}, value=NUMBER)
+
+
+def as_watched(scores: Dataset, measure: Measure) -> Dataset:
+    """So that the gate's tests of scores serve a watched signal.
+
+    A flagged row counts as an empty answer does, and a row without a value as unmatched.
+    """
+
+    def convert(batch: Batch) -> Batch:
+        # A row with neither a value nor an answer is seen by the tests of its own status.
+        batch = batch[batch[VALUE].notna() | (batch["status"] == OK)]
+        values = batch[VALUE]
+        is_flagged = (values != 0) & (measure.kind == "flag")
+        status = np.select([values.isna(), is_flagged], [UNMATCHED, EMPTY_CANDIDATE], OK)
+        return batch.assign(status=status, value=-values if measure.lower_is_better else values)
+
+    return scores.map(convert, scores.types)
+
+
+def slice_mean(row: Mapping[str, Any], measure: Measure) -> float | None:
+    """From a row of the `slices` table."""
+    if measure.kind == "score":
+        return row[f"{measure.name}_mean"]
+    mean = row["signals"].get(measure.name)
+    return row["signals"].get(CORRECT) if mean is None and measure.name == PLAIN_CORRECT else mean

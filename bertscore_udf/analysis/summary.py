@@ -1,106 +1,145 @@
 """The rows of the `slices` table."""
 
-import pandas as pd
-from pyspark.sql import Column, DataFrame, Window
-from pyspark.sql import functions as F
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+from math import sqrt
+from typing import Any
 
-from bertscore_udf.analysis.measures import oriented, row_value
-from bertscore_udf.analysis.slicing import by_slice
-from bertscore_udf.analysis.weights import Weights
+import numpy as np
+import pandas as pd
+
+from bertscore_udf.analysis.measures import has_flag, oriented_values, row_values
+from bertscore_udf.analysis.quantiles import RunSize, weighted_quantiles
+from bertscore_udf.analysis.slicing import by_slice, keys_by_dimension, sum_by_slice
+from bertscore_udf.engine.batches import Batch, add_totals
+from bertscore_udf.engine.dataset import Dataset
 from bertscore_udf.metric.statuses import OK, SCORED, STATUSES
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.signals.catalogue import ROW_FLAGS
 from bertscore_udf.signals.facts import FACT_FLAGS
 from bertscore_udf.signals.lexical import BLEU_STATISTICS, LEXICAL, corpus_bleu
-from bertscore_udf.spark.caching import to_join
-from bertscore_udf.spark.texts import map_of
-from bertscore_udf.stats.slices import NULL_LABEL, Dimensions
+from bertscore_udf.stats.slices import Dimensions, Slice
 from bertscore_udf.stats.views import BINS_PER_UNIT
 from bertscore_udf.store.record import RunRecord
 
-_SUMMARISED = ("f1", "plain_f1")
-_AVERAGED = (*_SUMMARISED, "precision", "recall", "plain_precision", "plain_recall", "raw_f1")
+_DESCRIBED = ("f1", "plain_f1")  # these have quantiles, a deviation and a histogram too
+_AVERAGED = (*_DESCRIBED, "precision", "recall", "plain_precision", "plain_recall", "raw_f1")
+
+Threshold = tuple[Measure, float]  # what to test, and the worst value that passes
+_Term = tuple[str, str | int]  # the kind of sum, and what it is of
 
 
 def summarise(
-    scores: DataFrame,
-    dimensions: Dimensions,
-    run: RunRecord,
-    threshold: tuple[Measure, float] | None,
-) -> DataFrame:
-    sliced, weights, signals = by_slice(scores, dimensions), Weights.of([run]), run.signals
-    row_flags = [Measure(name, "flag") for name in ROW_FLAGS]
-    flags = dict.fromkeys([*ROW_FLAGS, *FACT_FLAGS, *(s.name for s in signals if s.kind == "flag")])
-    columns = {
-        "rows": weights.count(),
-        **{status: weights.count(F.col("status") == status) for status in STATUSES},
-        "flag_counts": map_of(
-            {flag: weights.count(F.array_contains("flags", flag)) for flag in flags}
-        ),
-        "signals": map_of(
-            {each.name: weights.mean(row_value(each)) for each in (*row_flags, *signals)}
-        ),
-        **{f"{score}_mean": weights.mean(F.col(score)) for score in _AVERAGED},
-        "lexical": _lexical(weights)
-        if any(each.name in LEXICAL for each in signals)
-        else F.lit(None),
-        "pass_rate": weights.mean(_passes(*threshold)) if threshold else F.lit(None),
+    scores: Dataset, dimensions: Dimensions, run: RunRecord, threshold: Threshold | None
+) -> list[dict[str, Any]]:
+    """`scores` needs its `measure_columns`."""
+    measures = [*(Measure(name, "flag") for name in ROW_FLAGS), *run.signals]
+    own_flags = (measure.name for measure in run.signals if measure.kind == "flag")
+    flags = list(dict.fromkeys([*ROW_FLAGS, *FACT_FLAGS, *own_flags]))
+
+    def sums_of(batch: Batch) -> list[pd.DataFrame]:
+        terms = _row_terms(batch, measures, flags, threshold)
+        return [sum_by_slice(batch, terms, dimensions), _bin_counts(batch, dimensions)]
+
+    sums, bins = scores.summarise(sums_of, lambda one, other: list(map(add_totals, one, other)))
+    histograms = defaultdict(list)
+    for (key, score, lower), rows in bins["weight"].sort_index().items():
+        histograms[key, score].append({"lower": lower, "rows": round(rows)})
+    quantiles = {
+        score: weighted_quantiles(
+            by_slice(scores, dimensions, score, "weight").select(
+                "weight", group="slice", value=score
+            ),
+            [0.5, 0.05],
+            RunSize.of([run]),
+        )
+        for score in _DESCRIBED
     }
-    columns |= {f"{score}_std": weights.deviation(F.col(score)) for score in _SUMMARISED}
-    summary = sliced.groupBy("slice").agg(*(value.alias(name) for name, value in columns.items()))
+    rows = []
+    for key, totals in sums.to_dict("index").items():
+        row = _slice_row(Slice.parse(key), totals, measures, flags)
+        for score in _DESCRIBED:
+            median, p05 = (
+                quantiles[score][key].tolist() if key in quantiles[score] else (None, None)
+            )
+            row[f"{score}_median"], row[f"{score}_p05"] = median, p05
+            row[f"{score}_std"] = _deviation(totals, score)
+            row[f"{score}_histogram"] = histograms.get((key, score))
+        rows.append(row)
+    return rows
 
-    parts = F.from_json("slice", "array<string>")
-    keys = F.slice(parts, 2, F.size(parts))
-    shown = F.transform(
-        keys, lambda key: F.when(key == NULL_LABEL, f'"{NULL_LABEL}"').otherwise(key)
+
+def _row_terms(
+    batch: Batch, measures: Sequence[Measure], flags: Sequence[str], threshold: Threshold | None
+) -> pd.DataFrame:
+    averaged: dict[_Term, pd.Series] = {("score", name): batch[name] for name in _AVERAGED}
+    averaged |= {("signal", measure.name): row_values(batch, measure) for measure in measures}
+    if threshold:
+        measure, bound = threshold
+        least = -bound if measure.lower_is_better else bound
+        passes = (batch["status"] == OK) & (oriented_values(batch, measure) >= least)
+        averaged["pass", ""] = passes.astype(float).where(batch["status"].isin(SCORED))
+    terms = averaged | {(f"{kind} rows", name): v.notna() for (kind, name), v in averaged.items()}
+    terms |= {("squares", name): batch[name] ** 2 for name in _DESCRIBED}
+    terms |= {("status", status): batch["status"] == status for status in STATUSES}
+    terms |= {("flag", flag): has_flag(batch, flag) for flag in flags}
+    if "bleu_statistics" in batch:
+        counts = [cell or [0] * BLEU_STATISTICS for cell in batch["bleu_statistics"]]
+        columns = np.reshape(counts, (-1, BLEU_STATISTICS)).T
+        terms |= {("bleu", position): column for position, column in enumerate(columns)}
+    return pd.DataFrame(terms).astype(float).mul(batch["weight"], axis=0)
+
+
+def _bin_counts(batch: Batch, dimensions: Dimensions) -> pd.DataFrame:
+    """By slice, score and the bin's lower end. A score of 1 is in the last bin below it."""
+    counts = [
+        batch[["weight"]]
+        .groupby([keys, np.full(len(batch), score), _lower_ends(batch[score])])
+        .sum()
+        for keys in keys_by_dimension(batch, dimensions)
+        for score in _DESCRIBED
+    ]
+    return pd.concat(counts)
+
+
+def _lower_ends(scores: pd.Series) -> np.ndarray:
+    return np.floor(np.minimum(scores.to_numpy(), 0.999) * BINS_PER_UNIT) / BINS_PER_UNIT
+
+
+def _slice_row(
+    where: Slice, totals: Mapping[_Term, float], measures: Sequence[Measure], flags: Sequence[str]
+) -> dict[str, Any]:
+    mean = partial(_mean, totals)
+    signals = {measure.name: mean("signal", measure.name) for measure in measures}
+    lexical = None
+    if ("bleu", 0) in totals:
+        statistics = [round(totals["bleu", position]) for position in range(BLEU_STATISTICS)]
+        lexical = {name: signals.get(name) for name in LEXICAL}
+        lexical["bleu"] = corpus_bleu(statistics) if any(statistics) else None
+    return {
+        "dimension": where.dimension,
+        "value": where.value,
+        "keys": list(where.keys),
+        "rows": round(sum(totals["status", status] for status in STATUSES)),
+        **{status: round(totals["status", status]) for status in STATUSES},
+        "flag_counts": {flag: round(totals["flag", flag]) for flag in flags},
+        **{f"{name}_mean": mean("score", name) for name in _AVERAGED},
+        "signals": signals,
+        "lexical": lexical,
+        "pass_rate": mean("pass", "") if ("pass", "") in totals else None,
+    }
+
+
+def _mean(totals: Mapping[_Term, float], kind: str, name: str) -> float | None:
+    rows = totals[f"{kind} rows", name]
+    return totals[kind, name] / rows if rows else None
+
+
+def _deviation(totals: Mapping[_Term, float], score: str) -> float | None:
+    rows = totals["score rows", score]
+    if rows <= 1:
+        return None
+    return sqrt(
+        max(0.0, totals["squares", score] - totals["score", score] ** 2 / rows) / (rows - 1)
     )
-    value = F.when(F.size(keys) == 1, keys[0]).otherwise(F.array_join(shown, ",", NULL_LABEL))
-    named = summary.withColumns({"dimension": parts[0], "keys": keys, "value": value})
-    return named.join(
-        to_join(_distributions(sliced, weights), weights.rows), "slice", "left"
-    ).coalesce(1)
-
-
-def _passes(measure: Measure, bound: float) -> Column:
-    passes = (F.col("status") == OK) & (
-        oriented(measure) >= (-bound if measure.lower_is_better else bound)
-    )
-    return F.when(F.col("status").isin(*SCORED), passes.cast("double"))
-
-
-def _distributions(sliced: DataFrame, weights: Weights) -> DataFrame:
-    """Equal values are counted first, as Spark's percentile is slow for each row that it takes."""
-    values = F.array(*(F.col(score) for score in _SUMMARISED))
-    lower = F.floor(F.least(F.col("x"), F.lit(0.999)) * BINS_PER_UNIT) / BINS_PER_UNIT
-    bins = (
-        sliced.select("slice", "weight", F.posexplode(values).alias("score", "x"))
-        .where(F.col("x").isNotNull())
-        .groupBy("slice", "score", lower.alias("lower"), weights.rounded(F.col("x")).alias("x"))
-        .agg(F.sum(weights.of_row).alias("rows"), F.sum(weights.frequency).alias("frequency"))
-        .withColumn(
-            "in_bin", F.sum("rows").over(in_bin := Window.partitionBy("slice", "score", "lower"))
-        )
-        .withColumn("is_first", F.col("x") == F.min("x").over(in_bin))
-    )
-    columns = []
-    for at, score in enumerate(_SUMMARISED):
-        is_own, rows = F.col("score") == at, F.round("in_bin").cast("long").alias("rows")
-        found = F.percentile(F.when(is_own, F.col("x")), [0.5, 0.05], F.col("frequency"))
-        histogram = F.collect_list(F.when(is_own & F.col("is_first"), F.struct("lower", rows)))
-        columns += [found[0].alias(f"{score}_median"), found[1].alias(f"{score}_p05")]
-        columns.append(F.sort_array(histogram).alias(f"{score}_histogram"))
-    return bins.groupBy("slice").agg(*columns)
-
-
-def _lexical(weights: Weights) -> Column:
-    def bleu(summed: pd.Series) -> pd.Series:
-        return pd.Series(
-            [None if pd.isna(s[0]) else corpus_bleu(list(map(int, s))) for s in summed]
-        )
-
-    sums = F.array(
-        *(F.round(weights.total(F.col("bleu_statistics")[at])) for at in range(BLEU_STATISTICS))
-    )
-    values = {name: weights.mean(F.col("lexical")[name]) for name in LEXICAL}
-    values["bleu"] = F.pandas_udf(bleu, "double")(sums)  # type: ignore[call-overload]
-    return map_of(values)

@@ -2,75 +2,91 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
 
-from bertscore_udf.analysis.measures import MEASURED
-from bertscore_udf.analysis.only import value_of
-from bertscore_udf.analysis.slicing import question_of_row
-from bertscore_udf.analysis.weights import was_drawn
+from bertscore_udf.analysis.measures import VALUE
+from bertscore_udf.analysis.slicing import group_column, is_of_team
+from bertscore_udf.analysis.sums import was_drawn
+from bertscore_udf.engine.batches import INTEGER, NUMBER, Batch
+from bertscore_udf.engine.dataset import Dataset, union_of
+from bertscore_udf.engine.hashing import uniform
 from bertscore_udf.metric.statuses import OK, UNMATCHED
-from bertscore_udf.spark.caching import together
+from bertscore_udf.stats.slices import Slice
 
 MOST_ROWS = 40_000  # a side, and as many again of the slice that failed
 HOUR = "hour"
-_WHOLE_UP_TO = 20  # a reference with no more rows is taken whole or not at all
+SAMPLED_COLUMNS = ("run_id", "candidate_hash", "flags", "reference_tokens", "time")
+_MAX_ROWS_TAKEN_TOGETHER = 20  # a question with no more rows is taken whole or not at all
 _VALUE_CHARACTERS = 200
 
 
 def sample_rows(
-    nights: Sequence[DataFrame],
-    rows: Sequence[int],
+    nights: Sequence[Dataset],
+    sizes: Sequence[int],
     columns: Sequence[str],
     zone: str,
-    focus: tuple[Column, int] | None = None,
+    focus: tuple[Slice, int] | None = None,
 ) -> pd.DataFrame:
     """Tonight comes first. `focus` is a slice with its size, which is sampled more densely.
 
     A column's values stand under "column:" and its name.
     """
-    numbered = [night.withColumn("night", F.lit(at)) for at, night in enumerate(nights)]
-    is_seen = (F.col("status") != UNMATCHED) | F.col(MEASURED).isNotNull()
-    # A sampled run has all its failed rows. Here they must be as rare as they were in the night.
-    both = together(numbered, sum(rows)).where(is_seen & was_drawn())
-    both = both.withColumn("weight", F.coalesce(1 / F.col("sample_chance"), "weight"))
-    both = both.withColumn("cluster", question_of_row())
-    if (share := 2 * MOST_ROWS / sum(rows)) < 1:
-        rate = F.lit(share)
-        if focus:
-            dense = MOST_ROWS * rows[0] / sum(rows) / max(1, focus[1])
-            rate = F.when(focus[0], min(1.0, max(share, dense))).otherwise(share)
-        large = both.groupBy("cluster").count().where(F.col("count") > _WHOLE_UP_TO)
-        both, size = both.join(large, "cluster", "left"), F.coalesce("count", F.lit(1))
-        of_cluster = F.least(F.lit(1.0), rate * F.greatest(F.lit(1.0), size / _WHOLE_UP_TO))
-        is_drawn = (_uniform("cluster") < of_cluster) & (
-            _uniform("id", "night") < rate / of_cluster
-        )
-        both = both.withColumns({"drawn": is_drawn, "weight": F.col("weight") / rate}).where(
-            "drawn"
-        )
+    numbered = (
+        night.with_constant("night", number, INTEGER) for number, night in enumerate(nights)
+    )
+    dataset = union_of(numbered)
+    dataset = dataset.map(_as_in_the_night, dataset.types)
+    if sum(sizes) > 2 * MOST_ROWS:
+        dataset = _thinned(dataset, sizes, focus)
+    rows = dataset.collect().sort_values(["night", "id"], ignore_index=True)
 
-    local_time = F.convert_timezone(None, F.lit(zone), F.col("time").cast("timestamp_ntz"))
-    length = F.try_divide("candidate_tokens", "reference_tokens")
-    chosen = {
-        **{
-            name: F.col(name)
-            for name in ("night", "run_id", "id", "cluster", "weight", "status", "candidate_hash")
-        },
-        "x": F.col(MEASURED),
-        "flags": F.array_join("flags", ","),
-        "length": F.when(F.col("status") == OK, length),
-        HOUR: F.hour(local_time).cast("double"),
-        **{f"column:{name}": value_of(name).substr(1, _VALUE_CHARACTERS) for name in columns},
+    times = pd.to_datetime(rows["time"].astype(float), unit="us", utc=True)
+    length = rows["candidate_tokens"].astype(float) / rows["reference_tokens"].astype(float)
+    values = {
+        f"column:{name}": [
+            value and value[:_VALUE_CHARACTERS] for value in rows[group_column(name)]
+        ]
+        for name in columns
     }
-    found: pd.DataFrame = both.select(
-        *(column.alias(f"c{at}") for at, column in enumerate(chosen.values()))
-    ).toPandas()
-    found.columns = list(chosen)
-    found = found.astype({"x": float, "length": float, HOUR: float})
-    return found.sort_values(["night", "id"], ignore_index=True)
+    return rows[["night", "run_id", "id", "weight", "status", "candidate_hash"]].assign(
+        cluster=rows["question"],
+        x=rows[VALUE],
+        flags=[",".join(flags) for flags in rows["flags"]],
+        length=length.where((rows["status"] == OK) & np.isfinite(length)),
+        hour=times.dt.tz_convert(zone).dt.hour.astype(float),
+        **{name: pd.Series(column, dtype=object) for name, column in values.items()},
+    )
 
 
-def _uniform(*columns: str) -> Column:
-    return F.pmod(F.xxhash64(F.lit("why"), *columns), 2**30) / 2**30
+def _as_in_the_night(batch: Batch) -> Batch:
+    """A sample has all of a night's failed rows. Here they must be as rare as in the night."""
+    is_seen = (batch["status"] != UNMATCHED) | batch[VALUE].notna()
+    weights = (1 / batch["sample_chance"]).fillna(batch["weight"])
+    return batch.assign(weight=weights)[is_seen & was_drawn(batch, batch["sample_chance"])]
+
+
+def _thinned(rows: Dataset, sizes: Sequence[int], focus: tuple[Slice, int] | None) -> Dataset:
+    """By question first, so that a question's rows are drawn on both sides."""
+    usual_rate = focus_rate = 2 * MOST_ROWS / sum(sizes)
+    if focus:
+        dense_rate = MOST_ROWS * sizes[0] / sum(sizes) / max(1, focus[1])
+        focus_rate = min(1.0, max(usual_rate, dense_rate))
+    teams = focus[0].parts if focus else []
+    counts = rows.select("question").with_constant("rows", 1, NUMBER).sum_by("question")
+    large = counts.filter(lambda batch: batch["rows"] > _MAX_ROWS_TAKEN_TOGETHER).collect()
+    question_rows = dict(zip(large["question"], large["rows"], strict=True))
+
+    def draw(batch: Batch) -> Batch:
+        in_focus = np.all([is_of_team(batch, team) for team in teams], axis=0)
+        rates = np.where(in_focus, focus_rate, usual_rate) * np.ones(len(batch))
+        size = np.array([question_rows.get(question, 1) for question in batch["question"]])
+        question_rates = np.minimum(1.0, rates * np.maximum(1.0, size / _MAX_ROWS_TAKEN_TOGETHER))
+        question_lots = [uniform("why", question, bits=30) for question in batch["question"]]
+        row_lots = [
+            uniform("why", *row, bits=30) for row in zip(batch["id"], batch["night"], strict=True)
+        ]
+        is_drawn = (question_lots < question_rates) & (row_lots < rates / question_rates)
+        return batch.assign(weight=batch["weight"] / rates)[is_drawn]
+
+    return rows.map(draw, rows.types)

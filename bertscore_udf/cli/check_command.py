@@ -10,7 +10,7 @@ from bertscore_udf.config import GateRules, InputSettings, ScorerOptions, Signal
 from bertscore_udf.report.screens.decisions import show_check
 from bertscore_udf.report.screens.progress import row_progress
 
-# `check` knows these only to say which `run` command does the work.
+# `check` takes these so that the nightly job's flags can be passed on. Most are ignored.
 _OF_RUN: tuple[str, ...] = (
     "where",
     "query",
@@ -37,10 +37,10 @@ _SECTIONS = InputSettings.model_fields | ScorerOptions.model_fields | SignalSett
 @options.settings(_OF_RUN, hidden=True)
 def check(new: str, against: str, as_json: bool, **flags: Any) -> None:
     """Gate one file of answers against another, with no Spark or Java. Exits with 3 if worse."""
-    from bertscore_udf.commands import check
+    from bertscore_udf.commands.check.command import check
 
     with row_progress() as progress:
-        found = check.check(new, against, progress=progress, **options.given(flags))
+        found = check(new, against, progress=progress, **options.given(flags))
     (show_json if as_json else show_check)(found)
     if not found:
         raise GateFailed

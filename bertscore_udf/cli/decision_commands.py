@@ -80,11 +80,12 @@ def accept(run_id: str, output: str, only: str | None) -> None:
 @options.settings(["min_effect"], GateRules)
 def trend(run_id: str | None, output: str, series: str | None, as_json: bool, **flags: Any) -> None:
     """Show a series' slices over time, and find a slow slide."""
-    from bertscore_udf.runs import Run, open_tables
+    from bertscore_udf.runs import Run
     from bertscore_udf.store.record import COMPLETE
     from bertscore_udf.store.runs import Runs
+    from bertscore_udf.store.tables import Tables
 
-    tables = open_tables(output)
+    tables = Tables(None, output)
     runs = [Runs(tables).complete(run_id)] if run_id else Runs(tables).all()
     if not (
         runs := [run for run in runs if run.state == COMPLETE and series in (None, run.series)]

@@ -76,9 +76,10 @@ def calibrate(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
 
 def _open(output: str, run_id: str, labels: str | None) -> "Run":
     from bertscore_udf.runs import open_run
-    from bertscore_udf.spark.session import get_session
 
     if labels and input_is_table(labels):
+        from bertscore_udf.spark.session import get_session
+
         get_session(catalog=True)
     return open_run(output, run_id)
 

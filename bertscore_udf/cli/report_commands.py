@@ -62,9 +62,7 @@ def slices(
     import pandas as pd
 
     from bertscore_udf.errors import warn
-    from bertscore_udf.report.files import write_sheet
     from bertscore_udf.runs import open_run
-    from bertscore_udf.spark.deployment import require_lasting
 
     run, metric = open_run(output, run_id), {"metric": "f1"} | options.given(flags)
     if add:
@@ -84,9 +82,7 @@ def slices(
             "change_interval": change and change.interval,
         }
         rows.append(asdict(view) | found)
-    if out:
-        require_lasting(run.scores.sparkSession, out, "The sheet")
-        write_sheet(out, pd.DataFrame(map(_flat, rows)))
+    run._to_sheet(out, pd.DataFrame(map(_flat, rows)))
     (show_json if as_json else decision_screens.show_views)(rows)
 
 

@@ -24,7 +24,7 @@ _MEANS = ("f1_mean", "f1_median", "f1_p05", "precision_mean", "recall_mean")
 
 def stored_slices(run: "Run") -> list[dict[str, Any]]:
     """The whole run first, then each dimension's slices, lowest first. Languages go by name."""
-    rows = [row.asDict() for row in run.slices.drop("f1_histogram", "plain_f1_histogram").collect()]
+    rows = run._stored.runs.slices([run.record], with_histograms=False)
 
     def order(row: Mapping[str, Any]) -> tuple[bool, int, str, float, str]:
         name, score = row["dimension"], (row["signals"] or {}).get("correct", row["f1_mean"])

@@ -60,9 +60,9 @@ def show_(run_id: str, output: str, as_json: bool) -> None:
 def delete(run_id: str, output: str) -> None:
     """Delete a run's pairs, scores, slices and record. An open failure stays open."""
     from bertscore_udf.gate.stored_series import delete_run
-    from bertscore_udf.runs import open_tables
+    from bertscore_udf.store.tables import Tables
 
-    delete_run(open_tables(output), run_id)
+    delete_run(Tables(None, output), run_id)
     show(f"Deleted {run_id}.")
 
 
@@ -71,14 +71,19 @@ def delete(run_id: str, output: str) -> None:
 @click.option("--older-than", required=True, type=click.IntRange(0, 100_000), metavar="DAYS")
 def prune(output: str, older_than: int, as_json: bool) -> None:
     """Delete the texts of runs dated more than DAYS ago. Their scores stay."""
-    pruned = _runs(output).prune(datetime.date.today() - datetime.timedelta(days=older_than))
+    from bertscore_udf.store.tables import Tables
+    from bertscore_udf.store.writer.upkeep import prune
+
+    pruned = prune(
+        Tables(None, output), datetime.date.today() - datetime.timedelta(days=older_than)
+    )
     show_json(pruned) if as_json else show(
         f"Deleted the texts of: {', '.join(pruned) or 'no run'}."
     )
 
 
 def _runs(output: str) -> "Runs":
-    from bertscore_udf.runs import open_tables
     from bertscore_udf.store.runs import Runs
+    from bertscore_udf.store.tables import Tables
 
-    return Runs(open_tables(output))
+    return Runs(Tables(None, output))

@@ -6,13 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from bertscore_udf.analysis.nights import AcceptedNight, Night
 from bertscore_udf.config import CORRECT, PREVIOUS, GateRules
 from bertscore_udf.errors import GradedDifferently, NotComparable
 from bertscore_udf.gate.findings import Finding
 from bertscore_udf.gate.floors import FLOORS, below_floor
 from bertscore_udf.gate.recovery import still_open
 from bertscore_udf.gate.regressions import HARMLESS, Findings, falls_of_f1, judge
-from bertscore_udf.gate.series import Acceptance, AcceptedNight, History, Judged, Night
+from bertscore_udf.gate.series import Acceptance, History, Judged
 from bertscore_udf.gate.shares import SHARE_TESTS, ShareChanges, falls_of_share, share_still_open
 from bertscore_udf.gate.verdict import PASS, Verdict, verdict_of
 from bertscore_udf.stats.comparison import Comparison, compare

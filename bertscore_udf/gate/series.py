@@ -5,29 +5,11 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Literal
 
+from bertscore_udf.analysis.nights import AcceptedNight, Night
 from bertscore_udf.gate.findings import Finding, Key
 from bertscore_udf.stats.slices import Only
 
 RECENT_NIGHTS, OLDEST_NIGHTS, REMEMBERED_NIGHTS = 5, 3, 30
-
-
-@dataclass(frozen=True)
-class Night:
-    """A run's rows at one time. An update adds rows that are no part of it."""
-
-    run_id: str
-    generation: str
-
-
-@dataclass(frozen=True)
-class AcceptedNight:
-    night: Night
-    by_person: bool = False  # then the nights before it no longer count
-    teams: tuple[tuple[Only, Night], ...] = ()  # whose rows are those of a night they accepted
-
-    @property
-    def nights(self) -> list[Night]:
-        return [self.night, *(night for _, night in self.teams)]
 
 
 @dataclass(frozen=True)
@@ -87,7 +69,7 @@ class History:
     """Events count in the order of their nights, so that a backfill takes its place."""
 
     events: Mapping[str, Sequence[Event]]  # of every run by its id, in order; deleted ones too
-    generations: Mapping[str, Sequence[str]]  # that each complete run still holds, its own last
+    versions: Mapping[str, Sequence[str]]  # that each complete run still holds, its own last
 
     def state(self, up_to: str | None = None, inclusive: bool = True) -> SeriesState:
         runs = list(self.events)
@@ -107,10 +89,10 @@ class History:
         return replace(self, events={**self.events, run_id: (*own, event)})
 
     def night(self, run_id: str) -> Night:
-        return Night(run_id, self.generations[run_id][-1])
+        return Night(run_id, self.versions[run_id][-1])
 
     def holds(self, night: Night) -> bool:
-        return night.generation in self.generations.get(night.run_id, ())
+        return night.version in self.versions.get(night.run_id, ())
 
     def baseline(
         self, state: SeriesState, night: Night
@@ -141,7 +123,7 @@ class History:
         """The night before, unless that could not be compared."""
         runs = list(self.events)
         for run in reversed(runs[: runs.index(run_id)]):
-            if run in self.generations:
+            if run in self.versions:
                 own = [each for each in self.events[run] if each.night == self.night(run)]
                 if not (own and isinstance(own[-1], Unjudged)):
                     return [AcceptedNight(self.night(run))]

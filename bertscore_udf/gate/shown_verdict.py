@@ -4,8 +4,6 @@ import json
 from contextlib import suppress
 from dataclasses import replace
 
-from pyspark.sql import functions as F
-
 from bertscore_udf.analysis.stored_run import StoredRun
 from bertscore_udf.errors import NotComparable
 from bertscore_udf.gate.findings import Finding
@@ -63,9 +61,10 @@ def with_references(run: StoredRun, verdict: Verdict) -> Verdict:
     def with_text(finding: Finding) -> Finding:
         if not (finding.question and run.record.text_kept):
             return finding
-        own = run.read(PAIRS).where(F.col("question") == finding.question)
-        rows = own.select(F.array_join("references", " | ").substr(1, _SHOWN_CHARACTERS)).head(1)
-        return replace(finding, reference=rows[0][0] if rows else None)
+        rows = run.runs.rows(PAIRS, run.record, ["question", "references"])
+        first = rows.where(question=[finding.question]).first(1)["references"]
+        texts = (" | ".join(filter(None, cell))[:_SHOWN_CHARACTERS] for cell in first)
+        return replace(finding, reference=next(texts, None))
 
     regressions, suspects = ([*map(with_text, f)] for f in (verdict.regressions, verdict.suspects))
     return replace(verdict, regressions=regressions, suspects=suspects)

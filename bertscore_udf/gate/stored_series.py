@@ -6,24 +6,26 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from bertscore_udf.analysis.nights import AcceptedNight
 from bertscore_udf.analysis.stored_run import StoredRun
 from bertscore_udf.config import ACCEPTED, GateRules
 from bertscore_udf.errors import Conflict, InputError, NotComparable, cause_of, listing, warn
 from bertscore_udf.gate.night import OtherSide, gate_night
-from bertscore_udf.gate.series import Acceptance, AcceptedNight, Event, History, Unjudged
+from bertscore_udf.gate.series import Acceptance, Event, History, Unjudged
 from bertscore_udf.gate.verdict import INCONCLUSIVE, PASS, Verdict
 from bertscore_udf.gate.verdict_rows import (
     EVENTS,
     FIRST_FORMAT_WITH_EVENTS,
+    events_as_json,
     upgraded,
     verdict_columns,
 )
 from bertscore_udf.labels.stored_labels import share_changes
 from bertscore_udf.stats.slices import Only
-from bertscore_udf.store.delta import Tables
 from bertscore_udf.store.record import FORMAT_VERSION, RunRecord, now
 from bertscore_udf.store.runs import Runs
 from bertscore_udf.store.schemas import VERDICTS
+from bertscore_udf.store.tables import Tables
 from bertscore_udf.store.verdicts import VerdictRow, load_verdicts
 
 _CATCH_UP_NIGHTS = 5  # that were never gated, and are judged before tonight
@@ -48,13 +50,13 @@ class Series:
         self._read = dict(self.rows)
         self.history = History(
             {k: EVENTS.validate_json(self.rows[k].events) if k in self.rows else () for k in order},
-            {k: record.editions for k, record in self.records.items()},
+            {k: record.version_history for k, record in self.records.items()},
         )
 
     def row(self, record: RunRecord) -> VerdictRow | None:
         """Its verdict, unless its rows have changed since."""
         row = self.rows.get(record.run_id)
-        return row if row and row.generation == record.edition else None
+        return row if row and row.generation == record.version else None
 
     def other_side(self, run: StoredRun, against: str) -> list[AcceptedNight]:
         if against != ACCEPTED:
@@ -117,14 +119,14 @@ class Series:
                 if row.format_version < FIRST_FORMAT_WITH_EVENTS
             }
         if changed:
-            Runs(self.tables).prepare_to_write()
+            self.tables.writer.prepare()
             rows = [self.rows[k].model_dump(mode="json") for k in changed]
             read = sum(row.revision for row in self._stored.values())
-            self.tables.replace_rows(VERDICTS, rows, read, series=self.name)
+            self.tables.writer.replace_rows(VERDICTS, rows, read, series=self.name)
 
     def _judge(self, run: StoredRun, rules: GateRules) -> Verdict:
         record = run.record
-        if self.records[record.run_id].edition != record.edition:
+        if self.records[record.run_id].version != record.version:
             raise Conflict(f'"{record.run_id}" has changed meanwhile. Run the command again.')
         try:
             verdict, event = gate_night(
@@ -145,7 +147,7 @@ class Series:
 
     def _catch_up(self, tonight: StoredRun, rules: GateRules) -> None:
         """Judges the last earlier nights that have no verdict, and all whose rows have changed."""
-        tonight.known |= self.records
+        tonight.cache.records |= self.records
         ids = list(self.records)
         earlier = [self.records[k] for k in ids[: ids.index(tonight.record.run_id)]]
         # A run that was made to be held against one other run is no night of the series.
@@ -163,14 +165,14 @@ class Series:
     def _write(self, record: RunRecord, event: Event | None = None, **columns: Any) -> None:
         run_id, before = record.run_id, self.row(record)
         self.history = self.history.after(event) if event else self.history
-        accepted = {each.night.generation for each in self.history.state(run_id).accepted}
+        accepted = {each.night.version for each in self.history.state(run_id).accepted}
         columns |= {
-            "events": EVENTS.dump_json(list(self.history.events[run_id])).decode(),
-            "is_yardstick": record.edition in accepted,
+            "events": events_as_json(self.history.events[run_id]),
+            "is_yardstick": record.version in accepted,
         }
         if before is None:
             own = record.model_dump(include={"run_id", "series", "date", "started_at"})
-            own["generation"] = record.edition
+            own["generation"] = record.version
             told = {"notified", "notified_of", "told", "notified_at"}
             own |= self.rows[run_id].model_dump(include=told) if run_id in self.rows else {}
             self.rows[run_id] = VerdictRow(
@@ -206,7 +208,9 @@ def changing(run: StoredRun, change: Callable[[Series], T]) -> T:
 
 
 def delete_run(tables: Tables, run_id: str) -> None:
+    from bertscore_udf.store.writer.upkeep import delete_rows_of_run
+
     runs = Runs(tables)
     # A row of format 2 takes its place in the series from its run.
     Series(tables, runs.get(run_id).series).save(with_old_rows=True)
-    runs.delete(run_id)
+    delete_rows_of_run(tables, run_id)

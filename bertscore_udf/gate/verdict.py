@@ -4,12 +4,12 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from bertscore_udf.analysis.nights import AcceptedNight
 from bertscore_udf.config import CORRECT, GateRules
 from bertscore_udf.display import Displayed
 from bertscore_udf.errors import RunError, listing
 from bertscore_udf.gate.findings import Finding
 from bertscore_udf.gate.regressions import F1_ALONE, RENAMED, Findings
-from bertscore_udf.gate.series import AcceptedNight
 from bertscore_udf.gate.wording import counted
 from bertscore_udf.stats.comparison import Comparison
 from bertscore_udf.stats.slices import WHOLE_RUN, label

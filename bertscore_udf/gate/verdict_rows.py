@@ -7,8 +7,9 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from bertscore_udf.analysis.nights import Night
 from bertscore_udf.gate.findings import Finding, Key
-from bertscore_udf.gate.series import Acceptance, Event, Judged, Night
+from bertscore_udf.gate.series import Acceptance, Event, Judged
 from bertscore_udf.gate.verdict import FAIL, Verdict
 from bertscore_udf.stats.slices import NULL_LABEL, label
 from bertscore_udf.store.record import FORMAT_VERSION
@@ -18,6 +19,10 @@ EVENTS = TypeAdapter(list[Event])
 OPEN = "open"
 FIRST_FORMAT_WITH_EVENTS = 3
 _OF_SCORES = ("mean", "new", "traffic", "slide", "tail", "question", "floor")
+
+
+def events_as_json(events: Iterable[Event]) -> str:
+    return EVENTS.dump_json(list(events), by_alias=True).decode()
 
 
 def verdict_columns(verdict: Verdict) -> dict[str, Any]:
@@ -59,7 +64,7 @@ def upgraded(rows: Iterable[VerdictRow]) -> Iterator[VerdictRow]:
         yield row.changed(
             format_version=FORMAT_VERSION,
             verdict=FAIL if row.failing_since else row.verdict,
-            events=EVENTS.dump_json([Acceptance(night) if row.accepted_at else event]).decode(),
+            events=events_as_json([Acceptance(night) if row.accepted_at else event]),
             notified_of=incidents(failing) if row.notified else [],
             notified_at=row.created_at if row.notified else None,
         )

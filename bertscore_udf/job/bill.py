@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass, replace
 
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
+import numpy as np
+import regex
 
+from bertscore_udf.engine.batches import INTEGER, NUMBER, Batch
+from bertscore_udf.engine.dataset import Dataset
+from bertscore_udf.engine.hashing import xxhash64
 from bertscore_udf.labels.judge import INSTRUCTIONS, quoted
 from bertscore_udf.metric.statuses import OK, SCORED
-from bertscore_udf.spark.texts import expected_status
-from bertscore_udf.store.delta import Tables
 from bertscore_udf.store.record import COMPLETE
 from bertscore_udf.store.runs import Runs
+from bertscore_udf.store.tables import Tables
 
-_CHARACTERS_A_TOKEN = 4.5
-_A_TOKEN_EACH = r"[\p{IsHan}\p{IsHiragana}\p{IsKatakana}\p{IsHangul}]"
+_CHARACTERS_PER_TOKEN = 4.5
+_ONE_TOKEN_EACH = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
 
 
 @dataclass(frozen=True)
@@ -25,40 +27,46 @@ class Bill:
     judge_tokens: int = 0  # that are sent
 
 
-def estimate_bill(pairs: DataFrame, tables: Tables | None, judge_rows: int = 0) -> Bill:
-    bill = _encoders_bill(pairs, tables)
+def estimate_bill(pairs: Dataset, tables: Tables | None, judge_rows: int = 0) -> Bill:
+    scored = pairs.where(expected_status=SCORED)
+    scored = scored.select("expected_status", "weight", "prompt", "references", "candidate")
+    scored = scored.filter(lambda batch: batch["weight"] > 0)
+    bill = _encoders_bill(scored.where(expected_status=[OK]), tables)
     if not judge_rows:
         return bill
-    scored = pairs.where(expected_status().isin(*SCORED) & (F.col("weight") > 0))
-    shown = F.concat_ws(" ", "prompt", "references", "candidate")
-    rows, tokens = scored.agg(F.count("*"), F.avg(_tokens(shown))).collect()[0]
-    calls, frame = (
-        min(rows, judge_rows),
-        len(INSTRUCTIONS + quoted("?", [], "")) / _CHARACTERS_A_TOKEN,
-    )
-    return replace(bill, judge_calls=calls, judge_tokens=round(calls * (frame + (tokens or 0))))
+    rows, tokens = scored.summarise(_rows_and_tokens, np.add).tolist()
+    calls = min(round(rows), judge_rows)
+    instructions = len(INSTRUCTIONS + quoted("?", [], "")) / _CHARACTERS_PER_TOKEN
+    sent = calls * (instructions + tokens / max(1, rows))
+    return replace(bill, judge_calls=calls, judge_tokens=round(sent))
 
 
-def _tokens(text: Column) -> Column:
-    dense = F.regexp_count(text, F.lit(_A_TOKEN_EACH))
-    return dense + (F.length(text) - dense) / _CHARACTERS_A_TOKEN
+def _encoders_bill(pairs: Dataset, tables: Tables | None) -> Bill:
+    def texts_of(batch: Batch) -> dict[str, object]:
+        texts = [*batch["candidate"], *(t for cell in batch["references"] for t in cell if t)]
+        tokens = list(map(_tokens, texts))
+        return {"hash": list(map(xxhash64, texts)), "tokens": tokens, "times": [1] * len(texts)}
 
+    def totals(texts: Batch) -> np.ndarray:
+        return np.array([(texts["tokens"] / texts["times"]).sum(), texts["tokens"].sum()])
 
-def _encoders_bill(pairs: DataFrame, tables: Tables | None) -> Bill:
-    to_score = pairs.where((expected_status() == OK) & (F.col("weight") > 0))
-    texts = to_score.select(
-        F.explode(F.array_append("references", F.col("candidate"))).alias("text")
-    )
-    size = _tokens(F.col("text"))
-    each = texts.groupBy(F.xxhash64("text")).agg(
-        F.max(size).alias("once"), F.sum(size).alias("all")
-    )
-    distinct, in_all_rows = each.agg(F.sum("once"), F.sum("all")).collect()[0]
-    runs = [r for r in (Runs(tables).all() if tables else ()) if r.state == COMPLETE]
-    if not (timed := [run for run in runs if run.tokens_per_second]):
-        return Bill(round(distinct or 0))
+    texts = pairs.map(texts_of, {"hash": INTEGER, "tokens": NUMBER, "times": NUMBER})
+    distinct, in_all_rows = texts.sum_by("hash").summarise(totals, np.add).tolist()
+    runs = Runs(tables).all() if tables else []
+    timed = [run for run in runs if run.state == COMPLETE and run.tokens_per_second]
+    if not timed:
+        return Bill(round(distinct))
     last = max(timed, key=lambda run: run.finished_at or run.started_at)
     # A run's rate counts a repeated text each time.
-    return Bill(
-        round(distinct or 0), (in_all_rows or 0) / (last.tokens_per_second or 1), last.run_id
-    )
+    return Bill(round(distinct), in_all_rows / (last.tokens_per_second or 1), last.run_id)
+
+
+def _rows_and_tokens(batch: Batch) -> np.ndarray:
+    rows = zip(batch["prompt"], batch["references"], batch["candidate"], strict=True)
+    shown = (" ".join(filter(None, (prompt, *cell, answer))) for prompt, cell, answer in rows)
+    return np.array([len(batch), sum(map(_tokens, shown))], dtype=float)
+
+
+def _tokens(text: str) -> float:
+    dense = 0 if text.isascii() else len(_ONE_TOKEN_EACH.findall(text))
+    return dense + (len(text) - dense) / _CHARACTERS_PER_TOKEN

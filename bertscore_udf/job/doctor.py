@@ -26,8 +26,8 @@ from bertscore_udf.spark.placement import with_scoring_resources
 from bertscore_udf.spark.session import get_session
 from bertscore_udf.spark.versions import check_versions
 from bertscore_udf.spark.waiting import advice_on_resources
-from bertscore_udf.store.delta import Tables
 from bertscore_udf.store.runs import Runs
+from bertscore_udf.store.tables import Tables
 
 _SOURCES = {"input": "input", "reference_table": "golden table"}
 

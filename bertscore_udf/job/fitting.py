@@ -1,46 +1,31 @@
 """Pass 1: fits the scorer on the stored pairs, and stores what was fitted."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bertscore_udf.config import ExecutionSettings
 from bertscore_udf.errors import listing, warn
+from bertscore_udf.job.planning import Plan
 from bertscore_udf.job.run_writer import RunWriter
 from bertscore_udf.metric.baseline import FEWEST_REFERENCES, Baseline
 from bertscore_udf.metric.fit import FittedScorer, fit
 from bertscore_udf.spark.corpus import FrameCorpus
 from bertscore_udf.spark.placement import place
 from bertscore_udf.store import statistics
-from bertscore_udf.store.delta import Tables
-from bertscore_udf.store.record import Threshold
 from bertscore_udf.store.schemas import PAIRS
+from bertscore_udf.store.tables import Tables
 
 
-def fit_scorer(
-    writer: RunWriter,
-    start: FittedScorer,
-    languages: Sequence[str],
-    execution: ExecutionSettings,
-    threshold: Threshold | None,
-) -> FittedScorer:
-    tables, record = writer.tables, writer.record
+def fit_scorer(writer: RunWriter, plan: Plan, languages: Sequence[str]) -> FittedScorer:
+    tables, record, start, execution = writer.tables, writer.record, plan.scorer, plan.execution
     placement = place(tables.spark, record.rows, execution.partitions, execution.device)
     corpus = _RunCorpus(writer.read(PAIRS), start.settings, placement, tables, record.generation)
     scorer = fit(start, corpus, languages, lambda name: writer.stage(name, listing(languages, 10)))
     is_stored = any(run.idf_id == scorer.idf_id for run in writer.runs.series(record.series))
     if scorer.idf and scorer.idf is not start.idf and not is_stored:
         statistics.save_idf(tables, scorer.idf, scorer.settings)
-    writer.note(
-        signature=scorer.signature,
-        signature_parts=scorer.parts,
-        bert_score_hash=scorer.bert_score_hash,
-        idf_id=scorer.idf_id,
-        idf_digests=scorer.idf.digests if scorer.idf else {},
-        baselines=json.dumps({language: b and vars(b) for language, b in scorer.baselines.items()}),
-    )
-    if threshold:
-        threshold.rule_for(writer.record)  # refuses another baseline before anything is scored
+    writer.record = writer.record.with_scorer(scorer)
+    if plan.threshold:
+        plan.threshold.rule_for(writer.record)  # refuses another baseline before anything is scored
     return scorer
 
 

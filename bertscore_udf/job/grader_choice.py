@@ -6,7 +6,6 @@ from bertscore_udf.gate.stored_series import Series
 from bertscore_udf.grader.models import ENTAILMENT, WORDS
 from bertscore_udf.grader.team_fit import TeamFit, without_fit
 from bertscore_udf.job.preflight import try_executors
-from bertscore_udf.job.run_identity import RunIdentity
 from bertscore_udf.job.scorer_choice import run_to_copy
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.settings import ScorerSettings
@@ -14,9 +13,10 @@ from bertscore_udf.signals import enabled_signals
 from bertscore_udf.signals.base import Signal
 from bertscore_udf.signals.correct import correct_of, grader_in, with_fit, words_instead
 from bertscore_udf.store import statistics
-from bertscore_udf.store.delta import Tables
+from bertscore_udf.store.new_record import RunIdentity
 from bertscore_udf.store.record import RunRecord, Threshold, require_one_scorer
 from bertscore_udf.store.runs import Runs
+from bertscore_udf.store.tables import Tables
 
 
 def choose_signals(

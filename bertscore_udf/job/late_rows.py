@@ -3,18 +3,24 @@
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from bertscore_udf.engine.batches import Batch, rows_of
 from bertscore_udf.errors import InputError
+from bertscore_udf.rows.identity import DERIVED_ID, row_hash
 from bertscore_udf.rows.logs.grading_question import GRADING_QUESTION_HASH
-from bertscore_udf.rows.pairs import DERIVED_ID, content
+from bertscore_udf.spark.dataset import SparkDataset, frame_of
 
 _SAME_ROW = ["id", "row_hash"]
 
 
 def with_row_hash(pairs: DataFrame) -> DataFrame:
     """Format 1 stored none."""
-    return pairs.withColumn(
-        "row_hash", F.coalesce("row_hash", F.xxhash64(content(F.col("references"))))
-    )
+
+    def hashes(batch: Batch) -> dict[str, object]:
+        return {"row_hash": list(map(row_hash, rows_of(batch)))}
+
+    lacks_hash = F.col("row_hash").isNull()
+    hashed = SparkDataset.of(pairs.where(lacks_hash)).with_columns(hashes)
+    return pairs.where(~lacks_hash).unionByName(frame_of(hashed))
 
 
 def new_or_changed(pairs: DataFrame, stored: DataFrame) -> DataFrame:
@@ -60,7 +66,7 @@ def require_clear_update(pairs: DataFrame, stored: DataFrame, duplicates: str) -
     same_id = pairs.join(before, "id")
     if stored.join(pairs.select("id"), "id", "left_anti").isEmpty():
         return  # the input is the whole day
-    is_unclear = F.col("id").rlike(DERIVED_ID)
+    is_unclear = F.col("id").rlike(DERIVED_ID.pattern)
     if duplicates != "error":
         is_unclear |= F.col("time").isNull() != F.col("stored_time").isNull()
     if unclear := same_id.where(is_unclear).count():

@@ -8,20 +8,28 @@ from collections.abc import Sequence
 from pyspark.sql import SparkSession
 
 from bertscore_udf import locations
-from bertscore_udf.config import RunSettings, with_date
+from bertscore_udf.config import Config, JudgeSettings, RunSettings, with_date
 from bertscore_udf.encoder.checkpoint import Checkpoint
 from bertscore_udf.errors import InputError, warn
+from bertscore_udf.labels.judge import Judge
 from bertscore_udf.metric.settings import ScorerSettings
-from bertscore_udf.mlflow import experiment_id
+from bertscore_udf.mlflow import experiment_id, require_mlflow
 from bertscore_udf.report.alerts.sending import url_faults
 from bertscore_udf.signals.base import Signal
 from bertscore_udf.signals.claims import Claims
 from bertscore_udf.signals.correct import correct_of
 from bertscore_udf.spark import deployment, executors
 from bertscore_udf.spark.placement import is_local
-from bertscore_udf.store.delta import Tables
 from bertscore_udf.store.files import require_writable
-from bertscore_udf.store.runs import Runs
+from bertscore_udf.store.schemas import RUNS
+from bertscore_udf.store.tables import Tables
+
+
+def try_optional_packages(config: Config) -> None:
+    if config.mlflow_experiment:
+        require_mlflow()
+    if config.judge:
+        Judge(config.section(JudgeSettings))  # names a missing package or key
 
 
 def try_destinations(tables: Tables, settings: RunSettings, date: datetime.date) -> None:
@@ -37,7 +45,7 @@ def try_destinations(tables: Tables, settings: RunSettings, date: datetime.date)
 def try_output(tables: Tables) -> None:
     """A catalog, or an output behind Spark Connect, is tried by the run's first commit."""
     spark = tables.spark
-    Runs(tables).require_known_format()
+    tables.all_rows(RUNS)  # refuses the output of a newer release
     if not tables.is_schema and deployment.has_jvm(spark):
         require_writable(tables.home, spark, is_folder=True)
     if tables.home.startswith("spark_catalog.") and deployment.forgets_table_names(spark):

@@ -5,22 +5,23 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pyspark.sql import Column, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import SparkSession
 
 from bertscore_udf.config import InputSettings
+from bertscore_udf.engine.batches import Batch, rows_of
 from bertscore_udf.errors import InputError
 from bertscore_udf.job.bill import Bill, estimate_bill
 from bertscore_udf.job.reading import read_input, session_for
 from bertscore_udf.metric.statuses import UNMATCHED
 from bertscore_udf.rows.logs.recognition import suggest_flags
+from bertscore_udf.rows.pairs import EXPECTED_STATUS
 from bertscore_udf.rows.paths import WHOLE_ROW, decoded
 from bertscore_udf.rows.request import Request, Wanted
 from bertscore_udf.spark.inputs.nightly import open_day
-from bertscore_udf.spark.texts import expected_status
-from bertscore_udf.store.delta import Tables
+from bertscore_udf.store.tables import Tables
 
 _SHOWN_CHARACTERS = 2_000
+_SHOWN_COLUMNS = ("id", "language", "candidate", "references", "slices", "prompt", "kept", "flags")
 _ROWS_TO_TELL, _LONGEST_ROW = 50, 100_000
 
 
@@ -53,12 +54,12 @@ def preview(
         flags = suggest_flags(_first_rows(spark, settings, date), settings)
     try:
         tables = Tables(spark, output) if output else None
-        found = _preview(spark, settings, date, rows, tables, judge_rows)
+        result = _preview(spark, settings, date, rows, tables, judge_rows)
     except InputError as error:
         if not flags:
             raise
         raise InputError(f"{error}\nThis log's shape is known. Try: {' '.join(flags)}") from None
-    return replace(found, suggested_flags=[*flags, *found.suggested_flags])
+    return replace(result, suggested_flags=[*flags, *result.suggested_flags])
 
 
 def _first_rows(spark: SparkSession, settings: InputSettings, date: datetime.date) -> list[Any]:
@@ -73,10 +74,11 @@ def _first_rows(spark: SparkSession, settings: InputSettings, date: datetime.dat
     with open_day(
         spark, settings.model_copy(update={"time_column": None}), request, date
     ) as source:
-        short = source.frame.where(F.length("row") <= _LONGEST_ROW).select("row")
-        return [
-            row for each in short.head(_ROWS_TO_TELL) if isinstance(row := decoded(each[0]), dict)
-        ]
+        short = source.rows.select("row").filter(
+            lambda batch: batch["row"].str.len() <= _LONGEST_ROW
+        )
+        rows = map(decoded, short.first(_ROWS_TO_TELL)["row"])
+        return [row for row in rows if isinstance(row, dict)]
 
 
 def _preview(
@@ -87,34 +89,30 @@ def _preview(
     tables: Tables | None,
     judge_rows: int,
 ) -> Preview:
-    def cut(text: Column) -> Column:
-        return text.substr(1, _SHOWN_CHARACTERS)
+    def cut(text: str | None) -> str | None:
+        return text and text[:_SHOWN_CHARACTERS]
+
+    def shortened(batch: Batch) -> dict[str, object]:
+        texts = {name: list(map(cut, batch[name])) for name in ("candidate", "prompt")}
+        return texts | {"references": [list(map(cut, cell)) for cell in batch["references"]]}
 
     with read_input(spark, settings, date) as checked:
-        pairs, found = checked.pairs, checked.profile
-        if UNMATCHED in found.statuses:  # the rows that will be scored come first
-            pairs = pairs.orderBy(F.col("status").isNotNull(), "id")
-        first = pairs.limit(rows).select(
-            "id",
-            expected_status().alias("status"),
-            "language",
-            cut(F.col("candidate")).alias("candidate"),
-            F.transform("references", cut).alias("references"),
-            "slices",
-            cut(F.col("prompt")).alias("prompt"),
-            "kept",
-            "flags",
-        )
+        profile = checked.profile
+        shown = checked.pairs.select(*_SHOWN_COLUMNS, status=EXPECTED_STATUS, settled="status")
+        # Where some rows have no golden answer, those that will be scored come first.
+        order = ["settled", "id"] if profile.statuses[UNMATCHED] else []
+        first = shown.with_columns(shortened).first(rows, order).drop(columns="settled")
         return Preview(
-            found.rows,
+            profile.rows,
             checked.columns,
-            found.statuses,
-            found.languages,
-            found.rows_without_id,
+            dict(profile.statuses.most_common()),
+            dict(sorted(profile.languages.items())),
+            profile.rows_without_id,
             checked.malformed,
-            [row.asDict() for row in first.collect()],
+            rows_of(first),
             checked.counts,
-            ["--clean markdown"] * any("--clean markdown" in each for each in checked.warnings),
+            ["--clean markdown"]
+            * any("--clean markdown" in warning for warning in checked.warnings),
             checked.done,
             estimate_bill(checked.pairs, tables, judge_rows),
         )

@@ -11,7 +11,7 @@ from bertscore_udf.report.alerts.errors import ErrorAlerts
 from bertscore_udf.report.alerts.sending import has_urls
 from bertscore_udf.runs import Run
 from bertscore_udf.spark.deployment import driver_is_in_a_container
-from bertscore_udf.store.delta import Tables
+from bertscore_udf.store.tables import Tables
 from bertscore_udf.store.verdicts import load_verdicts
 
 

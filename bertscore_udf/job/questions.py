@@ -6,9 +6,10 @@ from contextlib import contextmanager, nullcontext
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from bertscore_udf.job.reading import CheckedInput
+from bertscore_udf.rows.checking import CheckedInput
 from bertscore_udf.rows.logs.grading_question import GRADING_QUESTION, GRADING_QUESTION_HASH
 from bertscore_udf.spark.caching import SMALL_ROWS, cached
+from bertscore_udf.spark.dataset import frame_of
 
 _LOST = (
     "Graded without a question, as the input no longer has the one that the run was started with. "
@@ -19,10 +20,10 @@ _LOST = (
 @contextmanager
 def questions_of(checked: CheckedInput, parts: int) -> Iterator[DataFrame | None]:
     """The input's distinct questions with their hashes, to be joined to so many parts."""
-    if not checked.profile.with_question:
+    if not checked.profile.rows_with_question:
         yield None
         return
-    questions = checked.pairs.select(GRADING_QUESTION_HASH, GRADING_QUESTION).dropna()
+    questions = frame_of(checked.pairs.select(GRADING_QUESTION_HASH, GRADING_QUESTION)).dropna()
     questions = questions.dropDuplicates([GRADING_QUESTION_HASH])
     with cached(questions) if parts > 1 else nullcontext(questions) as questions:
         # A broadcast is a job of its own.

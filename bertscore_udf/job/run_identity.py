@@ -1,39 +1,21 @@
-"""Which run a command means, and its record before anything is written."""
-
-import datetime
-import json
-import uuid
-from collections.abc import Sequence
-from contextlib import suppress
-from importlib.metadata import PackageNotFoundError, version
-from math import ceil
-from typing import NamedTuple
-
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+"""Which run a command means, and whether its settings are those of the stored run."""
 
 from bertscore_udf.config import (
     CORRECT,
     Config,
     InputSettings,
-    SignalSettings,
     load_config,
-    with_date,
 )
-from bertscore_udf.job.reading import CheckedInput, Earlier
+from bertscore_udf.engine.dataset import Dataset, union_of
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.languages import PER_ROW
-from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.metric.signature import differences, settings_parts
-from bertscore_udf.redaction import sql_without_credentials
-from bertscore_udf.signals.base import Signal
-from bertscore_udf.signals.catalogue import measures_of
-from bertscore_udf.store.record import COMPLETE, DELETING, RUNNING, RunRecord, now
+from bertscore_udf.rows.checking import Earlier
+from bertscore_udf.store.new_record import RunIdentity
+from bertscore_udf.store.record import COMPLETE, DELETING, RunRecord, now
 from bertscore_udf.store.runs import Runs
 from bertscore_udf.store.schemas import SCORES
-from bertscore_udf.version import __version__
 
-_LIBRARIES = ("torch", "transformers", "tokenizers", "pandas", "pyarrow", "delta-spark")
 # Beside the scorer and the input, these decide what a run's tables hold.
 _LASTING = (
     *("series", "slice", "keep_text", "idf_from", "baseline", "like", "threshold"),
@@ -41,14 +23,6 @@ _LASTING = (
     *("lexical", "fact_checks", "required_terms", "banned_terms"),
     *("claims", "claims_model", "signal", "lower_is_better", "sample", "question_column"),
 )
-
-
-class RunIdentity(NamedTuple):
-    run_id: str
-    series: str
-    date: datetime.date
-    started_at: datetime.datetime
-    to_update: RunRecord | None  # the complete run that --update adds to
 
 
 def identify(runs: Runs, config: Config) -> RunIdentity:
@@ -67,11 +41,10 @@ def earlier_nights(runs: Runs, identity: RunIdentity, copied: FittedScorer | Non
     before = [run for run in others if run.date <= identity.date]
     last = copied.settings if copied else before[-1].scorer_settings if before else None
 
-    def rows_without_time() -> DataFrame | None:
-        if not (nights := [run for run in others if run.malformed and run.date != identity.date]):
-            return None
-        rows = runs.rows(SCORES, *nights).where(F.col("time").isNull())
-        return rows.select("id", "row_hash")
+    def rows_without_time() -> Dataset | None:
+        nights = [run for run in others if run.malformed and run.date != identity.date]
+        rows = [runs.rows(SCORES, run, ["id", "row_hash"], True, time=[None]) for run in nights]
+        return union_of(rows) if rows else None
 
     return Earlier((last.language or PER_ROW) if last else None, rows_without_time)
 
@@ -116,51 +89,3 @@ def changed_settings(earlier: RunRecord, record: RunRecord) -> list[str]:
         if signatures.get(each.name, each.signature) != each.signature
     ]
     return changed if record.date == earlier.date else [*changed, "date"]
-
-
-def new_record(
-    identity: RunIdentity,
-    config: Config,
-    settings: ScorerSettings,
-    signals: Sequence[Signal],
-    checked: CheckedInput,
-    part_rows: int,
-) -> RunRecord:
-    """Takes all settings, because it records them."""
-    date, rows = identity.date, checked.profile.rows
-    versions = {"bertscore-udf": __version__, "spark": checked.pairs.sparkSession.version}
-    for name in _LIBRARIES:
-        with suppress(PackageNotFoundError):
-            versions[name] = version(name)
-    record = RunRecord(
-        run_id=identity.run_id,
-        state=RUNNING,
-        series=config.series,
-        date=date,
-        started_at=identity.started_at,
-        generation=uuid.uuid4().hex[:16],
-        input=sql_without_credentials(with_date(config.source_name, date)),
-        input_fingerprint=checked.profile.fingerprint,
-        settings=json.dumps({key: _to_record(key, v) for key, v in config.given().items()}),
-        recipe=json.dumps(settings.to_dict()),
-        signals=measures_of(config.section(SignalSettings), signals),
-        rows=rows,
-        question_kind=(identity.to_update or checked).question_kind,
-        golden_fingerprint=checked.golden_fingerprint,
-        parts=ceil((rows - checked.counts.get("not_sampled", 0)) / part_rows),
-        malformed=checked.malformed,
-        counts=checked.counts,
-        warnings=checked.warnings,
-        text_kept=True,
-        added_slices=identity.to_update.added_slices if identity.to_update else [],
-        versions=versions,
-        timings={"read": checked.seconds},
-    )
-    for name in config.gate.watch if config.gate else ():
-        record.measure(name)  # refuses an unknown name before the scoring, not after
-    return record
-
-
-def _to_record(key: str, value: object) -> object:
-    """Paths hold no credentials, as those are refused. SQL may."""
-    return sql_without_credentials(str(value)) if key in ("query", "where") and value else value

@@ -14,14 +14,17 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from bertscore_udf.engine.dataset import Dataset
 from bertscore_udf.errors import InputError, cause_of, warn
 from bertscore_udf.job.late_rows import count_late_rows, require_clear_update, require_every_row
 from bertscore_udf.job.run_identity import changed_settings
+from bertscore_udf.spark.dataset import frame_of
 from bertscore_udf.spark.file_systems import translate_errors
-from bertscore_udf.store.delta import Tables
 from bertscore_udf.store.record import COMPLETE, DELETING, FAILED, RunRecord
 from bertscore_udf.store.runs import Runs
 from bertscore_udf.store.schemas import PAIRS, SCORES, Table
+from bertscore_udf.store.tables import Tables
+from bertscore_udf.store.writer.upkeep import merge_update
 
 log = logging.getLogger(__name__)
 
@@ -43,13 +46,19 @@ class RunWriter:
         """The run as it will be read: an update's rows together with those that stay."""
         if self.updated is None:
             return self.record
-        own = {"generation": self.updated.generation, "last_update": self.record.generation}
-        return self.record.changed(**own, is_merging=True)
+        version = {"generation": self.updated.generation, "last_update": self.record.generation}
+        return self.record.changed(**version, is_merging=True)
 
     @property
     def writes_first(self) -> bool:
         """Without a lock, a process that has taken the run over may have written the same part."""
         return self.is_first_try and self.tables.locks.is_effective()
+
+    @property
+    def scorer_keys(self) -> dict[str, Any]:
+        """Pick the scores that the present scorer wrote. An update keeps its run's scorer."""
+        record = self.record
+        return {} if self.updated else {"signature": [record.signature], "idf_id": [record.idf_id]}
 
     def note(self, **fields: Any) -> None:
         self.record = self.record.changed(**fields)
@@ -63,7 +72,7 @@ class RunWriter:
         self.record = record.changed(revision=saved.revision)
 
     def read(self, table: Table) -> DataFrame:
-        return self.runs.rows(table, self.record)
+        return stored_frame(self.runs, table, self.record)
 
     def write(self, table: Table, frame: DataFrame, slow: bool = False, **part: int) -> None:
         self.runs.require_owner(self.record)
@@ -71,8 +80,8 @@ class RunWriter:
         # Whole partitions are replaced faster, which is safe only if no other generation is there.
         if self.replaced or not self.tables.locks.is_effective():
             keys["generation"] = self.record.generation
-        own = frame.withColumn("generation", F.lit(self.record.generation))
-        self.tables.replace(table, own, slow, self.writes_first, **keys)
+        rows = frame.withColumn("generation", F.lit(self.record.generation))
+        self.tables.writer.replace(table, rows, slow, self.writes_first, **keys)
 
     @contextmanager
     def stage(self, name: str, what: str) -> Iterator[None]:
@@ -84,18 +93,22 @@ class RunWriter:
         log.info("%s: %s in %.1f s", name, what, seconds)
 
 
+def stored_frame(runs: Runs, table: Table, record: RunRecord) -> DataFrame:
+    return frame_of(runs.rows(table, record, list(table.columns), in_spark=True))
+
+
 @contextmanager
-def write_run(tables: Tables, record: RunRecord, pairs: DataFrame) -> Iterator[RunWriter]:
+def write_run(tables: Tables, record: RunRecord, pairs: Dataset) -> Iterator[RunWriter]:
     """Starts or resumes the run. If there is nothing to do, the writer's record is complete."""
     runs = Runs(tables)
     unwritable = f"The output {tables.home} cannot be written"
     with translate_errors(unwritable):
-        runs.prepare_to_write()
+        tables.writer.prepare()
     with tables.locks.run(record.run_id):
         stored = runs.find(record.run_id)
         if stored and stored.is_merging and stored.state == COMPLETE:
-            stored = runs.merge_update(stored)
-        writer = RunWriter(tables, _record_to_write(runs, stored, record, pairs), stored)
+            stored = merge_update(tables, stored)
+        writer = RunWriter(tables, _record_to_write(runs, stored, record, frame_of(pairs)), stored)
         if writer.record.state == COMPLETE:
             log.info('The run "%s" is complete already: nothing is scored', record.run_id)
         else:
@@ -127,9 +140,11 @@ def _record_to_write(
                 "Pass --overwrite in place of --update."
             )
         if update and (new := {*record.config.slice_columns} - {*stored.config.slice_columns}):
-            require_every_row(pairs, runs.rows(SCORES, stored), min(new))
+            require_every_row(pairs, stored_frame(runs, SCORES, stored), min(new))
         elif update:
-            require_clear_update(pairs, runs.rows(SCORES, stored), record.config.duplicates)
+            require_clear_update(
+                pairs, stored_frame(runs, SCORES, stored), record.config.duplicates
+            )
         else:
             more = (
                 f", of {record.rows - stored.rows:,} rows more" if record.rows > stored.rows else ""
@@ -147,7 +162,7 @@ def _record_to_write(
         return record.changed(
             **unfinished.model_dump(include={"generation", "parts", "question_kind"})
         )
-    earlier_pairs = runs.rows(PAIRS, unfinished)
+    earlier_pairs = stored_frame(runs, PAIRS, unfinished)
     if (update and stored.state == COMPLETE) or earlier_pairs.isEmpty():
         return record
     if late := count_late_rows(earlier_pairs, pairs):

@@ -2,18 +2,35 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from bertscore_udf.analysis.slicing import slice_key
+from bertscore_udf.errors import warn
 from bertscore_udf.metric.statuses import OK
+from bertscore_udf.rows.checking import CheckedInput
+from bertscore_udf.rows.pairs import EXPECTED_STATUS
 from bertscore_udf.spark.caching import cached
-from bertscore_udf.spark.texts import expected_status
-from bertscore_udf.stats.slices import WHOLE_RUN, Dimensions
+from bertscore_udf.spark.dataset import SparkDataset, frame_of
+from bertscore_udf.stats.slices import Dimensions
 
 _SAVES_NOTHING = 0.9  # of the rows are scored all the same
 _BUSY = 10_000  # rows of one reference
+
+
+@contextmanager
+def sampled(checked: CheckedInput, dimensions: Dimensions, size: int) -> Iterator[CheckedInput]:
+    with with_sample_weights(frame_of(checked.pairs), dimensions, size) as pairs:
+        counts, warnings = count_sample(pairs, size)
+        for warning in warnings:
+            warn(warning)
+        yield replace(
+            checked,
+            pairs=SparkDataset.of(pairs),
+            counts=checked.counts | counts,
+            warnings=[*checked.warnings, *warnings],
+        )
 
 
 @contextmanager
@@ -43,22 +60,26 @@ def _with_lots(pairs: DataFrame) -> DataFrame:
     cluster = F.when(F.col("count").isNull(), F.col("cluster")).otherwise(F.col("id"))
     turn = F.row_number().over(Window.partitionBy(cluster).orderBy(F.xxhash64("id"), "id"))
     lot = F.pmod(F.xxhash64(F.lit("sample"), cluster, turn), 2**52) / 2**52
-    own = {"cell": F.to_json("slices"), "is_open": expected_status() == OK, "sample_draw": lot}
-    return rows.withColumns(own).drop("count", "cluster", "sample_chance")
+    columns = {
+        "cell": F.to_json("slices"),
+        "is_open": F.col(EXPECTED_STATUS) == OK,
+        "sample_draw": lot,
+    }
+    return rows.withColumns(columns).drop("count", "cluster", "sample_chance")
 
 
 def _cells(lots: DataFrame, draw: Column, dimensions: Dimensions, size: int) -> DataFrame:
     cells = lots.groupBy("cell").agg(F.count(draw).alias("rows"), F.min(draw).alias("lowest"))
     cells = cells.withColumn("slices", F.from_json("cell", "map<string,string>"))
-    keys = (F.lit(WHOLE_RUN.key), *map(slice_key, dimensions))
-    smallest = F.array_min(F.array(*(F.sum("rows").over(Window.partitionBy(key)) for key in keys)))
+    keys = [[F.lit(0)], *([F.col("slices")[name] for name in names] for names in dimensions)]
+    smallest = F.array_min(F.array(*(F.sum("rows").over(Window.partitionBy(*key)) for key in keys)))
     chance = F.lit(size) / F.greatest(smallest, F.lit(size))
     return cells.withColumn("sample_chance", chance).drop("slices")
 
 
 def count_sample(pairs: DataFrame, size: int) -> tuple[dict[str, int], list[str]]:
     """And a warning if it saves next to nothing."""
-    is_open = expected_status() == OK
+    is_open = F.col(EXPECTED_STATUS) == OK
     rows, left_out, cells = pairs.agg(
         F.count_if(is_open), F.count_if(F.col("weight") == 0), F.count_distinct(F.to_json("slices"))
     ).collect()[0]

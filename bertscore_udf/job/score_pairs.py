@@ -107,7 +107,9 @@ def score_pairs(
     columns, names = Columns(df, "the DataFrame"), _added_names(df, prefix)
     candidate = columns.value(Wanted(candidate_column, "candidate_column="))
     texts = columns.value(Wanted(reference_column, "reference_column=", "texts"))
-    question = columns.value(Wanted(prompt_column, "prompt_column=")) if prompt_column else None
+    question = (
+        columns.value(Wanted(prompt_column, "prompt_column=")) if prompt_column else F.lit("")
+    )
     if isinstance(required_terms, str) or isinstance(banned_terms, str):
         raise InputError("required_terms and banned_terms must be lists, not one string.")
     options: dict[str, Any] = {"model": model, "layer": layer, "revision": revision, "idf": idf}
@@ -155,7 +157,7 @@ def score_pairs(
     chosen = SignalSettings.checked({**switches, **terms, **grading, "claims_model": claims_model})
     signals = enabled_signals(chosen, settings)
     udf = ScoringUdf(scorer, placement, signals)
-    scored = udf.apply(df, candidate, texts, tag, names, question=question)
+    scored = udf.apply(df, names, candidate, texts, language=tag, question=question)
     return with_scoring_resources(scored.drop(*_INPUTS))
 
 

@@ -7,16 +7,16 @@ from bertscore_udf.config import PREVIOUS, ScorerOptions
 from bertscore_udf.config.scorer import settings_for
 from bertscore_udf.encoder.checkpoint import Checkpoint, hash_of_hub_files
 from bertscore_udf.errors import InputError
-from bertscore_udf.job.run_identity import RunIdentity
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.languages import PER_ROW
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.store import statistics
-from bertscore_udf.store.delta import Tables
 from bertscore_udf.store.files import local_copy
+from bertscore_udf.store.new_record import RunIdentity
 from bertscore_udf.store.record import RunRecord
 from bertscore_udf.store.runs import Runs
 from bertscore_udf.store.scorers import stored_scorer
+from bertscore_udf.store.tables import Tables
 
 
 def is_known_unread(options: ScorerOptions, identity: RunIdentity) -> bool:

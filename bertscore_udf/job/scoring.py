@@ -1,24 +1,23 @@
 """Pass 2: scores the stored pairs a part at a time. Parts that are there already stay."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from bertscore_udf.config import ExecutionSettings
 from bertscore_udf.errors import warn
+from bertscore_udf.job.planning import Plan
 from bertscore_udf.job.progress import Progress, watching
 from bertscore_udf.job.questions import noting_lost_questions, questions_of, with_questions
-from bertscore_udf.job.reading import CheckedInput
 from bertscore_udf.job.run_writer import RunWriter
 from bertscore_udf.job.storing import to_score
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.signature import encoder_key
+from bertscore_udf.rows.checking import CheckedInput
 from bertscore_udf.rows.logs.grading_question import GRADING_QUESTION
-from bertscore_udf.signals.base import Signal
 from bertscore_udf.spark.audit import SAMPLE_ROWS, audit, past_bounds
+from bertscore_udf.spark.dataset import frame_of
 from bertscore_udf.spark.executors import scoring_hardware
 from bertscore_udf.spark.placement import place, with_scoring_resources
 from bertscore_udf.spark.udf import ScoringUdf
@@ -33,17 +32,17 @@ def score_parts(
     writer: RunWriter,
     checked: CheckedInput,
     scorer: FittedScorer,
-    signals: Sequence[Signal],
-    execution: ExecutionSettings,
+    plan: Plan,
     progress: Progress | None,
 ) -> list[int]:
     """Returns the parts that it scored."""
     pairs, record, spark = to_score(writer), writer.record, writer.tables.spark
+    signals, execution = plan.signals, plan.execution
     if scorer.settings.dtype != "float32":
         scorer = _audited(writer, pairs, scorer, execution.device)
     is_one_part = writer.is_first_try and record.parts == 1 and not writer.updated
     sizes = {0: record.stored_rows} if is_one_part else _part_sizes(pairs)
-    finished = {} if writer.is_first_try else _part_sizes(_own_scores(writer))
+    finished = {} if writer.is_first_try else _part_sizes(_scores_so_far(writer))
     missing = sorted(part for part, rows in sizes.items() if finished.get(part) != rows)
     done = record.stored_rows - sum(sizes[part] for part in missing)
 
@@ -83,25 +82,19 @@ def _audited(
         == (hardware, encoder_key(scorer.settings))
         and run.audit.get("rows", 0) >= enough
     )
-    if (found := next(stored, None)) is None:
+    if (errors := next(stored, None)) is None:
         with writer.stage("audit", f"{dtype} against float32"):
-            found = audit(pairs, scorer, place(spark, 1, 1, device))
-    writer.note(audit=found, audited_on=hardware)
-    if not (fault := past_bounds(dtype, found)):
+            errors = audit(pairs, scorer, place(spark, 1, 1, device))
+    writer.note(audit=errors, audited_on=hardware)
+    if not (fault := past_bounds(dtype, errors)):
         return scorer
     warn(fault)
     writer.note(warnings=list(dict.fromkeys([*writer.record.warnings, fault])))
     return replace(scorer, settings=replace(scorer.settings, dtype="float32"))
 
 
-def scores_of(writer: RunWriter) -> DataFrame:
-    return writer.runs.rows(SCORES, writer.whole) if writer.updated else _own_scores(writer)
-
-
-def _own_scores(writer: RunWriter) -> DataFrame:
-    """The generation's rows that its present scorer wrote."""
-    same_idf = F.col("idf_id").eqNullSafe(F.lit(writer.record.idf_id))
-    return writer.read(SCORES).where((F.col("signature") == writer.record.signature) & same_idf)
+def _scores_so_far(writer: RunWriter) -> DataFrame:
+    return frame_of(writer.runs.rows(SCORES, writer.record, ["part"], True, **writer.scorer_keys))
 
 
 def _part_sizes(rows: DataFrame) -> dict[int, int]:

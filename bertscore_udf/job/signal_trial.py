@@ -1,25 +1,25 @@
-"""Tries each user's function on a few rows, before anything is scored."""
+"""Tries signal user's function on a few rows, before anything is scored."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
-from pyspark.sql import DataFrame
 
+from bertscore_udf.engine.dataset import Dataset
 from bertscore_udf.errors import InputError
 from bertscore_udf.metric.rows import Pair
 from bertscore_udf.metric.statuses import OK
 from bertscore_udf.signals.base import BadResult, Batch, Signal
 from bertscore_udf.signals.functions import OwnFunction
 from bertscore_udf.signals.runner import answer_of
-from bertscore_udf.spark.texts import expected_status
-from bertscore_udf.spark.udf import own_columns
+from bertscore_udf.spark.dataset import frame_of
+from bertscore_udf.spark.udf import row_columns
 
 _ROWS = 5
 
 
-def try_functions(signals: Sequence[Signal], pairs: DataFrame, pooled: bool) -> None:
+def try_functions(signals: Sequence[Signal], pairs: Dataset, pooled: bool) -> None:
     """On an executor, which may lack a library that the driver has."""
-    if not (functions := [each for each in signals if isinstance(each, OwnFunction)]):
+    if not (functions := [signal for signal in signals if isinstance(signal, OwnFunction)]):
         return
 
     def faults(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
@@ -37,10 +37,10 @@ def try_functions(signals: Sequence[Signal], pairs: DataFrame, pooled: bool) -> 
                 own = function.own
                 yield pd.DataFrame({"fault": [f'The signal "{own.name}" ({own.source}) {cause}.']})
 
-    few = pairs.where(expected_status() == OK).limit(_ROWS)
-    given = few.select("candidate", "references", "language", own_columns().alias("columns"))
-    if found := given.coalesce(1).mapInPandas(faults, "fault string").collect():
+    few = frame_of(pairs.where(expected_status=[OK])).limit(_ROWS)
+    given = few.select("candidate", "references", "language", row_columns().alias("columns"))
+    if messages := given.coalesce(1).mapInPandas(faults, "fault string").collect():
         raise InputError(
-            f"{found[0][0]} It takes a pandas DataFrame with the columns id, prompt, candidate, "
-            "reference and language, and must return a number for each row."
+            f"{messages[0][0]} It takes a pandas DataFrame with the columns id, prompt, candidate, "
+            "reference and language, and must return a number for signal row."
         )

@@ -12,11 +12,11 @@ from bertscore_udf.job.preflight import try_output
 from bertscore_udf.job.reading import read_input, session_for
 from bertscore_udf.metric.baseline import FEWEST_REFERENCES
 from bertscore_udf.spark.baseline_pass import measure_baselines
+from bertscore_udf.spark.dataset import frame_of
 from bertscore_udf.spark.idf_pass import count_idf
 from bertscore_udf.spark.placement import place
 from bertscore_udf.store import statistics
-from bertscore_udf.store.delta import Tables
-from bertscore_udf.store.runs import Runs
+from bertscore_udf.store.tables import Tables
 
 
 def store_idf(config: Config, spark: SparkSession | None = None) -> dict[str, Any]:
@@ -25,14 +25,14 @@ def store_idf(config: Config, spark: SparkSession | None = None) -> dict[str, An
         tables.spark, config.section(InputSettings), config.day, need_candidate=False
     ) as checked:
         settings = settings_for(config.section(ScorerOptions), checked.language)
-        idf = count_idf(checked.pairs, settings)
+        idf = count_idf(frame_of(checked.pairs), settings)
     if not idf.languages:
         raise InputError(
             f"{config.source_name} has no references to count. Check --reference-column."
         )
-    Runs(tables).prepare_to_write()
+    tables.writer.prepare()
     statistics.save_idf(tables, idf, settings)
-    documents = {language: own.documents for language, own in idf.languages.items()}
+    documents = {language: counts.documents for language, counts in idf.languages.items()}
     return {"idf_id": idf.id, "model": settings.checkpoint.name, "documents": documents}
 
 
@@ -44,7 +44,7 @@ def store_baselines(config: Config, spark: SparkSession | None = None) -> list[d
         settings = replace(settings_for(config.section(ScorerOptions), checked.language), idf=False)
         placement = place(tables.spark, checked.profile.rows, config.partitions, config.device)
         measured = measure_baselines(
-            checked.pairs, settings, list(checked.profile.languages), placement
+            frame_of(checked.pairs), settings, sorted(checked.profile.languages), placement
         )
     if too_few := [language for language, baseline in measured.items() if baseline is None]:
         message = (
@@ -54,7 +54,7 @@ def store_baselines(config: Config, spark: SparkSession | None = None) -> list[d
         if len(too_few) == len(measured):
             raise InputError(f"{message} Pass a larger --input.")
         warn(message)
-    Runs(tables).prepare_to_write()
+    tables.writer.prepare()
     return [
         {
             "baseline_id": statistics.save_baseline(tables, baseline, settings, language, None),

@@ -6,18 +6,19 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.job.late_rows import rows_to_update, with_row_hash
-from bertscore_udf.job.reading import CheckedInput
-from bertscore_udf.job.run_writer import RunWriter
+from bertscore_udf.job.run_writer import RunWriter, stored_frame
 from bertscore_udf.metric.columns import MATCHES
 from bertscore_udf.metric.signature import encoder_key
+from bertscore_udf.rows.checking import CheckedInput
 from bertscore_udf.rows.logs.grading_question import GRADING_QUESTION_HASH
-from bertscore_udf.rows.pairs import COPIES
-from bertscore_udf.rows.profile import profile_pairs
-from bertscore_udf.rows.questions import question_hash
+from bertscore_udf.rows.profile import has_reference
+from bertscore_udf.rows.questions import with_questions
 from bertscore_udf.spark.balance import Balancer, in_partitions
 from bertscore_udf.spark.caching import SMALL_ROWS
+from bertscore_udf.spark.dataset import frame_of
 from bertscore_udf.store.record import RunRecord
 from bertscore_udf.store.schemas import PAIRS, SCORES
+from bertscore_udf.store.writer.upkeep import delete_other_generations
 
 NOT_SAMPLED = -2  # the part of the rows that a sample leaves out
 _FILE_ROWS = 50_000
@@ -26,35 +27,36 @@ _FILE_ROWS = 50_000
 def store_pairs(writer: RunWriter, checked: CheckedInput, part_rows: int) -> list[str]:
     """Returns the languages that are still to be fitted."""
     record, updated = writer.record, writer.updated
-    pairs = checked.pairs.withColumn("question", question_hash(record.question_kind, record.run_id))
+    pairs = frame_of(with_questions(checked.pairs, record.question_kind, record.run_id))
     with writer.stage("pairs", f"{record.rows:,} rows"):
         if writer.is_first_try or writer.read(PAIRS).isEmpty():
             if not (writer.is_new_run or writer.replaced):
-                writer.runs.delete_other_generations(record)
+                delete_other_generations(writer.tables, record)
             late = updated and _late_rows(writer, pairs, updated, part_rows)
             writer.write(PAIRS, late or _all_rows(writer, pairs))
     if updated is None and record.input_fingerprint == checked.profile.fingerprint:
-        return list(checked.profile.languages)
-    own = writer.read(PAIRS)
-    stored = profile_pairs(with_row_hash(own).withColumn(COPIES, F.lit(1)))
+        return sorted(checked.profile.languages)
+    counts = writer.read(PAIRS).groupBy("language", "status").count().toPandas()
+    languages = sorted(set(counts["language"][has_reference(counts["status"])]))
     if updated is None:
-        return list(stored.languages)
-    replaced = writer.runs.rows(SCORES, updated).join(own.select("id"), "id", "left_semi")
+        return languages
+    late_rows, late_ids = int(counts["count"].sum()), writer.read(PAIRS).select("id")
+    replaced = stored_frame(writer.runs, SCORES, updated).join(late_ids, "id", "left_semi")
     carried = updated.rows - replaced.count()
     writer.note(
-        rows=carried + stored.rows,
-        parts=updated.parts + ceil(stored.rows / part_rows),
-        counts=record.counts | {"scored_by_update": stored.rows, "carried_over": carried},
+        rows=carried + late_rows,
+        parts=updated.parts + ceil(late_rows / part_rows),
+        counts=record.counts | {"scored_by_update": late_rows, "carried_over": carried},
         text_kept=updated.text_kept,
         # Once most rows are others, what was said of the earlier ones no longer holds.
-        updated_from=updated.editions if carried >= stored.rows else [],
+        updated_from=updated.version_history if carried >= late_rows else [],
     )
     fitted = {*updated.scorer_baselines, *updated.idf_digests}
-    return [language for language in stored.languages if language not in fitted]
+    return [language for language in languages if language not in fitted]
 
 
 def to_score(writer: RunWriter) -> DataFrame:
-    return writer.runs.with_matches(PAIRS, writer.record).where(F.col("part") >= 0)
+    return writer.read(PAIRS).where(F.col("part") >= 0)
 
 
 def _all_rows(writer: RunWriter, pairs: DataFrame) -> DataFrame:
@@ -70,8 +72,8 @@ def _all_rows(writer: RunWriter, pairs: DataFrame) -> DataFrame:
 
 def _late_rows(writer: RunWriter, pairs: DataFrame, run: RunRecord, part_rows: int) -> DataFrame:
     # Format 1 stored no hash of a row, so there it is taken from the texts.
-    texts = with_row_hash(writer.runs.rows(PAIRS, run))
-    stored = texts if run.text_kept else writer.runs.rows(SCORES, run)
+    texts = with_row_hash(stored_frame(writer.runs, PAIRS, run))
+    stored = texts if run.text_kept else stored_frame(writer.runs, SCORES, run)
     changed = rows_to_update(pairs, stored, writer.record.config.duplicates)
     rows = max(1, changed.count())
     return _in_parts(writer, changed, rows, range(run.parts, run.parts + ceil(rows / part_rows)))
@@ -82,16 +84,16 @@ def _in_parts(writer: RunWriter, pairs: DataFrame, rows: int, parts: range) -> D
         Balancer.of_pairs(pairs).bins(len(parts), "part"),
         ceil(rows / len(parts) / _FILE_ROWS),
     )
-    placed = _with_lent_matches(writer, pairs.withColumn("part", part + parts.start), rows)
+    placed = _with_cached_matches(writer, pairs.withColumn("part", part + parts.start), rows)
     file = (F.col("part") - parts.start) * files + F.pmod(F.xxhash64("id"), files).cast("int")
     return in_partitions(placed, file, len(parts) * files)
 
 
-def _with_lent_matches(writer: RunWriter, pairs: DataFrame, rows: int) -> DataFrame:
-    """They are only candidates: the worker takes those that fit its encoder and tokens."""
-    if (lender := _lender(writer)) is None:
+def _with_cached_matches(writer: RunWriter, pairs: DataFrame, rows: int) -> DataFrame:
+    """The join finds cache candidates. The worker uses one only if its token hash matches."""
+    if (source_run := _cache_source_run(writer)) is None:
         return pairs.withColumn(MATCHES, F.lit(None).cast("binary"))
-    kept = writer.runs.with_matches(SCORES, lender).where(F.col(MATCHES).isNotNull())
+    kept = stored_frame(writer.runs, SCORES, source_run).where(F.col(MATCHES).isNotNull())
     # BERTScore's matches serve under any question. The grader's results serve only under their own.
     same_texts = ["candidate_hash", "reference_hash"]
     pairs = _join_matches(pairs, kept, same_texts, rows)
@@ -113,7 +115,7 @@ def _join_matches(pairs: DataFrame, kept: DataFrame, hashes: list[str], rows: in
     return pairs.withColumn("pair", key).join(kept, "pair", "left").drop("pair")
 
 
-def _lender(writer: RunWriter) -> RunRecord | None:
+def _cache_source_run(writer: RunWriter) -> RunRecord | None:
     """The series' last complete night with this encoder."""
     record = writer.record
     earlier = writer.runs.before(record.series, record.date, record.started_at)

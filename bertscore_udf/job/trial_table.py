@@ -7,7 +7,7 @@ from bertscore_udf import locations
 from bertscore_udf.errors import InputError, cause_of
 from bertscore_udf.spark.deployment import has_jvm
 from bertscore_udf.spark.file_systems import RemoteFiles, translate_errors
-from bertscore_udf.store.delta import Tables
+from bertscore_udf.store.tables import Tables
 
 _ROWS = 8  # a task each, so that several executors write
 
@@ -25,7 +25,7 @@ def try_a_table(tables: Tables) -> None:
     try:
         with translate_errors(f"The output {tables.home} cannot be written"):
             if tables.is_schema:
-                tables.prepare()
+                tables.writer.destination.prepare()
                 writer.saveAsTable(name)
                 spark.table(name).collect()
             else:

@@ -4,13 +4,11 @@ import hashlib
 from math import isfinite
 
 import pandas as pd
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
-from bertscore_udf.analysis.measures import MEASURED, oriented, row_value
-from bertscore_udf.analysis.slicing import question_of_row
+from bertscore_udf.analysis.measures import oriented_values, row_values
 from bertscore_udf.analysis.stored_run import StoredRun
 from bertscore_udf.config import PLAIN_CORRECT
+from bertscore_udf.engine.hashing import xxhash64
 from bertscore_udf.errors import InputError, warn
 from bertscore_udf.labels import calibration
 from bertscore_udf.labels.fitting import Agreement, fit_correct
@@ -20,6 +18,7 @@ from bertscore_udf.metric.columns import MEASURES
 from bertscore_udf.metric.statuses import OK
 from bertscore_udf.signals.correct import UNSURE, grader_in
 from bertscore_udf.store.record import Threshold, now, plain_form
+from bertscore_udf.store.schemas import SCORES
 from bertscore_udf.store.statistics import save_fit, save_threshold
 
 _FEW_LABELS = 30
@@ -38,23 +37,23 @@ def calibrate(
     asked = [record.measure(name)] if name else []
     signals = [signal for signal in record.signals if signal.name != UNSURE]  # no fault to gate on
     ranked = dict.fromkeys([*map(record.measure, MEASURES), *signals, *asked])
-    with read_labels(run, file, guesses_cut=True) as (rows, _):
-        labelled = rows.withColumn("weight", F.col("weight") / F.coalesce("chance", F.lit(1.0)))
-        ranking = rank_by_auc(labelled, list(ranked))
-        advised, advice = advise(ranking, [each.name for each in run.config.own_signals])
-        name = name or advised or record.metric
-        measure, plain = record.measure(name), record.measure(plain_form(name))
-        both = labelled.withColumns({MEASURED: oriented(measure), "plain": oriented(plain)})
-        accepted, rejected = calibration.class_sizes(both, MEASURED)
-        counts = [calibration.step_counts(both, column) for column in (MEASURED, "plain")]
-        fit_id, agreement = _fit(run, labelled) if fits else (None, [])
+    rows, _ = read_labels(run, file, guesses_cut=True)
+    labelled = rows.assign(weight=rows["weight"] / rows["chance"].fillna(1.0))
+    ranking = rank_by_auc(labelled, list(ranked))
+    advised, advice = advise(ranking, [signal.name for signal in run.config.own_signals])
+    name = name or advised or record.metric
+    measure, plain = record.measure(name), record.measure(plain_form(name))
+    values = [oriented_values(labelled, form) for form in (measure, plain)]
+    accepted, rejected = calibration.class_sizes(labelled, values[0])
+    counts = [calibration.step_counts(labelled, of_form) for of_form in values]
+    fit_id, agreement = _fit_grader(run, labelled) if fits else (None, [])
     if min(accepted, rejected) < _FEW_LABELS:
         warn(
             f"With {accepted} accepted and {rejected} rejected rows the threshold is rough. "
-            f"Label {_FEW_LABELS} of each."
+            f"Label {_FEW_LABELS} of entry."
         )
     sign = -1 if measure.lower_is_better else 1
-    value, plain_value = (sign * calibration.best_threshold(each, cost) for each in counts)
+    value, plain_value = (sign * calibration.best_threshold(steps, cost) for steps in counts)
     identity = record.model_dump(include={"signature", "signature_parts", "idf_digests"})
     if measure.kind != "score":  # it holds for the signal, whatever the encoder
         identity = {"signature": measure.signature}
@@ -69,7 +68,7 @@ def calibrate(
         false_accept_cost=cost,
         created_at=now(),
     )
-    run.runs.prepare_to_write()
+    run.tables.writer.prepare()
     save_threshold(run.tables, threshold)
     rates = calibration.held_out_rates(counts[0], cost)
     return calibration.Calibration(
@@ -79,7 +78,7 @@ def calibrate(
         cost,
         accepted,
         rejected,
-        {each.name: each.auc for each in ranking},
+        {entry.name: entry.auc for entry in ranking},
         *rates,
         measure.lower_is_better,
         ranking,
@@ -89,15 +88,16 @@ def calibrate(
     )
 
 
-def _fit(run: StoredRun, labelled: DataFrame) -> tuple[str | None, list[Agreement]]:
+def _fit_grader(run: StoredRun, labelled: pd.DataFrame) -> tuple[str | None, list[Agreement]]:
     record = run.record
-    built_in = row_value(record.measure(PLAIN_CORRECT))
-    usable = labelled.where((F.col("status") == OK) & built_in.isNotNull())
-    chosen = usable.orderBy(F.xxhash64("id")).limit(_MOST_TO_FIT)
-    rows = chosen.select("language", question_of_row(), "weight", "grade", built_in, "evidence")
-    columns = ["language", "question", "weight", "grade", "built_in", "evidence"]
-    fit, agreement = fit_correct(pd.DataFrame(rows.collect(), columns=columns))
+    rows = labelled.assign(
+        built_in=row_values(labelled, record.measure(PLAIN_CORRECT)),
+        lot=list(map(xxhash64, labelled["id"])),
+    )
+    rows = rows[(rows["status"] == OK) & rows["built_in"].notna()].nsmallest(_MOST_TO_FIT, "lot")
+    evidence = run.runs.rows(SCORES, record, ["id", "evidence"], id=set(rows["id"])).collect()
+    fit, agreement = fit_correct(rows.merge(evidence, on="id"))
     if fit:
-        run.runs.prepare_to_write()
+        run.tables.writer.prepare()
         save_fit(run.tables, fit, record)
     return fit.id if fit else None, agreement

@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from bertscore_udf.display import Displayed
+from bertscore_udf.engine.hashing import xxhash64
 from bertscore_udf.errors import InputError
 from bertscore_udf.labels.fitting import Agreement
 from bertscore_udf.labels.ranking import Ranked
@@ -37,11 +36,9 @@ class Calibration(Displayed):
     fit: list[Agreement] = field(default_factory=list)
 
 
-def class_sizes(labelled: DataFrame, column: str) -> tuple[int, int]:
-    sizes: dict[bool, int] = dict(
-        labelled.where(F.col(column).isNotNull()).groupBy("accept").count().collect()
-    )
-    accepted, rejected = sizes.get(True, 0), sizes.get(False, 0)
+def class_sizes(labelled: pd.DataFrame, values: pd.Series) -> tuple[int, int]:
+    is_accepted = labelled["accept"][values.notna()]
+    accepted, rejected = int(is_accepted.sum()), int((~is_accepted).sum())
     if not (accepted and rejected):
         raise InputError(
             f"Of the rows with a score, {accepted:,} are labelled accept and {rejected:,} reject. "
@@ -50,12 +47,14 @@ def class_sizes(labelled: DataFrame, column: str) -> tuple[int, int]:
     return accepted, rejected
 
 
-def step_counts(labelled: DataFrame, column: str) -> pd.DataFrame:
+def step_counts(labelled: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
     """Rows per fold, class and step of the score. A question's rows share a fold."""
-    step = F.when(F.col("status") == OK, F.floor(F.col(column) * _STEPS)).otherwise(_NEVER)
-    fold = F.pmod(F.xxhash64("question"), _FOLDS)
-    counts = labelled.where(F.col(column).isNotNull()).groupBy(fold, "accept", step).sum("weight")
-    return pd.DataFrame(counts.collect(), columns=["fold", "accept", "step", "rows"])
+    rows = labelled.assign(
+        fold=[xxhash64(question) % _FOLDS for question in labelled["question"]],
+        step=np.floor(values * _STEPS).where(labelled["status"] == OK, _NEVER),
+        rows=labelled["weight"],
+    )[values.notna()]
+    return rows.groupby(["fold", "accept", "step"], as_index=False)["rows"].sum()
 
 
 def best_threshold(counts: pd.DataFrame, false_accept_cost: float) -> float:

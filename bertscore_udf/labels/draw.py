@@ -1,38 +1,46 @@
 """Random rows with known chances, spread over the slices."""
 
-from pyspark.sql import DataFrame, Window
-from pyspark.sql import functions as F
+from collections import Counter
 
-from bertscore_udf.analysis.slicing import slice_key
+import numpy as np
+
+from bertscore_udf.analysis.slicing import keys_by_dimension, sum_by_slice
+from bertscore_udf.engine.batches import NUMBER, Batch, add_totals
+from bertscore_udf.engine.dataset import Dataset
+from bertscore_udf.engine.hashing import uniform
 from bertscore_udf.metric.statuses import SCORED
-from bertscore_udf.stats.slices import WHOLE_RUN, Dimensions
+from bertscore_udf.stats.slices import Dimensions, Slice
 
 
-def with_chances(scores: DataFrame, dimensions: Dimensions) -> DataFrame:
+def with_chances(scores: Dataset, dimensions: Dimensions) -> Dataset:
     """The scored rows, each with its `chance` in one draw.
 
     The whole run and each dimension get an equal part of the draws, which a dimension's slices
     share equally. So a small slice gets labels too.
     """
-    rows = scores.where(F.col("status").isin(*SCORED)).withColumn("cell", F.to_json("slices"))
-    cells = rows.groupBy("cell").agg(
-        F.first("slices").alias("slices"), F.sum("weight").alias("rows")
+    rows = scores.where(status=SCORED)
+    totals = rows.summarise(
+        lambda batch: sum_by_slice(batch, batch[["weight"]], dimensions), add_totals
     )
-    keys, everything = (
-        (F.lit(WHOLE_RUN.key), *map(slice_key, dimensions)),
-        Window.partitionBy(F.lit(0)),
-    )
-    parts = (
-        1
-        / F.sum("rows").over(Window.partitionBy(key))
-        / F.size(F.collect_set(key).over(everything))
-        for key in keys
-    )
-    cells = cells.select("cell", (sum(parts, F.lit(0.0)) / len(keys)).alias("chance"))
-    return rows.join(cells, "cell").withColumn("chance", F.col("chance") * F.col("weight"))
+    sizes = totals["weight"].to_dict()
+    slices_of = Counter(Slice.parse(key).dimension for key in sizes)
+    parts = {key: 1 / size / slices_of[Slice.parse(key).dimension] for key, size in sizes.items()}
+
+    def chances(batch: Batch) -> dict[str, object]:
+        by_dimension = [
+            [parts[key] for key in keys] for keys in keys_by_dimension(batch, dimensions)
+        ]
+        return {"chance": np.mean(by_dimension, axis=0) * batch["weight"]}
+
+    return rows.with_columns(chances, chance=NUMBER)
 
 
-def drawn(rows: DataFrame, count: int) -> DataFrame:
+def drawn(rows: Dataset, count: int) -> Batch:
     """Sequential Poisson sampling (Ohlsson, 1998). A larger draw holds every smaller one."""
-    lot = F.pmod(F.xxhash64(F.lit("label"), "id"), 2**52) / 2**52
-    return rows.orderBy(lot / F.col("chance"), "id").limit(count)
+
+    def ranks(batch: Batch) -> dict[str, object]:
+        return {
+            "rank": np.array([uniform("label", row_id) for row_id in batch["id"]]) / batch["chance"]
+        }
+
+    return rows.with_columns(ranks, rank=NUMBER).first(count, ["rank", "id"])

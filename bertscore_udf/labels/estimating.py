@@ -4,11 +4,9 @@ import json
 import os
 from dataclasses import replace
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-
 from bertscore_udf.analysis.stored_run import StoredRun
 from bertscore_udf.config import GateRules
+from bertscore_udf.engine.batches import rows_of
 from bertscore_udf.errors import InputError, NotComparable, warn
 from bertscore_udf.gate.shares import ShareChanges
 from bertscore_udf.gate.stored_series import Series, changing
@@ -21,7 +19,6 @@ from bertscore_udf.labels.stored_labels import labels_of, share_changes, with_sc
 from bertscore_udf.labels.table import PEOPLE, save_labels
 from bertscore_udf.metric.statuses import SCORED
 from bertscore_udf.stats.slices import WHOLE_RUN, Slice, label
-from bertscore_udf.store.schemas import SCORES
 
 _MOST_LABELS = 200_000
 _TOO_ODD = 4.5  # standard errors; a fair draw is refused once in 100,000 times
@@ -31,35 +28,39 @@ _DRAW = "Draw fair ones: bertscore review {} --blind --kind random"
 
 def store_labels(run: StoredRun, file: LabelFile, is_random: bool, labeller: str | None) -> None:
     record, way_out = run.record, _DRAW.format(run.record.run_id)
-    with read_labels(run, file, guesses_cut=False) as (labelled, forms):
-        if fault := _fault_of(forms, is_random):
-            raise InputError(f"{fault}. {way_out}")
-        if (count := labelled.count()) > _MOST_LABELS:
-            raise InputError(f"An estimate takes up to {_MOST_LABELS:,} labels, and not {count:,}.")
-        scored = run.read(SCORES).where(F.col("status").isin(*SCORED))
-        drawn_at = [each.generation for each in forms if each.generation in record.editions]
-        name = "" if isinstance(file.source, DataFrame) else os.path.basename(file.source)
-        values = {
-            "made_by": F.lit(PEOPLE),
-            "labeller": F.lit(labeller or (f"people, in {name}" if name else PEOPLE)),
-            "label": F.col("accept").cast("double"),
-            "chance": F.col("chance") if forms else F.lit(count / scored.count()),
-            "generation": F.lit(min(drawn_at, key=record.editions.index, default=record.edition)),
-            **dict.fromkeys(("problem", "content_hash"), F.lit(None).cast("string")),
-        }
-        labels = labelled.withColumns(values).select("id", "row_hash", *values)
-        if (found := with_scores(run, labels)) and (fault := _unfair(found)):
-            raise InputError(f"These rows were not drawn at random: {fault}. {way_out}")
-        run.runs.prepare_to_write()
-        save_labels(run.tables, record, labels)
+    labelled, forms = read_labels(run, file, guesses_cut=False)
+    fault = _fault_of(forms, is_random)
+    if fault:
+        raise InputError(f"{fault}. {way_out}")
+    if len(labelled) > _MOST_LABELS:
+        raise InputError(
+            f"An estimate takes up to {_MOST_LABELS:,} labels, and not {len(labelled):,}."
+        )
+    if not forms:
+        labelled["chance"] = len(labelled) / run.scores().where(status=SCORED).count()
+    history = record.version_history
+    drawn_at = [form.version for form in forms if form.version in history]
+    name = os.path.basename(file.source) if isinstance(file.source, (str, os.PathLike)) else ""
+    labels = labelled[["id", "row_hash", "chance"]].assign(
+        made_by=PEOPLE,
+        labeller=labeller or (f"people, in {name}" if name else PEOPLE),
+        label=labelled["accept"].astype(float),
+        generation=min(drawn_at, key=history.index, default=record.version),
+        problem=None,
+    )
+    scored = with_scores(run, labels)
+    fault = _unfair(scored) if scored else None
+    if fault:
+        raise InputError(f"These rows were not drawn at random: {fault}. {way_out}")
+    save_labels(run.tables, record, rows_of(labels))
 
 
 def _fault_of(forms: list[Form], is_random: bool) -> str | None:
-    if picked := next((each for each in forms if not each.has_random_rows), None):
+    if picked := next((form for form in forms if not form.has_random_rows), None):
         return (
             f"These are the {picked.kind} rows, picked by score, so they cannot stand for the rest"
         )
-    if team := next((each.only for each in forms if each.only), None):
+    if team := next((form.only for form in forms if form.only), None):
         return f"These rows are all of {team}, so they cannot stand for the run"
     if not (forms or is_random):
         return (
@@ -69,13 +70,13 @@ def _fault_of(forms: list[Form], is_random: bool) -> str | None:
     return None
 
 
-def _unfair(found: Labelled) -> str | None:
-    rows, drawn = found.slices[WHOLE_RUN].rows, found.clusters(found.rows)
-    for where, own in found.slices.items():
-        if found.inside(where).empty and (1 - own.rows / rows) ** drawn < _TOO_UNLIKELY:
+def _unfair(labelled: Labelled) -> str | None:
+    rows, drawn = labelled.slices[WHOLE_RUN].rows, labelled.clusters(labelled.rows)
+    for where, population in labelled.slices.items():
+        if labelled.inside(where).empty and (1 - population.rows / rows) ** drawn < _TOO_UNLIKELY:
             name = label(where.dimension, where.value)
-            return f"none is of {name}, which has {own.rows / rows:.0%} of the rows"
-    if abs(oddness := found.oddness()) > _TOO_ODD:
+            return f"none is of {name}, which has {population.rows / rows:.0%} of the rows"
+    if abs(oddness := labelled.oddness()) > _TOO_ODD:
         return f"their scores are far {'above' if oddness > 0 else 'below'} those of the other rows"
     return None
 
@@ -110,7 +111,7 @@ def estimate(run: StoredRun, against: str | None) -> ShareEstimate:
             f'"{against}" has no labels like those of "{run_id}": people\'s, or one judge\'s. '
             "Run `bertscore estimate` on it first."
         )
-    by_people = next((each for each in changes if each.source == labels.source), None)
+    by_people = next((change for change in changes if change.source == labels.source), None)
     return estimate_of(
         run, labels if by_people else RunLabels(judge=labels.judge), by_people or changes[0]
     )
@@ -118,12 +119,12 @@ def estimate(run: StoredRun, against: str | None) -> ShareEstimate:
 
 def estimate_of(run: StoredRun, labels: RunLabels, changes: ShareChanges | None) -> ShareEstimate:
     def with_change(share: Share) -> Share:
-        if not (own := changes and changes.slices.get(Slice(share.dimension, share.keys))):
+        if not (change := changes and changes.slices.get(Slice(share.dimension, share.keys))):
             return share
-        interval = max(-1.0, own.worst.interval[0]), min(1.0, own.best.interval[1])
-        return replace(share, change=own.current - own.earlier, change_interval=interval)
+        interval = max(-1.0, change.worst.interval[0]), min(1.0, change.best.interval[1])
+        return replace(share, change=change.current - change.earlier, change_interval=interval)
 
-    whole, *_ = shares = [with_change(each) for each in labels.shares()]
+    whole, *_ = shares = [with_change(share) for share in labels.shares()]
     check, late = labels.judge_check(), labels.deciding.slices[WHOLE_RUN].late
     notes = []
     if not labels.people:

@@ -1,25 +1,24 @@
 """Rows for people to label."""
 
 import json
-import os
+from collections.abc import Sequence
 from typing import Any, NamedTuple, get_args
 
 import pandas as pd
-from pyspark.sql import functions as F
 
 from bertscore_udf.analysis import selection
-from bertscore_udf.analysis.measures import MEASURED
+from bertscore_udf.analysis.details import described, joined_references, texts_of
 from bertscore_udf.analysis.stored_run import StoredRun
+from bertscore_udf.engine.batches import rows_of
+from bertscore_udf.engine.dataset import Dataset
 from bertscore_udf.errors import InputError
 from bertscore_udf.gate.stored_series import Series
 from bertscore_udf.labels import draw
 from bertscore_udf.labels.sheet_text import CELL_CHARACTERS
 from bertscore_udf.labels.table import PEOPLE, latest_labels
 from bertscore_udf.metric.claims.findings import claim_findings
-from bertscore_udf.report.files import write_sheet
 from bertscore_udf.stats.slices import Dimensions
 from bertscore_udf.store.record import RunRecord
-from bertscore_udf.store.schemas import PAIRS, SCORES
 from bertscore_udf.store.statistics import load_threshold
 
 MOST_ROWS = 10_000
@@ -48,12 +47,14 @@ class Form(NamedTuple):
     metric: str = "f1"  # a sheet from format 2 names none
     has_random_rows: bool = True
     spread: Dimensions = ()  # of the random rows
-    generation: str = ""
+    version: str = ""  # of the run
     input: str = ""  # the start of its fingerprint
 
     def require_drawn_from(self, run: RunRecord) -> None:
         """Another night may have the same ids, with other answers."""
-        if not (self.generation in run.editions or run.input_fingerprint.startswith(self.input)):
+        if not (
+            self.version in run.version_history or run.input_fingerprint.startswith(self.input)
+        ):
             raise InputError(
                 f'That sheet was drawn from other answers than those of "{run.run_id}". '
                 "Name the run that it is of, or draw a new one."
@@ -73,30 +74,25 @@ class Form(NamedTuple):
 
 def review(
     run: StoredRun,
-    out: str | os.PathLike[str] | None,
     kind: selection.Kind,
     rows: int,
     against: str,
     blind: bool,
 ) -> pd.DataFrame:
     _require_usable(kind, rows)
-    require_texts(run)
+    run.record.require_texts()
     only = run.only and f"{run.only.column}={run.only.value or ''}"
     record, picked = run.record, 0 if kind == "random" else rows // 2 if blind else rows
-    drawn_as = picked < rows, record.dimensions, record.edition, record.input_fingerprint[:12]
+    drawn_as = picked < rows, record.dimensions, record.version, record.input_fingerprint[:12]
     form = Form(kind, picked, against, only or None, run.metric, *drawn_as)
     chosen, known = chosen_rows(run, form), dict[str, str]()
     if form.has_random_rows:
         scores = draw.with_chances(run.measured(record.measure(form.metric)), form.spread)
-        rest = scores.where(~F.col("id").isin([row["id"] for row in chosen]))
-        chosen += selection.shown(draw.drawn(rest, rows - len(chosen)), MEASURED)
-        # So that a larger sheet asks only for the labels that it adds.
-        if stored := latest_labels(run.tables, [record]).get((record.run_id, PEOPLE)):
-            same = stored.rows.join(run.read(SCORES), ["id", "row_hash"], "semi")
-            known = {
-                k: "accept" if own else "reject" for k, own in same.select("id", "label").collect()
-            }
-    texts = selection.texts_of(run.read(PAIRS), [row["id"] for row in chosen], CELL_CHARACTERS)
+        picked_ids = {row["id"] for row in chosen}
+        rest = scores.filter(lambda batch: ~batch["id"].isin(picked_ids))
+        chosen += described(run.runs, record, draw.drawn(rest, rows - len(chosen)))
+        known = _known_labels(run, [row["id"] for row in chosen])
+    texts = texts_of(run.runs, record, [row["id"] for row in chosen], CELL_CHARACTERS)
     extras = {
         "change": kind == "regressed",
         "question": run.config.prompt_column,
@@ -106,13 +102,13 @@ def review(
     headers = {n: f"slice_{n}" if n.lower() in taken else n for n in run.record.slice_columns}
 
     def cells(row: dict[str, Any]) -> dict[str, Any]:
-        own = texts[run.record.run_id, row["id"]]
+        row_texts = texts[row["id"]]
         return {
             **row,
             "label": known.get(row["id"], ""),
-            "question": own["prompt"],
-            "candidate": own["candidate"],
-            "reference": "\n\n".join(filter(None, own["references"]))[:CELL_CHARACTERS],
+            "question": row_texts["prompt"],
+            "candidate": row_texts["candidate"],
+            "reference": joined_references(row_texts, CELL_CHARACTERS),
             "flags": " ".join(row["flags"]),
             "evidence": "\n\n".join(map(str, claim_findings(row["checks"]))),
             FORM: json.dumps(form),
@@ -126,40 +122,51 @@ def review(
     table = pd.DataFrame(list(map(cells, chosen)), columns=columns)
     if blind:
         table = table.sample(frac=1, random_state=0, ignore_index=True)
-    if out is not None:
-        write_sheet(out, table, run.tables.spark)
     return table
 
 
 def chosen_rows(run: StoredRun, form: Form) -> list[dict[str, Any]]:
+    """Those that are picked by their scores."""
     if not form.rows:
         return []
-    measure, line = run.record.measure(form.metric), 0.0
-    if form.kind == "regressed":
-        series = Series(run.tables, run.record.series)
-        if not (nights := series.other_side(run.sibling(run.record), form.against)[-1:]):
-            raise InputError("This run has no earlier one to have regressed from. Pass --against.")
-        name = form.metric if run.can_watch(nights, form.metric) else "f1"
-        current, earlier = run.on_one_scale(nights, name).nights
-        ranked = selection.ranked(current, form.kind, MEASURED, earlier)
-        return selection.first_rows(ranked, form.rows, run.config.slice_columns)
+    ranked = _regressed(run, form) if form.kind == "regressed" else _ranked(run, form)
+    chosen = selection.first_rows(ranked, form.rows, run.config.slice_columns)
+    return described(run.runs, run.record, chosen)
+
+
+def _regressed(run: StoredRun, form: Form) -> Dataset:
+    series = Series(run.tables, run.record.series)
+    nights = series.other_side(run.sibling(run.record), form.against)[-1:]
+    if not nights:
+        raise InputError("This run has no earlier one to have regressed from. Pass --against.")
+    name = form.metric if run.can_watch(nights, form.metric) else "f1"
+    return selection.regressed(*run.sides(nights, name).nights)
+
+
+def _ranked(run: StoredRun, form: Form) -> Dataset:
+    measure, threshold = run.record.measure(form.metric), 0.0
     if form.kind == "borderline" and run.config.threshold:
-        measure, line = load_threshold(run.tables, run.config.threshold).rule_for(run.record)
+        measure, threshold = load_threshold(run.tables, run.config.threshold).rule_for(run.record)
     elif form.kind == "borderline":
-        line = run.views(measure.name)[0].median or 0.0
-    ranked = selection.ranked(run.measured(measure), form.kind, MEASURED, line=line)
-    return selection.first_rows(ranked, form.rows, run.config.slice_columns)
+        threshold = run.views(measure.name)[0].median or 0.0
+    return selection.ranked(run.measured(measure, "flags"), form.kind, threshold)
+
+
+def _known_labels(run: StoredRun, ids: Sequence[str]) -> dict[str, str]:
+    """So that a larger sheet asks only for the labels that it adds."""
+    stored = latest_labels(run.tables, run.record).get(PEOPLE)
+    if stored is None:
+        return {}
+    rows = run.scores("row_hash").where(id=ids).collect()
+    unchanged = set(zip(rows["id"], rows["row_hash"], strict=True))
+    return {
+        label["id"]: "accept" if label["label"] else "reject"
+        for label in rows_of(stored.rows)
+        if (label["id"], label["row_hash"]) in unchanged
+    }
 
 
 def _require_usable(kind: str, rows: int) -> None:
     if kind not in get_args(selection.Kind) or not 1 <= rows <= MOST_ROWS:
         kinds = ", ".join(get_args(selection.Kind))
         raise InputError(f"A review takes 1 to {MOST_ROWS:,} rows of one of these kinds: {kinds}.")
-
-
-def require_texts(run: StoredRun) -> None:
-    if not run.record.text_kept:
-        raise InputError(
-            f'The texts of "{run.record.run_id}" were not kept. Score it again with --keep-text '
-            "and --overwrite."
-        )

@@ -1,48 +1,43 @@
 """The `labels` table. It is only added to, so new labels lose no old ones."""
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-
-from bertscore_udf.store.delta import Tables
+from bertscore_udf.engine.batches import Batch
 from bertscore_udf.store.record import RunRecord, now
 from bertscore_udf.store.schemas import LABELS
+from bertscore_udf.store.tables import Tables
 
 PEOPLE, MODEL = "people", "model"
 
 
-class Batch(NamedTuple):
-    time: int
-    rows: DataFrame
+class LabelSet(NamedTuple):
+    """Labels that were stored together."""
+
+    created_at: int
+    rows: Batch
 
 
-def save_labels(tables: Tables, record: RunRecord, labels: DataFrame) -> None:
+def save_labels(tables: Tables, record: RunRecord, labels: Sequence[Mapping[str, Any]]) -> None:
     stamps = {
-        "input_fingerprint": F.lit(record.input_fingerprint),
-        "created_at": F.lit(now().isoformat()).cast("timestamp"),
+        "run_id": record.run_id,
+        "input_fingerprint": record.input_fingerprint,
+        "created_at": now().isoformat(),
     }
-    tables.replace(
-        LABELS, labels.withColumns(stamps).coalesce(1), is_new=True, run_id=record.run_id
-    )
+    tables.writer.prepare()
+    tables.writer.append(LABELS, [{**label, **stamps} for label in labels])
 
 
-def latest_labels(tables: Tables, records: Sequence[RunRecord]) -> dict[tuple[str, str], Batch]:
-    """By run and by `made_by`. Those of rows that an overwrite has replaced do not count."""
-    if (stored := tables.find(LABELS)) is None:
-        return {}
-    runs, time = {each.run_id: each for each in records}, F.unix_micros("created_at")
-    batches = stored.where(F.col("run_id").isin(list(runs))).select(
-        time.alias("time"), "run_id", "made_by", "generation", "input_fingerprint"
+def latest_labels(tables: Tables, record: RunRecord) -> dict[str, LabelSet]:
+    """By `made_by`. Those of rows that an overwrite has replaced do not count."""
+    stored = tables.dataset(LABELS, list(LABELS.columns), {"run_id": [record.run_id]}).collect()
+    is_of_these_rows = stored["generation"].isin(record.version_history) | (
+        stored["input_fingerprint"] == record.input_fingerprint
     )
-    return {
-        (run_id, made_by): Batch(at, stored.where((F.col("run_id") == run_id) & (time == at)))
-        for at, run_id, made_by, generation, fingerprint in sorted(batches.distinct().collect())
-        if generation in runs[run_id].editions or fingerprint == runs[run_id].input_fingerprint
-    }
+    label_sets = stored[is_of_these_rows].groupby(["created_at", "made_by"])
+    return {made_by: LabelSet(created_at, rows) for (created_at, made_by), rows in label_sets}
 
 
 def judged_before(tables: Tables, hashes: Collection[str]) -> dict[str, float]:
-    known = tables.read(LABELS).where(F.col("content_hash").isin(list(hashes)))
-    return dict(known.dropna(subset="label").select("content_hash", "label").distinct().collect())
+    stored = tables.dataset(LABELS, ["content_hash", "label"], {"content_hash": hashes})
+    return dict(stored.collect().dropna().itertuples(index=False))

@@ -61,7 +61,10 @@ def brief_of(content: Content) -> dict[str, str]:
         "New in this run": "" if why.causes else listing(new, _MOST_PLACES),
         "The answers": answers[:1].upper() + answers[1:],
         "How much": why.meaning or "",
-        "What to do": _advice(content),
+        # A check stores no run that could be accepted.
+        "What to do": _advice(content)
+        if content.output
+        else _advice(content).removesuffix(_ACCEPT),
     }
     return {title: text for title, text in lines.items() if text}
 

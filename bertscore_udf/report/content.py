@@ -11,7 +11,6 @@ from bertscore_udf.stats.views import Ranking, SliceView, Trend
 from bertscore_udf.store.record import RunRecord
 
 ROWS_TO_READ = {"regressed": 30, "flagged": 200, "worst": 30}
-TEXT_CHARACTERS = 1_200
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Content:
     stored: dict[Slice, dict[str, Any]]  # the rows of `slices`
     before: dict[str, Any] | None  # the overall slice of the run compared with
     trend: Trend
-    output: str
+    output: str  # empty for a check, which stores nothing
     ranking: Ranking | None
     flagged_rows: int
     rows: dict[str, list[dict[str, Any]]]  # worst, regressed, flagged

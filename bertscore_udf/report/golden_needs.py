@@ -1,4 +1,4 @@
-"""What a run's golden table needs: questions to add, and rows to look at."""
+"""What a run's golden table needs: questions to add, and rows to look position."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -6,23 +6,29 @@ from dataclasses import dataclass
 from math import log, sqrt
 
 import pandas as pd
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
+from bertscore_udf.analysis.measures import VALUE
 from bertscore_udf.analysis.stored_run import StoredRun
 from bertscore_udf.config import CORRECT, InputSettings
 from bertscore_udf.config.base import source_name
 from bertscore_udf.display import Displayed
+from bertscore_udf.engine.batches import INTEGER, NUMBER, TEXT, Batch, rows_of
+from bertscore_udf.engine.dataset import Dataset, FirstOf, union_of
 from bertscore_udf.errors import InputError
 from bertscore_udf.grader.terms import terms_of
 from bertscore_udf.metric.statuses import OK, UNMATCHED
-from bertscore_udf.rows.golden import open_golden
+from bertscore_udf.rows.golden import read_golden
 from bertscore_udf.rows.logs.keys import loose_key
-from bertscore_udf.store.schemas import PAIRS, SCORES
+from bertscore_udf.rows.wanted import golden_request
+from bertscore_udf.store.record import RunRecord
+from bertscore_udf.store.schemas import PAIRS
+from bertscore_udf.store.user_tables import open_user_table
 
 _NIGHTS = 7
 _WRONG = 0.4  # a night's mean `correct`, under which its answers count as wrong
-_MOST_KEYS, _MOST_CHARACTERS = 100_000, 2_000
+_MAX_KEYS, _MAX_CHARACTERS = 100_000, 2_000
+_TYPINGS = 20  # of one question that are looked for
+_ASKED = ("key", "prompt")
 
 
 @dataclass(frozen=True)
@@ -54,99 +60,165 @@ class GoldenNeeds(Displayed):
     failing: list[Failing]
 
     def sheet(self, key_column: str, reference_column: str) -> pd.DataFrame:
-        rows = [(each.key, None, each.asked, each.prompt, each.nearest) for each in self.lacking]
+        rows = [
+            (entry.key, None, entry.asked, entry.prompt, entry.nearest) for entry in self.lacking
+        ]
         columns = [key_column, reference_column, "times_asked", "asked_as", "nearest_golden"]
         return pd.DataFrame(rows, columns=columns)
 
 
 def golden_needs(run: StoredRun, table: object, rows: int) -> tuple[GoldenNeeds, pd.DataFrame]:
-    record, settings = run.record, run.config.section(InputSettings)
+    record, settings = run.record, _golden_settings(run, table)
     if rows < 1:
         raise InputError(f"--rows is {rows}. It must be 1 or more.")
+    nights = [
+        night for night in (*run.earlier(), record) if night.text_kept and night.golden_fingerprint
+    ]
+    nights = nights[-_NIGHTS:]
+    asked = _by_key(union_of(run.runs.rows(PAIRS, night, _ASKED) for night in nights))
+
+    request = golden_request(settings, ())
+    with (
+        open_user_table(run.tables, settings.reference_table, request) as source,
+        read_golden(source, request, settings) as golden,
+    ):
+        has_prompts = "prompt" in golden.found
+        keys = _by_key(
+            golden.rows if has_prompts else golden.rows.with_constant("prompt", None, TEXT)
+        )
+        both = keys.join(asked.select("key", typed="prompt"), ["key"], "left")
+        texts = both.select("key", text=FirstOf(["prompt", "typed"], "")).first(_MAX_KEYS, ["key"])
+        unasked = keys.join(asked, ["key"], "anti")
+        unasked_count, first_unasked = unasked.count(), unasked.first(rows, ["key"])["key"].tolist()
+    nearest = _nearest_by_words(
+        [(key, f"{key} {text}") for key, text in texts.itertuples(index=False)]
+    )
+
+    needs = GoldenNeeds(
+        [night.run_id for night in nights],
+        record.counts.get(UNMATCHED, 0),
+        [
+            Lacking(key, count, text, nearest(text or key))
+            for key, text, count in _lacking(run, rows)
+        ],
+        unasked_count,
+        first_unasked,
+        _failing(run, nights, rows),
+    )
+    key_column = settings.key_columns[1]
+    key_column = key_column if "key" in golden.found else key_column.rpartition(".")[2]
+    return needs, needs.sheet(key_column, settings.reference_column)
+
+
+def _golden_settings(run: StoredRun, table: object) -> InputSettings:
+    record, settings = run.record, run.config.section(InputSettings)
     if not (settings.reference_key and record.text_kept and record.golden_fingerprint):
         raise InputError(
             f'The run "{record.run_id}" has no golden keys. Score a night with --reference-table, '
             "and keep its texts."
         )
     if table is not None:
-        settings = InputSettings.checked(settings.given() | {"reference_table": table})
-    nights = [r for r in (*run.earlier(), record) if r.text_kept and r.golden_fingerprint][
-        -_NIGHTS:
-    ]
-    if table is None and settings.reference_table == source_name(None):
+        return InputSettings.checked(settings.given() | {"reference_table": table})
+    if settings.reference_table == source_name(None):
         raise InputError("The golden table was a DataFrame. Pass it as reference_table.")
-    pairs = run.runs.rows(PAIRS, *nights).where(F.col("key").isNotNull())
-    is_tonight = F.col("run_id") == record.run_id
-    prompt = F.min(F.col("prompt").substr(1, _MOST_CHARACTERS))
-    lacking = pairs.where(is_tonight & (F.col("status") == UNMATCHED)).groupBy("key")
-    asked = lacking.agg(F.count("*").alias("asked"), prompt).orderBy(F.desc("asked"), "key")
-    with open_golden(run.tables.spark, settings, ()) as golden:
-        keys = golden.frame.where(F.col("key").isNotNull())
-        own = F.min("prompt") if "prompt" in golden.found else F.lit(None).cast("string")
-        keys = keys.groupBy("key").agg(own.alias("own"))
-        used = pairs.groupBy("key").agg(prompt.alias("typed"), F.lit(True).alias("is_asked"))
-        both = keys.join(used, "key", "left")
-        texts = both.select("key", F.concat_ws(" ", "key", F.coalesce("own", "typed")))
-        nearest = _nearest_by_words(texts.orderBy("key").head(_MOST_KEYS))
-        unasked = both.where(F.col("is_asked").isNull()).select("key").orderBy("key")
-        unasked_count, first = unasked.count(), [row[0] for row in unasked.head(rows)]
-        key_column = settings.key_columns[1]
-        key_column = key_column if "key" in golden.found else key_column.rpartition(".")[2]
+    return settings
 
-    counts: Counter[str] = Counter()
+
+def _by_key(rows: Dataset) -> Dataset:
+    """Each `key` with its first `prompt` in alphabetical order, and its rows as `weight`."""
+
+    def merged(batch: Batch) -> Batch:
+        prompts = [prompt and prompt[:_MAX_CHARACTERS] for prompt in batch["prompt"]]
+        ordered = batch.assign(prompt=pd.Series(prompts, dtype=object)).sort_values("prompt")
+        return ordered.groupby("key", as_index=False).agg({"prompt": "first", "weight": "sum"})
+
+    return rows.select("key", "prompt").with_constant("weight", 1, NUMBER).reduce_by("key", merged)
+
+
+def _lacking(run: StoredRun, count: int) -> list[tuple[str, str | None, int]]:
+    """The keys that tonight's rows ask for most and do not find, entry with a prompt and a count."""
+    unmatched = _by_key(run.runs.rows(PAIRS, run.record, _ASKED, status=[UNMATCHED]))
+    ranked = unmatched.with_columns(lambda batch: {"rank": -batch["weight"]}, rank=NUMBER)
+    times_asked: Counter[str] = Counter()
     commonest: dict[str, tuple[str, str | None]] = {}
-    for key, count, text in asked.head(20 * rows):  # several typings are one question
-        counts[form := loose_key(key) or key] += count
-        commonest.setdefault(form, (key, text))
-    most = [(*commonest[form], count) for form, count in counts.most_common(rows)]
-    found = GoldenNeeds(
-        [each.run_id for each in nights],
-        record.counts.get(UNMATCHED, 0),
-        [Lacking(key, count, text, nearest(text or key)) for key, text, count in most],
-        unasked_count,
-        first,
-        _failing(run, pairs, run.runs.rows(SCORES, *nights), rows),
-    )
-    return found, found.sheet(key_column, settings.reference_column)
+    for row in rows_of(ranked.first(_TYPINGS * count, ["rank", "key"])):
+        question = loose_key(row["key"]) or row["key"]  # several typings are one question
+        times_asked[question] += round(row["weight"])
+        commonest.setdefault(question, (row["key"], row["prompt"]))
+    return [(*commonest[question], times) for question, times in times_asked.most_common(count)]
 
 
-def _failing(run: StoredRun, pairs: DataFrame, scores: DataFrame, most: int) -> list[Failing]:
-    """Golden answers, as they now stand, that were missed on each of two or more nights."""
-    answer = F.when(F.col("run_id") == run.record.run_id, F.col("candidate"))
-    values = scores.where(F.col("status") == OK).withColumn(CORRECT, F.col("signals")[CORRECT])
-    rows = pairs.join(values.select("run_id", "id", CORRECT), ["run_id", "id"])
-    by_night = rows.groupBy("key", "reference_hash", "run_id").agg(
-        F.avg(CORRECT).alias(CORRECT),
-        F.min(F.array_join("references", " | ").substr(1, _MOST_CHARACTERS)).alias("reference"),
-        F.min(answer.substr(1, _MOST_CHARACTERS)).alias("answer"),
+def _failing(run: StoredRun, nights: Sequence[RunRecord], count: int) -> list[Failing]:
+    """Golden answers, as they now stand, that were missed on entry of two or more nights."""
+    tonight = run.record.run_id
+
+    def sums_of(night: RunRecord) -> Dataset:
+        grades = run.measured(run.record.measure(CORRECT), "run_id", record=night).where(
+            status=[OK]
+        )
+        grades = grades.select("id", "run_id", "reference_hash", VALUE).with_constant(
+            "rows", 1, NUMBER
+        )
+        rows = grades.join(run.runs.rows(PAIRS, night, ["id", "key"]), ["id"])
+        return rows.drop("id").sum_by("key", "reference_hash", "run_id")
+
+    def always_wrong(batch: Batch) -> Batch:
+        means = batch.assign(
+            correct=batch[VALUE] / batch["rows"], is_tonight=batch["run_id"] == tonight
+        )
+        answers = means.groupby(["key", "reference_hash"], as_index=False).agg(
+            nights=("correct", "size"),
+            correct=("correct", "mean"),
+            best=("correct", "max"),
+            is_tonight=("is_tonight", "any"),
+        )
+        is_failing = (answers["nights"] > 1) & (answers["best"] < _WRONG) & answers["is_tonight"]
+        return answers.assign(rank=-answers["nights"])[is_failing]
+
+    graded = [night for night in nights if CORRECT in night.measures]
+    if run.record not in graded:
+        return []
+    types = {"key": TEXT, "nights": INTEGER, "correct": NUMBER, "rank": NUMBER}
+    failing = union_of(map(sums_of, graded)).grouped_by("key").map(always_wrong, types)
+    chosen = rows_of(failing.first(count, ["rank", "correct", "key"]))
+    keys = [row["key"] for row in chosen]
+    pairs = run.runs.rows(
+        PAIRS, run.record, ["key", "references", "candidate"], key=keys, status=[None]
     )
-    found = by_night.groupBy("key", "reference_hash").agg(
-        F.count("*").alias("nights"),
-        F.avg(CORRECT).alias(CORRECT),
-        *(F.min(name).alias(name) for name in ("reference", "answer")),
-        F.max(CORRECT).alias("best"),
+    # The last in alphabetical order is a real answer, where the first may be an empty one.
+    examples = pairs.reduce_by(
+        "key",
+        lambda batch: batch.sort_values("candidate", na_position="first").drop_duplicates(
+            "key", keep="last"
+        ),
     )
-    found = found.where(
-        (F.col("nights") > 1) & (F.col("best") < _WRONG) & F.col("answer").isNotNull()
-    )
-    chosen = found.orderBy(F.desc("nights"), CORRECT, "key").drop("reference_hash", "best")
-    return [Failing(*row) for row in chosen.head(most)]
+    texts = {row["key"]: row for row in rows_of(examples.collect())}
+    return [
+        Failing(
+            row["key"],
+            row["nights"],
+            row["correct"],
+            " | ".join(filter(None, texts[row["key"]]["references"]))[:_MAX_CHARACTERS],
+            texts[row["key"]]["candidate"][:_MAX_CHARACTERS],
+        )
+        for row in chosen
+    ]
 
 
 def _nearest_by_words(golden: Sequence[Sequence[str]]) -> Callable[[str], str | None]:
-    """Takes each key and its text. Rare words weigh more."""
+    """Takes entry key and its text. Rare words weigh more."""
     holders, sizes = defaultdict(list), []
-    for at, (_, text) in enumerate(golden):
-        terms = set(terms_of(text[:_MOST_CHARACTERS], "en"))
+    for position, (_, text) in enumerate(golden):
+        terms = set(terms_of(text[:_MAX_CHARACTERS], "en"))
         sizes.append(sqrt(max(1, len(terms))))
         for term in terms:
-            holders[term].append(at)
+            holders[term].append(position)
 
     def nearest(text: str) -> str | None:
         shared: defaultdict[int, float] = defaultdict(float)
-        for term in set(terms_of(text[:_MOST_CHARACTERS], "en")):
-            for at in holders.get(term, ()):
-                shared[at] += log(1 + len(golden) / len(holders[term])) / sizes[at]
+        for term in set(terms_of(text[:_MAX_CHARACTERS], "en")):
+            for position in holders.get(term, ()):
+                shared[position] += log(1 + len(golden) / len(holders[term])) / sizes[position]
         return golden[max(shared, key=shared.__getitem__)][0] if shared else None
 
     return nearest

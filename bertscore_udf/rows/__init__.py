@@ -1,1 +1,1 @@
-"""Files and tables in, one DataFrame of pairs out."""
+"""From an input's records to pairs: the same rules for Spark and for `check`."""

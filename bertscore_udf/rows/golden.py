@@ -1,117 +1,177 @@
 """Joins the logs to the table of trusted answers."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
-
-import pandas as pd
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as F
+from typing import Any, NamedTuple
 
 from bertscore_udf.config import InputSettings
+from bertscore_udf.engine.batches import BOOLEAN, TEXT, Batch, batch_of_rows, rows_of, smallest_text
+from bertscore_udf.engine.dataset import Dataset, FirstOf
+from bertscore_udf.engine.hashing import xxhash64
+from bertscore_udf.engine.local import LocalDataset
 from bertscore_udf.errors import InputError
-from bertscore_udf.rows import wanted
 from bertscore_udf.rows.logs.keys import loose_key
-from bertscore_udf.rows.request import PROBLEM
+from bertscore_udf.rows.records import references_of
+from bertscore_udf.rows.request import PROBLEM, Request
 from bertscore_udf.rows.source import Source
-from bertscore_udf.spark.caching import cached
-from bertscore_udf.spark.inputs.sources import open_input
+from bertscore_udf.rows.values import tidy_key
 
 MATCHED = "matched"
-_MOST_TO_BROADCAST = 50_000_000  # characters
+_MAX_LOCAL_CHARACTERS = 50_000_000
+_NO_ID = re.compile(r"[\s?]|[^\x00-\x7f]", re.ASCII)
+_NOT_DESCRIPTIVE = {"key", "short_key", "references", "plural"}
 
 
 class Golden(NamedTuple):
-    frame: DataFrame
+    rows: Dataset  # with tidy keys; a key may have several rows
     found: set[str]
     keys: int
-    has_sentences: bool  # for keys
+    has_sentences: bool  # as keys
     characters: int
     fingerprint: str
     warnings: list[str]
 
 
+class _Totals(NamedTuple):
+    keys: int
+    rows_without_key: int
+    sentences: int
+    characters: int
+    hash: int
+    problem: str | None
+
+    def merged(self, other: "_Totals") -> "_Totals":
+        problem = min(filter(None, (self.problem, other.problem)), default=None)
+        keys, without_key, sentences, characters, total = map(int.__add__, self[:-1], other[:-1])
+        return _Totals(keys, without_key, sentences, characters, total, problem)
+
+
 @contextmanager
-def open_golden(
-    spark: SparkSession, settings: InputSettings, in_logs: Sequence[str]
-) -> Iterator[Golden]:
+def read_golden(source: Source, request: Request, settings: InputSettings) -> Iterator[Golden]:
     """Refuses a table with a broken line."""
-    request = wanted.golden_request(settings, in_logs)
-    with open_input(spark, settings.reference_table, request) as source:
-        if not source.columns:
-            raise InputError(f"The reference table {source.name} has no rows that can be read.")
-        if not {"key", "short_key"} & {*source.found}:
-            raise source.missing(request.columns["key"])
-        key = tidy_key(F.col("key" if "key" in source.found else "short_key"))
-        with cached(with_references(source, settings).withColumn("key", key)) as frame:
-            problem, keys, without_key, sentences, size, total = frame.agg(
-                F.min(PROBLEM),
-                F.count_distinct("key"),
-                F.count("*") - F.count("key"),
-                F.count_if(F.col("key").rlike(r"[\s?]|[^\x00-\x7f]")),
-                F.sum(F.length(F.concat_ws("", "key", "references"))),
-                F.sum(F.xxhash64("key", "references").cast("decimal(20,0)")),
-            ).collect()[0]
-            if problem:
-                raise InputError(
-                    f"The reference table has a line that cannot be read: {problem}. Mend it."
-                )
-            if not keys:
-                raise InputError(f"The reference table {source.name} has no row with a key.")
-            unused = f"{without_key:,} rows of the reference table have no key, and are not used."
-            warnings = [*source.warnings, unused] if without_key else [*source.warnings]
-            yield Golden(frame, {*source.found}, keys, sentences > 0, size, str(total), warnings)
+    if not source.columns:
+        raise InputError(f"The reference table {source.name} has no rows that can be read.")
+    if not {"key", "short_key"} & {*source.found}:
+        raise source.missing(request.columns["key"])
+    rows = source.rows.select(
+        PROBLEM,
+        *sorted({*source.found} - _NOT_DESCRIPTIVE),
+        key="key" if "key" in source.found else "short_key",
+        references=references_of(source, settings),
+    )
+    with rows.with_columns(_tidy_keys).cached() as rows:
+        totals = rows.grouped_by("key").summarise(_totals, _Totals.merged)
+        if totals.problem:
+            raise InputError(
+                f"The reference table has a line that cannot be read: {totals.problem}. Mend it."
+            )
+        if not totals.keys:
+            raise InputError(f"The reference table {source.name} has no row with a key.")
+        warnings = [*source.warnings]
+        if totals.rows_without_key:
+            warnings.append(
+                f"{totals.rows_without_key:,} rows of the reference table have no key, and are "
+                "not used."
+            )
+        has_sentences, fingerprint = totals.sentences > 0, str(totals.hash)
+        yield Golden(
+            rows,
+            {*source.found},
+            totals.keys,
+            has_sentences,
+            totals.characters,
+            fingerprint,
+            warnings,
+        )
 
 
-def with_references(source: Source, settings: InputSettings) -> DataFrame:
-    if not {"references", "plural"} & {*source.found} and source.columns:
-        raise source.missing(wanted.reference_columns(settings)["references"])
-    is_plural = "references" not in source.found and "plural" in source.frame.columns
-    cells = F.coalesce("plural" if is_plural else "references", F.array().cast("array<string>"))
-    return source.frame.withColumn("references", cells)
+def join_golden(records: Dataset, golden: Golden, others: Sequence[str]) -> Dataset:
+    """By the exact key; else by the one golden sentence that is the same but for its typing.
 
+    `others` are the columns that describe a row, and that only the golden table has.
+    """
+    types = {name: golden.rows.types[name] for name in ("key", "references", *others)}
+    types[MATCHED] = BOOLEAN
 
-def tidy_key(key: Column) -> Column:
-    """A whole number may have been stored as a float or a decimal: 7.0, 7.00 or 1.0E7."""
-    bare = F.trim(key)
-    is_scientific = bare.rlike(wanted.SCIENTIFIC)
-    plain = F.when(is_scientific, bare.cast("decimal(38,17)").cast("string")).otherwise(bare)
-    return F.when(bare != "", F.regexp_replace(plain, r"^(-?\d+)\.0+$", "$1"))
+    def one_row_for_each_key(batch: Batch) -> Batch:
+        rows_by_key = defaultdict(list)
+        for row in rows_of(batch[batch["key"].notna()]):
+            rows_by_key[row["key"]].append(row)
+        return batch_of_rows((_merged_row(rows, others) for rows in rows_by_key.values()), types)
 
+    def to_every_task(rows: Dataset) -> Dataset:
+        is_small = golden.characters <= _MAX_LOCAL_CHARACTERS
+        return LocalDataset(rows.collect(), rows.types) if is_small else rows
 
-def join_golden(logs: DataFrame, golden: Golden, others: Sequence[str]) -> DataFrame:
-    """By the exact key; else by the one golden sentence that is the same but for its typing."""
-    # Sorted, as a table's rows have no order.
-    references = F.flatten(F.sort_array(F.collect_list("references"))).alias("references")
-    rest = F.lit(True).alias(MATCHED), *(F.min(name).alias(name) for name in others)
-    by_key = golden.frame.groupBy("key").agg(references, *rest)
-
-    def to_every_task(frame: DataFrame) -> DataFrame:
-        """Or a busy question's rows would all meet in one."""
-        return F.broadcast(frame) if golden.characters <= _MOST_TO_BROADCAST else frame
-
-    rows = logs.drop(*others).withColumn("key", tidy_key(F.col("key")))
+    by_key = to_every_task(golden.rows.grouped_by("key").map(one_row_for_each_key, types))
+    records = records.with_columns(_tidy_keys)
     if golden.has_sentences:
-
-        def loosely(keys: pd.Series) -> pd.Series:
-            return pd.Series([loose_key(each) for each in keys], dtype=object)
-
-        loose = F.pandas_udf(loosely, "string")("key").alias("_loose")  # type: ignore[call-overload]
-        # An exact key that shares its loose form with another is left to the join below.
-        forms = by_key.select("key", loose).groupBy("_loose")
-        sole = forms.agg(F.when(F.count("*") == 1, F.min("key")).alias("_key"))
-        rows = rows.select("*", loose).join(to_every_task(sole), "_loose", "left")
-        rows = rows.withColumn("key", F.coalesce("_key", "key")).drop("_loose", "_key")
-    joined = rows.join(to_every_task(by_key), "key", "left")
-    return joined.withColumn("references", F.coalesce("references", F.array()))
+        typings = by_key.select("key").with_columns(_loose_keys, loose_key=TEXT)
+        sole = typings.grouped_by("loose_key").map(
+            _sole_keys, {"loose_key": TEXT, "exact_key": TEXT}
+        )
+        typed = records.with_columns(_loose_keys, loose_key=TEXT).join(sole, ["loose_key"], "left")
+        records = typed.select(*records.types, key=FirstOf(["exact_key", "key"]))
+    joined = records.join(by_key, ["key"], "left")
+    return joined.select(*joined.types, references=FirstOf(["references"], []))
 
 
-def no_match(logs: DataFrame, golden: DataFrame, columns: tuple[str, str]) -> InputError:
-    def sample(frame: DataFrame) -> str:
-        keys = frame.select(F.col("key").substr(1, 60)).dropna().distinct().head(5)
-        return ", ".join(f'"{row[0]}"' for row in keys) or "no value"
+def count_asked(golden: Golden, pairs: Dataset, columns: tuple[str, str]) -> int:
+    """How many of the golden keys the logs have. Refuses logs that have none."""
+    asked = _distinct_keys(pairs).join(_distinct_keys(golden.rows), ["key"]).count()
+    if asked:
+        return asked
 
-    return InputError(
-        f'No row has a golden answer. In the input "{columns[0]}" holds {sample(logs)}; in the '
-        f'reference table "{columns[1]}" holds {sample(golden)}. Check --reference-key.'
+    def examples(rows: Dataset) -> str:
+        keys = _distinct_keys(rows).first(6, ["key"])["key"].dropna().head(5)
+        return ", ".join(f'"{key[:60]}"' for key in keys) or "no value"
+
+    raise InputError(
+        f'No row has a golden answer. In the input "{columns[0]}" holds {examples(pairs)}; in the '
+        f'reference table "{columns[1]}" holds {examples(golden.rows)}. Check --reference-key.'
+    )
+
+
+def _distinct_keys(rows: Dataset) -> Dataset:
+    return rows.select("key").sum_by("key")
+
+
+def _tidy_keys(batch: Batch) -> dict[str, object]:
+    return {"key": list(map(tidy_key, batch["key"]))}
+
+
+def _loose_keys(batch: Batch) -> dict[str, object]:
+    forms = {key: loose_key(key) for key in set(batch["key"])}
+    return {"loose_key": [forms[key] for key in batch["key"]]}
+
+
+def _sole_keys(typings: Batch) -> Batch:
+    """A key that shares its loose form with another can only be matched exactly."""
+    return typings.drop_duplicates("loose_key", keep=False).rename(columns={"key": "exact_key"})
+
+
+def _merged_row(rows: Sequence[dict[str, Any]], others: Sequence[str]) -> dict[str, Any]:
+    def in_order(cell: Sequence[str | None]) -> list[tuple[bool, str]]:
+        return [(text is not None, text or "") for text in cell]
+
+    # Sorted, since a table's rows have no order.
+    cells = sorted((row["references"] for row in rows), key=in_order)
+    merged = {"key": rows[0]["key"], "references": [text for cell in cells for text in cell]}
+    for name in others:
+        merged[name] = min((row[name] for row in rows if row[name] is not None), default=None)
+    return merged | {MATCHED: True}
+
+
+def _totals(batch: Batch) -> _Totals:
+    keys = batch["key"].dropna()
+    rows = [(key, *cell) for key, cell in zip(batch["key"], batch["references"], strict=True)]
+    return _Totals(
+        keys.nunique(),
+        len(batch) - len(keys),
+        sum(_NO_ID.search(key) is not None for key in keys),
+        sum(len(text or "") for row in rows for text in row),
+        sum(xxhash64(*row) for row in rows),
+        smallest_text(batch[PROBLEM]),
     )

@@ -1,204 +1,207 @@
-"""Rows as pairs: the columns of the `pairs` table, and which row of several with one id stays."""
+"""The one function that turns a record into a row of the `pairs` table."""
 
-from collections.abc import Collection
-from itertools import repeat
-
-import pandas as pd
-from pyspark.sql import Column, DataFrame, Window
-from pyspark.sql import functions as F
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from bertscore_udf.config import InputSettings
-from bertscore_udf.metric.languages import KNOWN_CODES
-from bertscore_udf.metric.statuses import MALFORMED, UNMATCHED
+from bertscore_udf.encoder.texts import MAX_CHARACTERS, MAX_REFERENCES, has_text
+from bertscore_udf.engine.batches import (
+    BOOLEAN,
+    INTEGER,
+    NUMBER,
+    NUMBER_MAP,
+    TEXT,
+    TEXT_MAP,
+    TEXTS,
+    Batch,
+    batch_of_rows,
+    rows_of,
+)
+from bertscore_udf.engine.hashing import short_hash
+from bertscore_udf.metric import statuses
+from bertscore_udf.metric.languages import KNOWN_CODES, language_code
 from bertscore_udf.rows.golden import MATCHED
+from bertscore_udf.rows.identity import ID_STEM, id_stem, reference_hash, row_hash
 from bertscore_udf.rows.languages import RowLanguage
 from bertscore_udf.rows.logs.grading_question import (
-    DETECTED_COLUMNS,
     GRADING_QUESTION,
     GRADING_QUESTION_HASH,
     grading_question,
 )
-from bertscore_udf.rows.logs.pair import PairRules, Texts, to_pair, without_secrets
-from bertscore_udf.rows.logs.shapes import BESIDE
+from bertscore_udf.rows.logs.pair import PairRules, extract_texts, without_secrets
+from bertscore_udf.rows.logs.shapes import BESIDE, CUT_OFF
 from bertscore_udf.rows.names import fold
-from bertscore_udf.rows.own_signals import signal_columns
+from bertscore_udf.rows.records import place_of
 from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW
-from bertscore_udf.rows.wanted import LENGTHS, LONGEST
-from bertscore_udf.spark.inputs.columns import language_of
-from bertscore_udf.spark.texts import characters, map_of, reference_hash, slice_value
+from bertscore_udf.rows.values import (
+    hashed_value,
+    length_class,
+    means_no_value,
+    signal_number,
+    slice_value,
+)
+from bertscore_udf.rows.wanted import read_signals
 
-COPIES = "copies"  # the input rows that a pair stands for: itself, and its duplicates
-DERIVED_ID = r"^row-[0-9a-f]{20}(-\d+)?$"
+EXPECTED_STATUS = "expected_status"  # the status as far as it shows without a tokenizer
+_STORED_TYPES = {
+    **dict.fromkeys(["id", "language", "candidate", "logged_candidate", "prompt", "key"], TEXT),
+    **dict.fromkeys(["status", PROBLEM, "reference_hash", "candidate_hash"], TEXT),
+    GRADING_QUESTION_HASH: TEXT,
+    **dict.fromkeys(["references", "flags"], TEXTS),
+    **dict.fromkeys(["slices", "kept"], TEXT_MAP),
+    **dict.fromkeys(["weight", "sample_chance", "sample_draw"], NUMBER),
+    "signals": NUMBER_MAP,
+    "time": "timestamp",
+    "row_hash": INTEGER,
+}
+# The others serve the checks of the input, and the choice of what names a question.
+PAIR_TYPES = {
+    **_STORED_TYPES,
+    **dict.fromkeys([GRADING_QUESTION, PROBLEM_FILE, ID_STEM, EXPECTED_STATUS], TEXT),
+    **dict.fromkeys(["column_hash", "key_hash", "prompt_hash"], TEXT),
+    **dict.fromkeys(["has_markdown", "is_cleaned"], BOOLEAN),
+    "first_reference_length": INTEGER,
+    "unreadable_signals": TEXT_MAP,
+}
+_THREE_WORDS = re.compile(r"\S \S+ \S", re.ASCII)
+_MARKDOWN = re.compile(r"(?m)\*\*\S|^ {0,3}(?:#{1,6} |```|[-*+] |\|.*\|)|\]\(http|`[^`\n]+`")
+_MARKDOWN_MARKS = re.compile(r"[*`#+|\]-]")  # far quicker to look for than the pattern
+_MARKDOWN_CHARACTERS = 20_000
+
+Row = dict[str, Any]
 
 
-def settle_duplicates(rows: DataFrame, rule: str) -> DataFrame:
-    if rule == "error":
-        return rows.withColumn(COPIES, F.lit(1))
-    # Rows without an id get a partition each. Equal times are settled by content, so always alike.
-    has_id, content = F.col("id").isNotNull(), F.xxhash64(F.to_json(F.struct(*rows.columns)))
-    same_id = Window.partitionBy("id", F.when(~has_id, content))
-    time = F.col("time").asc_nulls_last() if rule == "first" else F.col("time").desc_nulls_last()
-    is_first = F.row_number().over(same_id.orderBy(time, content)) == 1
-    counted = rows.withColumns({"_first": is_first, COPIES: F.count("time").over(same_id)})
-    # A row without a time cannot be placed among its id's rows. It stays, under a derived id.
-    stands_alone = ~has_id | F.col("time").isNull()
-    return counted.where(F.col("_first") | stands_alone).withColumns(
-        {
-            "id": F.when(F.col("_first"), F.col("id")),
-            COPIES: F.when(stands_alone, 1).otherwise(F.col(COPIES)),
+class PairMaker:
+    """`found` are the roles that the records have, and `name` is the input's."""
+
+    def __init__(
+        self,
+        settings: InputSettings,
+        rules: PairRules,
+        language: RowLanguage,
+        found: Collection[str],
+        name: str,
+    ) -> None:
+        # Not the settings themselves: they go to the executors, and may hold a DataFrame.
+        self._rules, self._language, self._name = rules, language, name
+        self._takes_any_language = bool(settings.language_column)
+        self._has_prompt_column, self._keeps_logged = (
+            bool(settings.prompt_column),
+            bool(settings.clean),
+        )
+        self._slices = {f"slice_{n}": column for n, column in enumerate(settings.slice_columns)}
+        self._language_slices = {"language", fold(settings.language_column or "")}
+        self._kept = {f"kept_{n}": column for n, column in enumerate(settings.kept_columns)}
+        self._signals = {role: signal.name for role, signal in read_signals(settings).items()}
+        beside = {f"beside_{n}": path for n, path in enumerate(BESIDE)}
+        self._beside = {role: path for role, path in beside.items() if role in found}
+
+    def __call__(self, records: Batch) -> Batch:
+        return batch_of_rows(map(self._pair, rows_of(records)), PAIR_TYPES)
+
+    def _pair(self, record: Row) -> Row:
+        beside = {path: record[role] for role, path in self._beside.items()}
+        texts = extract_texts(record["candidate"], record["references"], beside, self._rules)
+        status = texts.status
+        if record[PROBLEM] is not None:
+            status = statuses.MALFORMED
+        elif self._rules.is_golden and not record[MATCHED]:
+            status = statuses.UNMATCHED
+        question = hashed_value(record.get("question"))
+        named_prompt = without_secrets(record.get("prompt"), is_prose=True)
+        language = self._language_of(record)
+        numbers = {name: signal_number(record[role]) for role, name in self._signals.items()}
+        kept = {name: without_secrets(record.get(role), False) for role, name in self._kept.items()}
+        pair: Row = {
+            "id": record["id"],
+            "language": language,
+            "candidate": texts.candidate if record[RAW] is None else record[RAW],
+            "references": texts.references,
+            "slices": self._slices_of(record, language, texts.references),
+            "kept": kept or None,
+            "prompt": named_prompt if self._has_prompt_column else _if_a_sentence(question),
+            "time": record.get("time"),
+            "key": record.get("key"),
+            "status": status,
+            "flags": [CUT_OFF] if texts.is_cut_off else [],
+            "signals": {name: number for name, number in numbers.items() if number is not None},
+            "weight": 1.0,
+            "logged_candidate": texts.logged,
+            PROBLEM: record[PROBLEM],
+            PROBLEM_FILE: record[PROBLEM_FILE] or self._name,
         }
-    )
+        if texts.logged is None and texts.status is None and self._keeps_logged:
+            pair["logged_candidate"] = texts.candidate
+        if record[PROBLEM] is None and texts.problem:
+            pair[PROBLEM] = f"{place_of(self._name, record['id'])} {texts.problem}"
+        if status is None:
+            asked = record | {"prompt": named_prompt}
+            pair[GRADING_QUESTION] = grading_question(asked, self._has_prompt_column)
+        if len(pair["signals"]) < len(numbers):
+            pair["unreadable_signals"] = {
+                name: record[role][:40]
+                for role, name in self._signals.items()
+                if numbers[name] is None and not means_no_value(record[role])
+            }
+        pair |= _hashes(pair, question)
+        pair["slices"] = {name: slice_value(value) for name, value in pair["slices"].items()}
+        return pair | _facts(pair)
+
+    def _language_of(self, record: Row) -> str:
+        if not self._language.is_in_column:
+            return self._language.language
+        code = language_code(record.get("language"))
+        return code if self._takes_any_language or code in KNOWN_CODES else self._language.language
+
+    def _slices_of(self, record: Row, language: str, references: list[str | None]) -> Row:
+        slices = {}
+        for role, column in self._slices.items():
+            if role in record:
+                slices[column] = hashed_value(without_secrets(record[role], is_prose=False))
+            elif fold(column) in self._language_slices:
+                slices[column] = language
+            else:
+                slices[column] = length_class(sum(len(text or "") for text in references))
+        return slices
 
 
-def make_pairs(
-    rows: DataFrame,
-    settings: InputSettings,
-    rules: PairRules,
-    rows_in: RowLanguage,
-    found: Collection[str],
-    name: str,
-) -> DataFrame:
-    """`id` is null where the input has none."""
-    rows = _with_texts(rows, rules, found)
-    references, is_golden = F.col("references"), rules.is_golden
-    language = language_of(F.col("language")) if rows_in.is_in_column else F.lit(rows_in.language)
-    if rows_in.is_in_column and not settings.language_column:
-        language = F.when(language.isin(*KNOWN_CODES), language).otherwise(rows_in.language)
-
-    def sliced(at: int, column: str) -> Column:
-        if f"slice_{at}" in found:
-            return slice_value(F.col(f"slice_{at}"))
-        is_language = fold(column) in (fold(settings.language_column or ""), "language")
-        return language if is_language else _length_class(references)
-
-    status = F.when(F.col(PROBLEM).isNotNull(), MALFORMED)
-    if is_golden:
-        status = status.when(F.col(MATCHED).isNull(), UNMATCHED)
-    status = status.otherwise(F.col("made.status"))
-    odd_body = F.concat(F.concat_ws(" ", F.lit(f"{name}, row"), "id"), F.lit(" "), "made.problem")
-    kept = {column: F.col(f"kept_{at}") for at, column in enumerate(settings.kept_columns)}
-    question = (
-        slice_value(F.col("question")) if settings.question_column else F.lit(None).cast("string")
-    )
-    # A question that is a sentence, and no id, serves as the prompt.
-    prompt = (
-        F.col("prompt")
-        if settings.prompt_column
-        else F.when(question.rlike(r"\S \S+ \S"), question)
-    )
-    pairs = rows.select(
-        "id",
-        language.alias("language"),
-        F.coalesce(RAW, "made.candidate").alias("candidate"),
-        F.coalesce(
-            "made.logged",
-            F.when(
-                F.lit(bool(settings.clean)) & F.col("made.status").isNull(), F.col("made.candidate")
-            ),
-        ).alias("logged_candidate"),
-        "references",
-        map_of({c: sliced(at, c) for at, c in enumerate(settings.slice_columns)})
-        .cast("map<string,string>")
-        .alias("slices"),
-        (map_of(kept) if kept else F.lit(None)).cast("map<string,string>").alias("kept"),
-        prompt.alias("prompt"),
-        question.alias("question"),
-        F.when(status.isNull(), F.col("made")[GRADING_QUESTION]).alias(GRADING_QUESTION),
-        (F.col("time") if settings.time_column else F.lit(None)).cast("timestamp").alias("time"),
-        (F.col("key") if is_golden else F.lit(None)).cast("string").alias("key"),
-        status.alias("status"),
-        F.when(F.col("made.is_cut_off"), F.array(F.lit("cut_off")))
-        .otherwise(F.array())
-        .cast("array<string>")
-        .alias("flags"),
-        F.coalesce(PROBLEM, odd_body).alias(PROBLEM),
-        F.coalesce(PROBLEM_FILE, F.lit(name)).alias(PROBLEM_FILE),
-        COPIES,
-        *(value.alias(name) for name, value in signal_columns(settings).items()),
-    )
-    return pairs.withColumns(
-        {
-            "reference_hash": reference_hash(references),
-            "candidate_hash": F.sha2("candidate", 256).substr(1, 16),
-            GRADING_QUESTION_HASH: F.sha2(GRADING_QUESTION, 256).substr(1, 16),
-            "row_hash": F.xxhash64(content(references)),
-            "weight": F.lit(1.0),
-            **dict.fromkeys(["sample_chance", "sample_draw"], F.lit(None).cast("double")),
-        }
-    )
+def _if_a_sentence(question: str | None) -> str | None:
+    """A question that is a sentence, and no id, serves as the prompt."""
+    return question if question and _THREE_WORDS.search(question) else None
 
 
-def _with_texts(rows: DataFrame, rules: PairRules, found: Collection[str]) -> DataFrame:
-    """Adds `made`, from `to_pair`. The columns that describe a row lose any secret."""
-    beside = {f"beside_{at}": path for at, path in enumerate(BESIDE) if f"beside_{at}" in found}
-    beside = beside if rules.log_format else {}
-    described = sorted(role for role in found if role.startswith(("prompt", "kept_", "slice_")))
-    question_roles = [role for role in ("question", "key", *DETECTED_COLUMNS) if role in found]
-
-    def convert(batch: pd.DataFrame) -> pd.DataFrame:
-        signs = batch[list(beside)].rename(columns=beside).to_dict("records") or repeat({})
-        made = map(to_pair, batch["candidate"], batch["references"], signs, repeat(rules))
-        safe = {
-            role: [without_secrets(each, role == "prompt") for each in batch[role]]
-            for role in described
-        }
-        cells = batch.assign(**safe).filter(["prompt", *question_roles]).to_dict("index")
-        questions = [grading_question(row, "prompt" in found) for row in cells.values()]
-        texts = pd.DataFrame(list(made), columns=Texts._fields)
-        return texts.assign(**safe, **{GRADING_QUESTION: pd.Series(questions, dtype=object)})
-
-    kinds = {"references": "array<string>", "is_cut_off": "boolean"}
-    schema = ", ".join(
-        f"`{name}` {kinds.get(name, 'string')}"
-        for name in (*Texts._fields, *described, GRADING_QUESTION)
-    )
-    udf = F.pandas_udf(convert, schema).asNondeterministic()  # type: ignore[call-overload]
-    given = F.struct("candidate", "references", *beside, *described, *question_roles)
-    made = rows.withColumn("made", udf(given))
-    return made.withColumns({name: F.col("made")[name] for name in ("references", *described)})
-
-
-def content(references: Column, with_signals: bool = True) -> Column:
-    """A row as one string. Where it came from is left out, so a moved file is the same input.
-
-    Nulls are left out too, so a row that uses nothing of format 2 reads as it did in format 1.
-    So is a detected question: ids and labels go by this string, and it must not move them.
-    """
-    outcome = F.when(~F.col("status").isin(MALFORMED, UNMATCHED), F.col("status"))
-    added = {
-        "time": F.unix_micros("time"),
-        "outcome": outcome,
-        "flags": F.when(F.size("flags") > 0, F.col("flags")),
+def _hashes(pair: Mapping[str, Any], question: str | None) -> Row:
+    return {
+        "row_hash": row_hash(pair),
+        ID_STEM: id_stem(pair),
+        "reference_hash": reference_hash(pair["references"]),
+        "candidate_hash": short_hash(pair["candidate"]),
+        GRADING_QUESTION_HASH: short_hash(pair.get(GRADING_QUESTION)),
+        "column_hash": short_hash(question),
+        "key_hash": short_hash(pair["key"]),
+        "prompt_hash": short_hash(pair["prompt"]),
     }
-    if with_signals:
-        added["signals"] = F.when(F.size("signals") > 0, F.col("signals"))
-    first = (
-        "id",
-        "language",
-        "candidate",
-        references.alias("references"),
-        "slices",
-        "kept",
-        "prompt",
-    )
-    return F.to_json(F.struct(*first, *(value.alias(name) for name, value in added.items())))
 
 
-def with_derived_ids(pairs: DataFrame) -> DataFrame:
-    """A missing id becomes a hash of the row, numbered if the very same row comes again."""
-    # By its key where it has one, so that a row keeps its id when its golden answer is edited.
-    asked = F.when(F.col("key").isNull(), F.col("references")).otherwise(F.array("key"))
-    hashed = pairs.withColumn(
-        "_hash", F.sha2(content(asked, with_signals=False), 256).substr(1, 20)
-    )
-    number = F.row_number().over(
-        Window.partitionBy("_hash").orderBy(PROBLEM, GRADING_QUESTION_HASH)
-    )
-    derived = F.concat_ws("-", F.lit("row"), "_hash", F.when(number > 1, number))
-    return hashed.withColumn("id", F.coalesce("id", derived)).drop("_hash")
+def _facts(pair: Mapping[str, Any]) -> Row:
+    candidate, references = pair["candidate"], pair["references"]
+    start = (candidate or "")[:_MARKDOWN_CHARACTERS] if pair["status"] is None else ""
+    return {
+        EXPECTED_STATUS: pair["status"] or _expected_status(pair),
+        "has_markdown": bool(_MARKDOWN_MARKS.search(start) and _MARKDOWN.search(start)),
+        "is_cleaned": pair["logged_candidate"] not in (None, candidate),
+        "first_reference_length": len(references[0] or "") if references else 0,
+    }
 
 
-def _length_class(references: Column) -> Column:
-    length = characters(references)
-    classes = (F.when(length < bound, name) for bound, name in LENGTHS.items())
-    return F.coalesce(*classes, F.lit(LONGEST))
+def _expected_status(pair: Mapping[str, Any]) -> str:
+    candidate, references = pair["candidate"], pair["references"]
+    if candidate is None:
+        return statuses.MISSING_CANDIDATE
+    longest = max(map(len, filter(None, (candidate, *references))), default=0)
+    if longest > MAX_CHARACTERS or len(references) > MAX_REFERENCES:
+        return statuses.TOO_LONG
+    if pair["reference_hash"] is None:
+        return statuses.MISSING_REFERENCE
+    return statuses.OK if has_text(candidate) else statuses.EMPTY_CANDIDATE

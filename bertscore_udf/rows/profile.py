@@ -1,109 +1,106 @@
 """What a set of pairs holds, and whether it can be scored. Only counts reach the driver."""
 
 import hashlib
+import heapq
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from operator import or_
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+import pandas as pd
 
+from bertscore_udf.engine.batches import NUMBER, Batch
+from bertscore_udf.engine.dataset import Dataset
 from bertscore_udf.errors import InputError, listing
-from bertscore_udf.metric.statuses import MALFORMED, STATUSES, UNMATCHED
+from bertscore_udf.metric.statuses import MALFORMED, UNMATCHED
 from bertscore_udf.rows.logs.grading_question import GRADING_QUESTION_HASH
-from bertscore_udf.rows.pairs import COPIES
-from bertscore_udf.rows.request import PROBLEM_FILE
-from bertscore_udf.spark.texts import expected_status
+from bertscore_udf.rows.pairs import EXPECTED_STATUS
+from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE
 
 MAX_LANGUAGES = 200
 MAX_SLICE_VALUES = 10_000
-_EXAMPLES = 5
-_OF_QUESTIONS = ("question", "prompt", "reference_hash")
-_MOST_FILES = 100
-_LOOKED_AT = 20_000  # characters
-_MARKS = ("*", "`", "# ", "- ", "+ ", "|", "](")  # far quicker to look for than the pattern
-_MARKDOWN = r"(?m)\*\*\S|^ {0,3}(?:#{1,6} |```|[-*+] |\|.*\|)|\]\(http|`[^`\n]+`"
+_EXAMPLES, _MAX_FILES = 5, 100
+_SKETCH_SIZE = 1_024  # up to so many distinct values are counted exactly, and more to about 3%
+_SKETCHED = ("column_hash", "prompt_hash", "reference_hash")
+_PROFILED = (
+    *("id", "language", EXPECTED_STATUS, "time", "row_hash", GRADING_QUESTION_HASH, *_SKETCHED),
+    *("has_markdown", "is_cleaned", "first_reference_length"),
+)
 
 
 @dataclass(frozen=True)
 class InputProfile:
-    rows: int
-    statuses: dict[str, int]
-    languages: dict[str, int]  # of the rows that have, or may get, a reference
+    statuses: Counter[str]
+    languages: Counter[str]  # of the rows that have, or may get, a reference
     rows_without_id: int
-    duplicates: int
-    markdown: int  # answers that seem to hold some
-    cleaned: int
-    without_time: int
-    with_question: int  # for the grader
-    distinct: dict[str, int]  # about how many values the columns that may name a question have
-    longest: int  # reference, in characters
-    fingerprint: str
+    rows_without_time: int
+    rows_with_question: int  # for the grader
+    markdown_answers: int
+    cleaned_answers: int
+    longest_reference: int  # in characters
+    hash_sum: int  # a sum does not depend on the order of the rows
+    smallest_hashes: dict[tuple[str, str], list[str]]  # by column and language
 
+    @property
+    def rows(self) -> int:
+        return self.statuses.total()
 
-def profile_pairs(pairs: DataFrame) -> InputProfile:
-    start = F.when(F.col("status").isNull(), F.col("candidate").substr(1, _LOOKED_AT))
-    may_be_marked = reduce(or_, map(start.contains, _MARKS))
-    language = F.when(
-        ~F.coalesce(F.col("status").isin(MALFORMED, UNMATCHED), F.lit(False)), F.col("language")
-    )
-    groups = (
-        pairs.groupBy(language.alias("language"), expected_status().alias("status"))
-        .agg(
-            F.count("*").alias("rows"),
-            F.count("id").alias("ids"),
-            F.sum(COPIES).alias(COPIES),
-            *(F.approx_count_distinct(name).alias(f"{name}_values") for name in _OF_QUESTIONS),
-            F.max(F.length(F.get("references", 0))).alias("longest"),
-            # A sum does not depend on the order or the partitioning of the rows.
-            F.sum(F.col("row_hash").cast("decimal(20,0)")).alias("hash"),
-            F.count_if(may_be_marked & start.rlike(_MARKDOWN)).alias("markdown"),
-            F.count_if(F.col("logged_candidate") != F.col("candidate")).alias("cleaned"),
-            F.count_if(F.col("time").isNull()).alias("without_time"),
-            F.count(GRADING_QUESTION_HASH).alias("with_question"),
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(f"{self.rows} {self.hash_sum}".encode()).hexdigest()[:16]
+
+    def distinct(self, column: str) -> int:
+        """In the language that has most, so that a translated set of labels is no larger."""
+        sketches = (hashes for (name, _), hashes in self.smallest_hashes.items() if name == column)
+        return max(map(_count_distinct, sketches), default=0)
+
+    def merged(self, other: "InputProfile") -> "InputProfile":
+        languages = self.languages + other.languages
+        require_few_languages(languages)
+        ours, theirs = self.smallest_hashes, other.smallest_hashes
+        return InputProfile(
+            self.statuses + other.statuses,
+            languages,
+            self.rows_without_id + other.rows_without_id,
+            self.rows_without_time + other.rows_without_time,
+            self.rows_with_question + other.rows_with_question,
+            self.markdown_answers + other.markdown_answers,
+            self.cleaned_answers + other.cleaned_answers,
+            max(self.longest_reference, other.longest_reference),
+            self.hash_sum + other.hash_sum,
+            {key: _smallest([*ours.get(key, ()), *theirs.get(key, ())]) for key in ours | theirs},
         )
-        .coalesce(1)  # or the limit is a job for each partition
-        .limit(len(STATUSES) * (MAX_LANGUAGES + 2))
-        .collect()
-    )
-    statuses: Counter[str] = Counter()
-    languages: Counter[str] = Counter()
-    for group in groups:
-        statuses[group["status"]] += group["rows"]
-        if group["language"] is not None:
-            languages[group["language"]] += group["rows"]
-    require_few_languages(list(languages))
-    rows, total = statuses.total(), sum(int(group["hash"]) for group in groups)
-    return InputProfile(
-        rows,
-        dict(statuses.most_common()),
-        dict(sorted(languages.items())),
-        rows - sum(group["ids"] for group in groups),
-        sum(group[COPIES] for group in groups) - rows,
-        sum(group["markdown"] for group in groups),
-        sum(group["cleaned"] for group in groups),
-        sum(group["without_time"] for group in groups),
-        sum(group["with_question"] for group in groups),
-        {name: max((g[f"{name}_values"] for g in groups), default=0) for name in _OF_QUESTIONS},
-        max((group["longest"] or 0 for group in groups), default=0),
-        hashlib.sha256(f"{rows} {total}".encode()).hexdigest()[:16],
-    )
 
 
-def require_few_languages(languages: Sequence[str]) -> None:
+def profile_pairs(pairs: Dataset) -> InputProfile:
+    profile = pairs.select(*_PROFILED).summarise(_profile, InputProfile.merged)
+    require_few_languages(profile.languages)
+    return profile
+
+
+def has_reference(statuses: pd.Series) -> pd.Series:
+    """IDF, baselines and the choice of an encoder go by these rows."""
+    return ~statuses.isin([MALFORMED, UNMATCHED])
+
+
+def require_few_languages(languages: Collection[str]) -> None:
     if len(languages) > MAX_LANGUAGES:
         raise InputError(
             f"The language column has over {MAX_LANGUAGES} values, such as "
-            f"{listing([each[:20] for each in languages], 3)}. Pass a column of codes like en."
+            f"{listing([code[:20] for code in languages], 3)}. Pass a column of codes like en."
         )
 
 
-def require_unique_ids(pairs: DataFrame, column: str) -> None:
-    counts = pairs.where(F.col("id").isNotNull()).groupBy("id").count()
-    repeated = counts.where(F.col("count") > 1).orderBy(F.desc("count"), "id").limit(_EXAMPLES)
-    if examples := [f'"{row["id"][:80]}" ({row["count"]} times)' for row in repeated.collect()]:
+def require_unique_ids(pairs: Dataset, column: str) -> None:
+    counts = pairs.select("id", rows="weight").sum_by("id")
+
+    def repeated(batch: Batch) -> Batch:
+        return batch[batch["id"].notna() & (batch["rows"] > 1)].assign(
+            rank=lambda ids: -ids["rows"]
+        )
+
+    worst = counts.map(repeated, {**counts.types, "rank": NUMBER}).first(_EXAMPLES, ["rank", "id"])
+    examples = [f'"{row.id[:80]}" ({row.rows:.0f} times)' for row in worst.itertuples()]
+    if examples:
         raise InputError(
             f'Column "{column}" has duplicate ids, such as {", ".join(examples)}. '
             "For retries pass --duplicates last with --time-column; or pass --id-column a column "
@@ -111,26 +108,101 @@ def require_unique_ids(pairs: DataFrame, column: str) -> None:
         )
 
 
-def require_few_slices(pairs: DataFrame, dimensions: Sequence[Sequence[str]]) -> None:
-    for names in dimensions:
-        values = pairs.select(F.array(*(F.col("slices")[name] for name in names))).distinct()
-        if values.limit(MAX_SLICE_VALUES + 1).count() > MAX_SLICE_VALUES:
-            raise InputError(
-                f'The slice "{",".join(names)}" has over {MAX_SLICE_VALUES:,} distinct values. '
-                "Slice by a group, such as a department, and not by an id or a text."
-            )
+def require_few_slices(rows: Dataset, columns: Mapping[str, str]) -> None:
+    """Takes the column of `rows` for each slice column of one dimension."""
+    if rows.select(*columns.values()).sum_by(*columns.values()).count() > MAX_SLICE_VALUES:
+        raise InputError(
+            f'The slice "{",".join(columns)}" has over {MAX_SLICE_VALUES:,} distinct values. '
+            "Slice by a group, such as a department, and not by an id or a text."
+        )
 
 
-def malformed_lines(pairs: DataFrame) -> tuple[dict[str, int], list[str]]:
+def malformed_lines(pairs: Dataset) -> tuple[dict[str, int], list[str]]:
     """How many rows could not be read in each file, and an example from the worst files."""
-    files = (
-        pairs.where(F.col("status") == MALFORMED)
-        .groupBy(F.col(PROBLEM_FILE).alias("file"))
-        .agg(F.count("*").alias("lines"), F.min("problem").alias("example"))
-        .orderBy(F.desc("lines"), "file")
-        .limit(_MOST_FILES)
-        .collect()
+
+    def by_file(batch: Batch) -> Batch:
+        totals = batch.groupby(PROBLEM_FILE).agg({"lines": "sum", PROBLEM: "min"}).reset_index()
+        return totals.assign(rank=-totals["lines"])
+
+    lines = pairs.where(status=[MALFORMED]).select(
+        PROBLEM_FILE, PROBLEM, lines="weight", rank="weight"
     )
-    return {row["file"]: row["lines"] for row in files}, [
-        row["example"] for row in files[:_EXAMPLES]
-    ]
+    files = lines.reduce_by(PROBLEM_FILE, by_file).first(_MAX_FILES, ["rank", PROBLEM_FILE])
+    counts = dict(zip(files[PROBLEM_FILE], map(round, files["lines"]), strict=True))
+    return counts, files[PROBLEM].head(_EXAMPLES).tolist()
+
+
+def signal_warnings(pairs: Dataset, names: Sequence[str]) -> list[str]:
+    """Refuses a signal that has values, and none that is a number."""
+
+    def tally(batch: Batch) -> _SignalTally:
+        unreadable = [
+            entry for cell in batch["unreadable_signals"] if cell for entry in cell.items()
+        ]
+        numbers = Counter(name for cell in batch["signals"] for name in cell)
+        return (
+            numbers,
+            Counter(name for name, _ in unreadable),
+            dict(sorted(unreadable, reverse=True)),
+        )
+
+    def merge(one: _SignalTally, other: _SignalTally) -> _SignalTally:
+        examples = dict(sorted([*one[2].items(), *other[2].items()], reverse=True))
+        return one[0] + other[0], one[1] + other[1], examples
+
+    if not names:
+        return []
+    numbers, others, examples = pairs.select("signals", "unreadable_signals").summarise(
+        tally, merge
+    )
+    warnings = []
+    for name in names:
+        if others[name] and not numbers[name]:
+            raise InputError(
+                f'The signal "{name}" holds no numbers, but values such as "{examples[name]}". '
+                f"Make numbers of them with SQL: --signal \"{name}=IF(column = 'good', 1, 0)\"."
+            )
+        if others[name]:
+            warnings.append(
+                f'The signal "{name}" is no number in {others[name]:,} rows, which get no value.'
+            )
+        elif not numbers[name]:
+            warnings.append(f'The signal "{name}" has no value in any row.')
+    return warnings
+
+
+# By signal: its numbers, its other values, and the smallest of those.
+_SignalTally = tuple[Counter[str], Counter[str], dict[str, str]]
+
+
+def _profile(batch: Batch) -> InputProfile:
+    languages = batch["language"].where(has_reference(batch[EXPECTED_STATUS]), "")
+    by_language = Counter(languages[languages != ""])
+    require_few_languages(by_language)
+    return InputProfile(
+        Counter(batch[EXPECTED_STATUS]),
+        by_language,
+        int(batch["id"].isna().sum()),
+        int(batch["time"].isna().sum()),
+        int(batch[GRADING_QUESTION_HASH].notna().sum()),
+        int(batch["has_markdown"].sum()),
+        int(batch["is_cleaned"].sum()),
+        max(batch["first_reference_length"].tolist(), default=0),
+        sum(batch["row_hash"].tolist()),
+        {
+            (column, language): _smallest(rows[column].dropna())
+            for language, rows in batch[list(_SKETCHED)].groupby(languages)
+            for column in _SKETCHED
+        },
+    )
+
+
+def _smallest(hashes: Iterable[str]) -> list[str]:
+    return heapq.nsmallest(_SKETCH_SIZE, set(hashes))
+
+
+def _count_distinct(smallest_hashes: Sequence[str]) -> int:
+    """The estimate by k minimum values: the more hashes there are, the smaller is the k-th."""
+    if len(smallest_hashes) < _SKETCH_SIZE:
+        return len(smallest_hashes)
+    return round((_SKETCH_SIZE - 1) * 16**16 / int(smallest_hashes[-1], 16))

@@ -10,7 +10,6 @@ from bertscore_udf.rows.names import fold
 PROBLEM = "problem"  # where a row that could not be read is, and the cause
 PROBLEM_FILE = "problem_file"
 RAW = "raw"  # that row's text
-NEAR_DAY = "near_day"  # false if the row is surely of another day; Spark can skip files by it
 
 
 class Wanted(NamedTuple):

@@ -10,10 +10,6 @@ from bertscore_udf.rows.paths import WHOLE_ROW
 from bertscore_udf.rows.request import Expression, Request, Wanted
 
 BUILT_IN_SLICES = ("language", "length")
-# By the references' characters, so that a row keeps its class when the model changes.
-LENGTHS, LONGEST = {100: "under 100", 300: "100 to 299", 1_000: "300 to 999"}, "1,000 or more"
-SCIENTIFIC = r"^-?\d(\.\d{1,17}[eE]\+?|[eE]\+)[01]?\d$"  # a whole key that was stored as a float
-NUMBER = r"^\s*[-+]?([0-9]{1,100}\.?[0-9]*|\.[0-9]+)([eE](-[0-9]+|\+?[0-9]{1,2}))?\s*$"
 
 
 def log_request(settings: InputSettings, need_candidate: bool) -> Request:

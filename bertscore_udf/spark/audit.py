@@ -7,9 +7,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from bertscore_udf.metric.fit import FittedScorer
-from bertscore_udf.metric.statuses import OK
 from bertscore_udf.spark.placement import Placement, with_scoring_resources
-from bertscore_udf.spark.texts import expected_status
+from bertscore_udf.spark.texts import has_text
 from bertscore_udf.spark.udf import ScoringUdf
 
 SAMPLE_ROWS = 200
@@ -17,7 +16,12 @@ MEAN_BOUND, LARGEST_BOUND = 0.001, 0.005
 
 
 def audit(pairs: DataFrame, scorer: FittedScorer, placement: Placement) -> dict[str, float]:
-    sample = pairs.where(expected_status() == OK).orderBy(F.xxhash64("id"), "id").limit(SAMPLE_ROWS)
+    has_texts = (
+        F.col("status").isNull()
+        & F.col("reference_hash").isNotNull()
+        & has_text(F.col("candidate"))
+    )
+    sample = pairs.where(has_texts).orderBy(F.xxhash64("id"), "id").limit(SAMPLE_ROWS)
     dtype, found = scorer.settings.dtype, []
     for each in ("float32", dtype):  # the run's own last, so that its encoder stays loaded
         udf = ScoringUdf(

@@ -27,12 +27,12 @@ class Balancer:
     candidate: Column
     references: Column
     row: Column | None = None  # what tells the rows of one pair apart
-    is_lent: Column | None = None
+    is_cached: Column | None = None
 
     @classmethod
     def of_pairs(cls, pairs: DataFrame) -> "Balancer":
-        is_lent = F.col(MATCHES).isNotNull() if MATCHES in pairs.columns else None
-        return cls(pairs, F.col("candidate"), F.col("references"), F.col("id"), is_lent)
+        is_cached = F.col(MATCHES).isNotNull() if MATCHES in pairs.columns else None
+        return cls(pairs, F.col("candidate"), F.col("references"), F.col("id"), is_cached)
 
     def tasks(self, count: int, *then_by: Column) -> DataFrame:
         """The rows in that many partitions, those of one reference side by side."""
@@ -57,7 +57,7 @@ class Balancer:
 
     def _costs(self, bucket: Column, pair: Column) -> tuple[dict[int, float], list[int]]:
         """Of each bucket, where a text is encoded once. And the busy pairs."""
-        is_new = F.lit(True) if self.is_lent is None else ~self.is_lent
+        is_new = F.lit(True) if self.is_cached is None else ~self.is_cached
 
         def encoded(length: Column) -> Column:
             return F.max(F.when(is_new & (length <= MAX_CHARACTERS), length).otherwise(0))

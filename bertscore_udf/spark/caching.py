@@ -1,24 +1,12 @@
-"""Keeping Spark's jobs few: computing a frame once, and joining small ones in place."""
+"""Computing a frame once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import reduce
 
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 SMALL_ROWS = 20_000  # up to here, starting Spark's jobs takes longer than their work
-
-
-def to_join(summary: DataFrame, rows: int) -> DataFrame:
-    """A row for each slice, to join to so many rows. A broadcast is a job of its own."""
-    return summary.hint("merge") if rows <= SMALL_ROWS else F.broadcast(summary)
-
-
-def together(frames: Sequence[DataFrame], rows: int) -> DataFrame:
-    union = reduce(lambda a, b: a.unionByName(b), frames)
-    return union.coalesce(1) if rows <= SMALL_ROWS else union
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
+from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 from bertscore_udf import locations
@@ -75,6 +76,16 @@ def input_path(spark: SparkSession, name: str) -> str:
     """A relative input is on the driver's disk, whatever Spark's default file system is."""
     path, local = spark_path(spark, name), locations.absolute(name)
     return f"file:{local}" if locations.is_relative(name) and path != local else path
+
+
+def read_one_file(spark: SparkSession, path: str, what: str) -> bytes:
+    files = []
+    with suppress(AnalysisException), translate_errors(f"{what} {path} cannot be read"):
+        reader = spark.read.format("binaryFile")
+        files = reader.load(locations.absolute(path)).select("content").head(2)
+    if len(files) != 1:
+        raise InputError(f"{what} {path} does not exist, or is not one file. Check its path.")
+    return bytes(files[0][0])
 
 
 class RemoteFiles:

@@ -64,6 +64,11 @@ def get_session(spark: SparkSession | None = None, catalog: bool = False) -> Spa
     return local_session(extra)
 
 
+def has_session() -> bool:
+    """Whether this process has started Spark, in any thread."""
+    return bool(SparkSession.getActiveSession() or pyspark.SparkContext._active_spark_context)
+
+
 def local_session(extra: dict[str, str]) -> SparkSession:
     _find_java()
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)

@@ -31,19 +31,21 @@ def fetch_config(source: ConfigSource, spark: "SparkSession | None" = None) -> C
 
 
 def read_remote(path: str, what: str, spark: "SparkSession | None") -> bytes:
-    from pyspark.errors import AnalysisException
-
-    from bertscore_udf.spark.file_systems import translate_errors
+    from bertscore_udf.spark.file_systems import read_one_file
     from bertscore_udf.spark.session import get_session
 
     # With a catalog, as a config that is still unread may name tables.
-    reader = get_session(spark, catalog=True).read.format("binaryFile")
-    files = []
-    with suppress(AnalysisException), translate_errors(f"{what} {path} cannot be read"):
-        files = reader.load(locations.absolute(path)).select("content").head(2)
-    if len(files) != 1:
-        raise InputError(f"{what} {path} does not exist, or is not one file. Check its path.")
-    return bytes(files[0][0])
+    return read_one_file(get_session(spark, catalog=True), path, what)
+
+
+def require_lasting(
+    path: str | os.PathLike[str] | None, what: str, spark: "SparkSession | None"
+) -> None:
+    """Refuses a relative path where the driver runs in a container."""
+    if path is not None and spark is not None:
+        from bertscore_udf.spark import deployment
+
+        deployment.require_lasting(spark, os.fspath(path), what)
 
 
 @contextmanager

@@ -9,8 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from bertscore_udf.errors import InputError, RunError
-
-_DATABRICKS_MOUNTS = (("Volumes",), ("dbfs",))  # object stores that look like a local disk
+from bertscore_udf.locations import is_mounted_store
 
 
 class RunIsBusy(RunError):
@@ -32,7 +31,7 @@ class Locks:
 
     def prepare(self) -> None:
         """Before the first write. Reading takes no lock, and creates nothing."""
-        if self._output is None or self._output.parts[1:2] in _DATABRICKS_MOUNTS:
+        if self._output is None or is_mounted_store(self._output):
             return
         if self._output.is_file():
             raise InputError(f"The output {self._output} is a file. Pass --output a folder.")

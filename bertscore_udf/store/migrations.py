@@ -1,45 +1,18 @@
-"""Adds the present format's columns to older tables. Reading needs no migration."""
+"""Reads the rows of older formats as the present one has them. `Writer.prepare` adds columns."""
 
-import json
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from pyspark.sql import Column
-from pyspark.sql import functions as F
-
 from bertscore_udf.config import SignalSettings
-from bertscore_udf.errors import InputError
+from bertscore_udf.metric.statuses import OK, STATUSES
 from bertscore_udf.signals.facts import FactChecks
 from bertscore_udf.signals.lexical import Lexical
-from bertscore_udf.store.delta import UNREVISED, Tables
-from bertscore_udf.store.record import FORMAT_VERSION, RunRecord
-from bertscore_udf.store.schemas import PAIRS, RUNS, SCORES, SLICES, TABLES, Table
+from bertscore_udf.store.record import RunRecord
+
+UNREVISED = 1  # the revision of a row from before format 3
 
 
-def rows_of_known_format(tables: Tables, table: Table, needed: Column) -> list[dict[str, Any]]:
-    """Refuses an output that a newer release has written to."""
-    is_newer = F.col("format_version") > FORMAT_VERSION
-    rows = [json.loads(row) for row in tables.rows_as_json(table, needed | is_newer)]
-    if (newest := max((row.get("format_version", 0) for row in rows), default=0)) > FORMAT_VERSION:
-        raise InputError(
-            f"{tables.home} has format version {newest}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade bertscore-udf."
-        )
-    return rows
-
-
-def migrate(tables: Tables) -> None:
-    """`runs` comes last, so a migration that was killed is taken up again."""
-    # Format 4 adds to `pairs` and `scores` alone. Each earlier one added to `runs`.
-    if any(_missing_columns(tables, table) for table in (RUNS, PAIRS, SCORES)):
-        for table in TABLES:
-            if table is RUNS and all(tables.find(each) is not None for each in (SCORES, SLICES)):
-                tables.create_views()  # format 1's views do not know of generations
-            tables.commit(table, partial(_add_missing_columns, tables, table))
-
-
-def upgraded(record: RunRecord) -> RunRecord:
+def upgraded_record(record: RunRecord) -> RunRecord:
     """Format 1 did not list a run's signals. They follow from its settings."""
     record = record.changed(revision=record.revision or UNREVISED)
     if record.format_version > 1:
@@ -48,18 +21,19 @@ def upgraded(record: RunRecord) -> RunRecord:
     scorer = record.scorer_settings
     signals = (*FactChecks.configured(settings, scorer), *Lexical.configured(settings, scorer))
     measures = [
-        replace(each, signature=signal.signature.replace(f"|v:{signal.version}", "|v:1"))
+        replace(measure, signature=signal.signature.replace(f"|v:{signal.version}", "|v:1"))
         for signal in signals
-        for each in signal.measures
+        for measure in signal.measures
     ]
     return record.changed(signals=measures)
 
 
-def _add_missing_columns(tables: Tables, table: Table) -> None:
-    if missing := _missing_columns(tables, table):
-        tables.add_columns(table, missing)
-
-
-def _missing_columns(tables: Tables, table: Table) -> list[str]:
-    present = table.columns if (frame := tables.find(table)) is None else frame.columns
-    return [name for name in table.columns if name not in present]
+def upgraded_slice(row: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 knew fewer statuses, and had no `signals`."""
+    row = row | {status: row[status] or 0 for status in STATUSES}
+    if row["signals"] is None:
+        # Its BLEU is that of the corpus, and no mean of rows.
+        means = {name: mean for name, mean in (row["lexical"] or {}).items() if name != "bleu"}
+        counts = row["flag_counts"] if row[OK] else {}
+        row["signals"] = means | {flag: count / row[OK] for flag, count in counts.items()}
+    return row

@@ -14,6 +14,7 @@ from bertscore_udf.errors import GradedDifferently, InputError, NotComparable, l
 from bertscore_udf.grader.team_fit import without_fit
 from bertscore_udf.metric.baseline import Baseline
 from bertscore_udf.metric.columns import MEASURES, SCORES
+from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.metric.signature import differences, without_baselines
 from bertscore_udf.signals.base import Measure
@@ -80,19 +81,35 @@ class RunRecord(ScorerIdentity):
     def changed(self, **fields: Any) -> "RunRecord":
         return self.model_copy(update=fields)
 
+    def with_scorer(self, scorer: FittedScorer) -> "RunRecord":
+        baselines = {
+            language: baseline and vars(baseline) for language, baseline in scorer.baselines.items()
+        }
+        return self.changed(
+            signature=scorer.signature,
+            signature_parts=scorer.parts,
+            bert_score_hash=scorer.bert_score_hash,
+            idf_id=scorer.idf_id,
+            idf_digests=scorer.idf.digests if scorer.idf else {},
+            baselines=json.dumps(baselines),
+        )
+
     @property
     def pending(self) -> "RunRecord | None":
         """The unfinished overwrite or update of this run."""
         return RunRecord.model_validate_json(self.replacement) if self.replacement else None
 
     @property
-    def edition(self) -> str:
-        """Changes when the run is overwritten or updated."""
+    def version(self) -> str:
+        """Changes when the run is overwritten or updated.
+
+        The tables have it under several names: `generation`, `last_update` and `origin`.
+        """
         return self.last_update or self.generation
 
     @property
-    def editions(self) -> list[str]:
-        return [*self.updated_from, self.edition]
+    def version_history(self) -> list[str]:
+        return [*self.updated_from, self.version]
 
     @property
     def config(self) -> Config:
@@ -125,6 +142,18 @@ class RunRecord(ScorerIdentity):
             for name in self.slice_columns
             if name == self.config.language_column or _OF_LANGUAGE.search(name)
         ]
+
+    @property
+    def group_columns(self) -> list[str]:
+        """The slice columns and the kept columns, by which rows can be picked out."""
+        return list(dict.fromkeys([*self.slice_columns, *self.config.kept_columns]))
+
+    def require_texts(self) -> None:
+        if not self.text_kept:
+            raise InputError(
+                f'The texts of "{self.run_id}" were not kept. Score it again with --keep-text '
+                "and --overwrite."
+            )
 
     def is_of_languages(self, dimension: str) -> bool:
         return not set(dimension.split(",")).isdisjoint(self.language_columns)

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from bertscore_udf.engine.dataset import FirstOf
 from bertscore_udf.metric.columns import MEASURES
-from bertscore_udf.metric.statuses import ERROR, REFUSED, STATUSES, TOOL_CALL, UNMATCHED
+from bertscore_udf.metric.statuses import MALFORMED, STATUSES
 
 
 @dataclass(frozen=True)
@@ -13,8 +14,8 @@ class Table:
     # rows: a year of nights must not be a year of files.
     partitions: tuple[str, ...]
     columns: dict[str, tuple[str, str]]  # name: type and comment
-    # SQL for the value of a column in rows of an older format. The default is null.
-    fallbacks: dict[str, str] = field(default_factory=dict)
+    # A column's value in rows of an older format, where that is not null.
+    fallbacks: dict[str, FirstOf] = field(default_factory=dict)
 
     @property
     def ddl(self) -> str:
@@ -89,11 +90,11 @@ PAIRS = Table(
         "matches": ("binary", "As in scores, from the night before"),
     },
     {
-        "status": "IF(problem IS NULL, NULL, 'malformed')",
-        "flags": "array()",
-        "signals": "map()",
-        "weight": "1",
-        "question": "reference_hash",
+        "status": FirstOf(["status"], MALFORMED, default_needs="problem"),
+        "flags": FirstOf(["flags"], []),
+        "signals": FirstOf(["signals"], {}),
+        "weight": FirstOf(["weight"], 1.0),
+        "question": FirstOf(["question", "reference_hash"]),
     },
 )
 SCORES = Table(
@@ -123,7 +124,7 @@ SCORES = Table(
         **_IDF_ID,
         **_FROM_INPUT,
         "notices": ("array<string>", "Warnings from the worker that scored the row"),
-        "origin": ("string", "The edition of the run that scored the row; null for the first"),
+        "origin": ("string", "The version of the run that scored the row; null for the first"),
         "matches": (
             "binary",
             "Token matches and NLI verdicts, for the next night. Only the texts open it",
@@ -136,10 +137,10 @@ SCORES = Table(
         "grader_seconds": ("float", "How much of that the grader took"),
     },
     {
-        "signals": "coalesce(lexical, map())",
-        "weight": "1",
-        "origin": "generation",
-        "question": "reference_hash",
+        "signals": FirstOf(["signals", "lexical"], {}),
+        "weight": FirstOf(["weight"], 1.0),
+        "origin": FirstOf(["origin", "generation"]),
+        "question": FirstOf(["question", "reference_hash"]),
     },
 )
 SLICES = Table(
@@ -166,10 +167,6 @@ SLICES = Table(
             "map<string,double>",
             "The mean of each signal's numbers, and the rate of each flag",
         ),
-    },
-    {
-        **dict.fromkeys([ERROR, REFUSED, TOOL_CALL, UNMATCHED], "0"),
-        "signals": "map_filter(lexical, (name, value) -> name <> 'bleu')",  # that one is no mean
     },
 )
 IDF = Table(
@@ -227,7 +224,7 @@ LABELS = Table(
         "chance": ("double", "The chance that the row had of being labelled"),
         "content_hash": ("string", "Of the judge and all that it was shown"),
         "row_hash": _FROM_INPUT["row_hash"],
-        "generation": ("string", "The run's edition, when the rows were drawn"),
+        "generation": ("string", "The run's version, when the rows were drawn"),
         "input_fingerprint": ("string", "Likewise"),
         "created_at": ("timestamp", "Alike for labels that came together. The latest count"),
     },
@@ -258,8 +255,8 @@ RUNS = Table(
         **_GENERATION,
         "golden_fingerprint": ("string", "Changes when the golden table does"),
         "question_kind": ("string", "What names a question: column, key, prompt, row or reference"),
-        "updated_from": ("array<string>", "The editions that updates built this one from"),
-        "last_update": ("string", "Names the run's edition, once it has been updated"),
+        "updated_from": ("array<string>", "The versions that updates built this one from"),
+        "last_update": ("string", "Names the run's version, once it has been updated"),
         "is_merging": ("boolean", "Whether that update's rows still lie under its own name"),
         **_REVISION,
         "input": ("string", "The path or table that was read"),

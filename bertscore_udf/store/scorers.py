@@ -10,9 +10,9 @@ from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.languages import language_code
 from bertscore_udf.metric.settings import RULES
 from bertscore_udf.metric.signature import cleaning
-from bertscore_udf.store.delta import Tables
 from bertscore_udf.store.record import RunRecord
 from bertscore_udf.store.statistics import load_idf
+from bertscore_udf.store.tables import Tables
 
 
 def stored_scorer(

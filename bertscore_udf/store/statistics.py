@@ -1,12 +1,7 @@
 """What is fitted once and used again: IDF tables, baselines, thresholds and fits."""
 
 import hashlib
-import json
 from collections.abc import Sequence
-
-import pandas as pd
-from pyspark.sql import Row
-from pyspark.sql import functions as F
 
 from bertscore_udf.config import CORRECT
 from bertscore_udf.encoder.tokens import Tokenizer
@@ -15,28 +10,32 @@ from bertscore_udf.grader.team_fit import TeamFit, without_fit
 from bertscore_udf.metric.baseline import Baseline
 from bertscore_udf.metric.idf import Frequencies, Idf
 from bertscore_udf.metric.settings import ScorerSettings
-from bertscore_udf.store.delta import Tables
 from bertscore_udf.store.record import RunRecord, Threshold, now
 from bertscore_udf.store.schemas import BASELINES, FITS, IDF, THRESHOLDS
+from bertscore_udf.store.tables import Row, Tables
 
 
 def save_idf(tables: Tables, idf: Idf, settings: ScorerSettings) -> None:
+    vocabulary = _vocabulary(settings)
     rows = [
-        pd.DataFrame({"token_id": own.token_ids, "document_count": own.counts}).assign(
-            language=language, documents=own.documents
+        {
+            "language": language,
+            "token_id": token_id,
+            "document_count": count,
+            "documents": frequencies.documents,
+            "vocabulary": vocabulary,
+        }
+        for language, frequencies in idf.languages.items()
+        for token_id, count in zip(
+            frequencies.token_ids.tolist(), frequencies.counts.tolist(), strict=True
         )
-        for language, own in idf.languages.items()
     ]
     if rows:
-        frame = tables.spark.createDataFrame(pd.concat(rows)).coalesce(1)
-        tables.replace(
-            IDF, frame.withColumn("vocabulary", F.lit(_vocabulary(settings))), idf_id=idf.id
-        )
+        tables.writer.replace(IDF, rows, idf_id=idf.id)
 
 
 def load_idf(tables: Tables, idf_id: str, settings: ScorerSettings) -> Idf:
-    columns = ["language", "token_id", "document_count", "documents", "vocabulary"]
-    rows = pd.DataFrame(tables.read(IDF, idf_id=idf_id).select(*columns).collect(), columns=columns)
+    rows = tables.dataset(IDF, list(IDF.columns), {"idf_id": [idf_id]}).collect()
     if rows.empty:
         raise InputError(
             f"There is no IDF table {idf_id} in {tables.home}. `bertscore idf` makes one."
@@ -49,11 +48,11 @@ def load_idf(tables: Tables, idf_id: str, settings: ScorerSettings) -> Idf:
     return Idf(
         {
             str(language): Frequencies(
-                int(own["documents"].iloc[0]),
-                own["token_id"].to_numpy(),
-                own["document_count"].to_numpy(),
+                int(tokens["documents"].iloc[0]),
+                tokens["token_id"].to_numpy(),
+                tokens["document_count"].to_numpy(),
             )
-            for language, own in rows.sort_values("token_id").groupby("language")
+            for language, tokens in rows.sort_values("token_id").groupby("language")
         }
     )
 
@@ -82,7 +81,7 @@ def save_baseline(
         "generation": generation,
         "created_at": now().isoformat(),
     }
-    tables.replace(BASELINES, tables.frame(BASELINES, [row]), baseline_id=baseline_id)
+    tables.writer.replace(BASELINES, [row], baseline_id=baseline_id)
     return baseline_id
 
 
@@ -90,18 +89,21 @@ def reusable_baselines(
     tables: Tables, settings: ScorerSettings, generation: str
 ) -> dict[str, Baseline]:
     """Each language's oldest, so that it never changes. A provisional one is not reused."""
-    stored = tables.read(BASELINES, revision=settings.checkpoint.revision, layer=settings.layer)
-    rows = stored.where(~F.col("provisional") | (F.col("generation") == generation)).collect()
-    rows.sort(key=lambda row: (row["generation"] == generation, -row["created_at"].timestamp()))
+    revision, layer = settings.checkpoint.revision, settings.layer
+    stored = tables.small_rows(BASELINES, revision=[revision], layer=[layer])
+    rows = [row for row in stored if not row["provisional"] or row.get("generation") == generation]
+    # Of a language's rows the last one counts: this run's own, or else the oldest.
+    rows.sort(key=lambda row: row["created_at"], reverse=True)
+    rows.sort(key=lambda row: row.get("generation") == generation)
     return {row["language"]: _baseline(row) for row in rows}
 
 
 def load_baselines(
     tables: Tables, ids: Sequence[str], settings: ScorerSettings
 ) -> dict[str, Baseline]:
-    found = {}
+    baselines = {}
     for baseline_id in ids:
-        if not (rows := tables.read(BASELINES, baseline_id=baseline_id).collect()):
+        if not (rows := tables.small_rows(BASELINES, baseline_id=[baseline_id])):
             raise InputError(
                 f"The baseline {baseline_id} is no file, and is not stored in {tables.home}. "
                 "`bertscore baseline` measures one."
@@ -114,8 +116,8 @@ def load_baselines(
                 f"{settings.checkpoint.name} (layer {settings.layer}). "
                 "Run `bertscore baseline` with this --model."
             )
-        found[row["language"]] = _baseline(row)
-    return found
+        baselines[row["language"]] = _baseline(row)
+    return baselines
 
 
 def _baseline(row: Row) -> Baseline:
@@ -123,8 +125,8 @@ def _baseline(row: Row) -> Baseline:
 
 
 def save_threshold(tables: Tables, threshold: Threshold) -> None:
-    frame = tables.frame(THRESHOLDS, [threshold.model_dump(mode="json")])
-    tables.replace(THRESHOLDS, frame, threshold_id=threshold.threshold_id)
+    row = threshold.model_dump(mode="json")
+    tables.writer.replace(THRESHOLDS, [row], threshold_id=threshold.threshold_id)
 
 
 def load_threshold(tables: Tables, threshold_id: str) -> Threshold:
@@ -138,8 +140,8 @@ def load_threshold(tables: Tables, threshold_id: str) -> Threshold:
 
 def load_thresholds(tables: Tables) -> list[Threshold]:
     """The latest first."""
-    found = map(Threshold.model_validate_json, tables.rows_as_json(THRESHOLDS))
-    return sorted(found, key=lambda each: each.created_at, reverse=True)
+    thresholds = map(Threshold.model_validate, tables.all_rows(THRESHOLDS))
+    return sorted(thresholds, key=lambda threshold: threshold.created_at, reverse=True)
 
 
 def save_fit(tables: Tables, fit: TeamFit, run: RunRecord) -> None:
@@ -151,17 +153,15 @@ def save_fit(tables: Tables, fit: TeamFit, run: RunRecord) -> None:
         "weights": fit.weights,
         "created_at": now().isoformat(),
     }
-    tables.replace(FITS, tables.frame(FITS, [row]), is_new=True)
+    tables.writer.append(FITS, [row])
 
 
 def latest_fit(tables: Tables, **keys: str) -> TeamFit | None:
-    rows = [
-        row for row in map(json.loads, tables.rows_as_json(FITS)) if keys.items() <= row.items()
-    ]
+    rows = [row for row in tables.all_rows(FITS) if keys.items() <= row.items()]
     return TeamFit(max(rows, key=lambda row: row["created_at"])["weights"]) if rows else None
 
 
 def fit_of(tables: Tables, run: RunRecord) -> TeamFit | None:
-    own = run.measures.get(CORRECT)
-    fit_id = own and (own.signature or "").partition(TeamFit.MARK)[2]
+    correct = run.measures.get(CORRECT)
+    fit_id = correct and (correct.signature or "").partition(TeamFit.MARK)[2]
     return latest_fit(tables, fit_id=fit_id) if fit_id else None

@@ -4,11 +4,10 @@ import datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
-from pyspark.sql import functions as F
 
-from bertscore_udf.store.delta import UNREVISED, Tables
-from bertscore_udf.store.migrations import rows_of_known_format
+from bertscore_udf.store.migrations import UNREVISED
 from bertscore_udf.store.schemas import VERDICTS
+from bertscore_udf.store.tables import Tables
 
 
 class VerdictRow(BaseModel):
@@ -41,5 +40,5 @@ class VerdictRow(BaseModel):
 
 
 def load_verdicts(tables: Tables, series: str) -> dict[str, VerdictRow]:
-    rows = rows_of_known_format(tables, VERDICTS, F.col("series") == series)
-    return {r["run_id"]: VerdictRow.model_validate(r) for r in rows if r["series"] == series}
+    rows = (row for row in tables.all_rows(VERDICTS) if row["series"] == series)
+    return {row["run_id"]: VerdictRow.model_validate(row) for row in rows}

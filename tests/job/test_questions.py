@@ -11,7 +11,7 @@ from bertscore_udf import open_run
 from bertscore_udf.job import scoring
 from bertscore_udf.scoring_task import ScoringTask
 from bertscore_udf.spark.udf import ScoringUdf
-from bertscore_udf.store.delta import Tables
+from bertscore_udf.store.tables import Tables
 from bertscore_udf.store.runs import Runs
 from tests.support import read_table
 

@@ -40,7 +40,7 @@ def test_late_rows_rewrite_no_stored_file(job):
     updated = job(ROWS[35:], update=True).record
     assert before < files()
     assert len(files() - before) == 2
-    assert updated.edition != first.edition
+    assert updated.version != first.version
     for table, rows in (("pairs", 40), ("scores", 40), ("slices", 4), ("runs", 1)):
         assert read_table(job.output, table)["generation"].tolist() == [first.generation] * rows
     assert read_table(job.output, "slices")["rows"].max() == 40

@@ -9,7 +9,7 @@ import pytest
 from bertscore_udf import InputError, RunError, ScoreWarning, open_run
 from bertscore_udf.report.files import write_text
 from bertscore_udf.store import delta, schemas
-from bertscore_udf.store.delta import Tables
+from bertscore_udf.store.tables import Tables
 from tests.support import make_rows, read_table
 
 ROWS = make_rows(30)
@@ -90,7 +90,7 @@ def test_an_overwrite_that_fails_leaves_the_run_and_an_update_scores_only_what_c
     )
     assert first.slices.where("value = 'returns'").first()["rows"] == 11
     (verdict,) = read_table(job.output, "verdicts").to_dict("records")
-    assert (verdict["generation"], "floors" in verdict["rules"]) == (night.record.edition, True)
+    assert (verdict["generation"], "floors" in verdict["rules"]) == (night.record.version, True)
 
 
 @pytest.mark.ci

@@ -7,7 +7,7 @@ import pytest
 from bertscore_udf import InputError, open_run
 from bertscore_udf.errors import ScoreWarning
 from bertscore_udf.store import schemas
-from bertscore_udf.store.delta import Tables
+from bertscore_udf.store.tables import Tables
 from tests.support import SCORES, make_rows, read_table, run_process, two_nights, write_jsonl
 
 

@@ -7,7 +7,7 @@ from bertscore_udf.config import GateRules
 from bertscore_udf.gate.stored_series import Series, changing
 from bertscore_udf.gate.verdict import FAIL
 from bertscore_udf.gate.verdict_rows import incidents
-from bertscore_udf.report.alerts import sending as alerts
+from bertscore_udf.report.alerts import sending
 from bertscore_udf.store.record import now
 
 FAILURE, RECOVERY = "failure", "recovery"
@@ -26,18 +26,18 @@ def notify(run: StoredRun, rules: GateRules, urls: Sequence[str], report: object
         changing(run, lambda series: _note(series, [*series.rows][-1], left))
     failing = incidents(series.history.state().failures)
     if is_failure and not verdict.failing_since:  # too small, or against one run: nothing is open
-        failing = [*failing, f"the run {run.record.edition}"]
-    incident = alerts.digest(run.tables.home, series.name if rules.is_of_the_series else run_id)
+        failing = [*failing, f"the run {run.record.version}"]
+    incident = sending.digest(run.tables.home, series.name if rules.is_of_the_series else run_id)
     title = f"BERTScore: {'fail' if is_failure else 'recovered'} for {run_id}"
     place = (
         f"Report: {report}"
         if report
-        else alerts.as_text(f"For a report: bertscore report {run_id}")
+        else sending.as_text(f"For a report: bertscore report {run_id}")
     )
     told_before, news = _told(series), _Told()
 
-    def alert_for(url: str) -> alerts.Alert | None:
-        key = alerts.digest(url)
+    def alert_for(url: str) -> sending.Alert | None:
+        key = sending.digest(url)
         told = news[key] = told_before.get(key, told_before.get(_EVERY_URL, []))
         is_recovery = rules.is_of_the_series and told and not failing
         if not (set(failing) - set(told) if is_failure else is_recovery):
@@ -47,11 +47,11 @@ def notify(run: StoredRun, rules: GateRules, urls: Sequence[str], report: object
         lines += [] if is_failure else [f"- Over: {each}" for each in told[:_MOST_FINDINGS]]
         # An acceptance or a small night has no recovery to tell of, but its incident must close.
         is_quiet = not (is_failure or any(" since " in each for each in told))
-        lines = [*map(alerts.as_text, lines), place]
-        return alerts.Alert(title, lines, is_failure, incident, is_for_pagers=is_quiet)
+        lines = [*map(sending.as_text, lines), place]
+        return sending.Alert(title, lines, is_failure, incident, is_for_pagers=is_quiet)
 
-    if (sent := alerts.send(urls, alert_for)) and rules.is_of_the_series:
-        news |= {alerts.digest(url): failing for url in sent} | {_EVERY_URL: []}
+    if (sent := sending.send(urls, alert_for)) and rules.is_of_the_series:
+        news |= {sending.digest(url): failing for url in sent} | {_EVERY_URL: []}
         kind = FAILURE if is_failure else RECOVERY
         changing(
             run, lambda series: _note(series, run_id, news, notified=kind, notified_of=failing)
@@ -61,7 +61,7 @@ def notify(run: StoredRun, rules: GateRules, urls: Sequence[str], report: object
 def note_error(series: Series, urls: Sequence[str], incident: str) -> None:
     """Beside the series' last verdict, so one that has none yet remembers nothing."""
     told = _told(series)
-    keys = (_ERRORS + alerts.digest(url) for url in urls)
+    keys = (_ERRORS + sending.digest(url) for url in urls)
     news = {key: sorted({*told.get(key, []), incident}) for key in keys}
     if series.rows:
         _note(series, [*series.rows][-1], news)
@@ -70,15 +70,15 @@ def note_error(series: Series, urls: Sequence[str], incident: str) -> None:
 
 def _close_errors(urls: Sequence[str], told: _Told, run_id: str) -> _Told:
     """Returns what is left open for each URL that had an incident closed."""
-    left, lines = _Told(), ["The series has a verdict again.", alerts.as_text(f"Run: {run_id}")]
+    left, lines = _Told(), ["The series has a verdict again.", sending.as_text(f"Run: {run_id}")]
     errors = {each for key, own in told.items() if key.startswith(_ERRORS) for each in own}
     for incident in sorted(errors):
-        alert = alerts.Alert(f"BERTScore: a verdict for {run_id}", lines, False, incident, True)
+        alert = sending.Alert(f"BERTScore: a verdict for {run_id}", lines, False, incident, True)
 
-        def if_told(url: str, alert: alerts.Alert = alert) -> alerts.Alert | None:
-            return alert if alert.incident in told.get(_ERRORS + alerts.digest(url), []) else None
+        def if_told(url: str, alert: sending.Alert = alert) -> sending.Alert | None:
+            return alert if alert.incident in told.get(_ERRORS + sending.digest(url), []) else None
 
-        for key in (_ERRORS + alerts.digest(url) for url in alerts.send(urls, if_told)):
+        for key in (_ERRORS + sending.digest(url) for url in sending.send(urls, if_told)):
             left[key] = [each for each in (told | left)[key] if each != incident]
     return left
 

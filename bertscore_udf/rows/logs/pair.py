@@ -1,4 +1,4 @@
-"""The one place where a record becomes a pair."""
+"""A record's answer and references: unwrapped, split and cleaned."""
 
 import re
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ class Texts(NamedTuple):
     problem: str | None = None
 
 
-def to_pair(
+def extract_texts(
     answer: str | None, cells: Sequence[str | None], beside: dict[str, Any], rules: PairRules
 ) -> Texts:
     """`cells` are the references as written, and `beside` the columns that may tell of an error."""

@@ -53,7 +53,14 @@ def _possible_rows(
         kind = reduce(merged, (type_of(row[at], by_looks=True) for row in rows))
         columns.append(typed_for_where(text, key, kind, where))
         if day and fold(key) in times:
-            frame = frame.where(day.may_hold(parse_time(text, day.zone)))
+            start, end = day.bounds
+            parsed_times = (
+                parse_time(row[at], day.zone) if day.has_standard_times else None for row in rows
+            )
+            other_days = [
+                n for n, t in enumerate(parsed_times) if t is not None and not start <= t < end
+            ]
+            frame = frame.where(~F.col("_at").isin(other_days))
     frame = frame.select("_at", *columns)
     for part in conjuncts(where) if where else ():
         if {*map(fold, keys)} & {*map(fold, column_names(part))}:

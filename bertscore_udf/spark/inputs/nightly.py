@@ -22,7 +22,7 @@ def open_day(
     spark: SparkSession, settings: InputSettings, request: Request, date: datetime.date
 ) -> Iterator[Source]:
     # Folders are often by UTC. The time column drops the rows that were opened in vain.
-    day = Day(date, settings.timezone) if settings.time_column else None
+    day = Day.of(date, settings)
     dates = day.folders if day else [date]
     if "{date}" in (where := request.where or ""):
         forms = (dict.fromkeys(with_date(part, d) for d in dates) for part in conjuncts(where))

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 import pandas as pd
@@ -13,6 +12,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from bertscore_udf import locations
+from bertscore_udf.engine.dataset import union_of
 from bertscore_udf.errors import InputError, NoInput, cause_of, listing
 from bertscore_udf.rows.odd_files import check_files_agree
 from bertscore_udf.rows.request import Request
@@ -51,9 +51,7 @@ def open_input(
     """Takes a name or a DataFrame. Refuses an input that lacks a required column."""
     with ExitStack() as stack:
         source = _open(spark, given, request, day, stack)
-        for role, wanted in request.columns.items():
-            if wanted.required and role not in source.found and source.columns:
-                raise source.missing(wanted)
+        source.require_columns(request)
         yield source
 
 
@@ -120,7 +118,8 @@ def together(by_first_file: dict[str, Source], request: Request) -> Source:
     odd = check_files_agree({file: each.found for file, each in by_first_file.items()}, request)
     return replace(
         sources[0],
-        frame=reduce(lambda a, b: a.unionByName(b), (each.frame for each in sources)),
+        rows=union_of(source.rows for source in sources),
+        rows_near_the_day=union_of(source.rows_near_the_day or source.rows for source in sources),
         found={role for each in sources for role in each.found},
         columns=list(dict.fromkeys(name for each in sources for name in each.columns)),
         count=lambda: sum(each.count() for each in sources),

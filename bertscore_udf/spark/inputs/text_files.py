@@ -23,9 +23,10 @@ from bertscore_udf.rows.extraction import SUMMARY, Extraction
 from bertscore_udf.rows.file_summaries import FileSummary, check_summaries, merge_summaries
 from bertscore_udf.rows.files import detection
 from bertscore_udf.rows.own_signals import expression_columns
-from bertscore_udf.rows.request import NEAR_DAY, PROBLEM, PROBLEM_FILE, RAW, Request
+from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW, Request
 from bertscore_udf.rows.source import Source
 from bertscore_udf.spark.caching import cached
+from bertscore_udf.spark.dataset import SparkDataset
 from bertscore_udf.spark.inputs.listing import PARQUET_FILE, File, file_reader, read_on_the_driver
 from bertscore_udf.spark.inputs.where import checking_where, typed_for_where
 
@@ -54,17 +55,10 @@ def text_source(
             rows = _under_sql(rows, extraction, total)
         elif request.expressions:
             rows = rows.withColumns({r: F.lit(None).cast("string") for r in request.expressions})
-        frame = rows.select(
-            *request.columns,
-            *request.expressions,
-            PROBLEM,
-            PROBLEM_FILE,
-            RAW,
-            F.lit(True).alias(NEAR_DAY),
-        )
+        frame = rows.select(*request.columns, *request.expressions, PROBLEM, PROBLEM_FILE, RAW)
         yield Source(
             name,
-            frame,
+            SparkDataset.of(frame),
             total.found,
             total.columns,
             lambda: total.sample,

@@ -7,10 +7,12 @@ from bertscore_udf.errors import InputError
 from bertscore_udf.rows.logs.grading_question import DETECTED_COLUMNS
 from bertscore_udf.rows.own_signals import expression_columns
 from bertscore_udf.rows.paths import WHOLE_ROW, decoded, outline
-from bertscore_udf.rows.request import NEAR_DAY, PROBLEM, PROBLEM_FILE, RAW, Request, Wanted
+from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW, Request, Wanted
 from bertscore_udf.rows.source import Source
 from bertscore_udf.rows.times import Day
+from bertscore_udf.spark.dataset import SparkDataset
 from bertscore_udf.spark.inputs.columns import Columns
+from bertscore_udf.spark.inputs.days import may_be_on
 from bertscore_udf.spark.inputs.where import checking_where
 
 
@@ -18,7 +20,7 @@ def typed_source(frame: DataFrame, name: str, request: Request, day: Day | None)
     with checking_where(is_being_parsed=True):
         chosen = frame.where(F.expr(request.where)) if request.where else frame
         columns = Columns(chosen, name)
-    values, near_day = {}, F.lit(True)
+    values, near_day = {}, None
     for role, wanted in request.columns.items():
         if role in DETECTED_COLUMNS and not _may_hold_text(columns, wanted.path):
             continue
@@ -28,19 +30,22 @@ def typed_source(frame: DataFrame, name: str, request: Request, day: Day | None)
         if found.is_certain or _matches_a_row(chosen, value, wanted):
             values[role] = value
         if day and wanted.kind == "time" and not found.rest:
-            near_day = day.may_hold_stored(found.column, found.type)
+            near_day = may_be_on(day, found.column, found.type)
 
     def sample() -> str | None:
         rows = frame.select(columns.value(Wanted(WHOLE_ROW, "", "json"))).head(1)
         return outline(decoded(rows[0][0])) if rows else None
 
-    selected = chosen.select(
+    selected = [
         *(values.get(r, F.lit(None).cast(w.type)).alias(r) for r, w in request.columns.items()),
         *expression_columns(chosen, request),
-        *(F.lit(None).cast("string").alias(each) for each in (PROBLEM, PROBLEM_FILE, RAW)),
-        near_day.alias(NEAR_DAY),
+        *(F.lit(None).cast("string").alias(role) for role in (PROBLEM, PROBLEM_FILE, RAW)),
+    ]
+    rows = SparkDataset.of(chosen.select(*selected))
+    near = None if near_day is None else SparkDataset.of(chosen.where(near_day).select(*selected))
+    return Source(
+        name, rows, set(values), frame.columns, sample, frame.count, rows_near_the_day=near
     )
-    return Source(name, selected, set(values), frame.columns, sample, frame.count)
 
 
 def is_filled(value: Column, wanted: Wanted) -> Column:

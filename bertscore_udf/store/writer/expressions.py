@@ -3,27 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from bertscore_udf.store.schemas import Table
 
 Key = str | int | list[int]
-
-
-def with_current_columns(frame: DataFrame, table: Table) -> DataFrame:
-    """Rows of any format, as the present one has them."""
-    present = frame.columns
-    missing = {
-        n: F.lit(None).cast(kind) for n, (kind, _) in table.columns.items() if n not in present
-    }
-    filled = {
-        name: F.coalesce(name, F.expr(fallback).cast(table.columns[name][0]))
-        for name, fallback in table.fallbacks.items()
-    }
-    for columns in filter(None, (missing, filled)):
-        frame = frame.withColumns(columns)
-    return frame
 
 
 def typed_columns(table: Table, keys: Mapping[str, Key]) -> list[Column]:

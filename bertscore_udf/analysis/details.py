@@ -1,0 +1,60 @@
+"""The texts and the other stored values of a few chosen rows."""
+
+from collections.abc import Collection
+from typing import Any
+
+from bertscore_udf.analysis.measures import VALUE
+from bertscore_udf.analysis.slicing import group_column
+from bertscore_udf.config import CORRECT
+from bertscore_udf.engine.batches import Batch, rows_of
+from bertscore_udf.store.record import RunRecord
+from bertscore_udf.store.runs import Runs
+from bertscore_udf.store.schemas import PAIRS, SCORES
+
+Row = dict[str, Any]
+_OF_SCORES = (
+    *("id", "status", "language", "flags", "checks", "signals", "outcome", "reason"),
+    *("precision", "recall", "f1"),
+)
+
+
+def stored_values(runs: Runs, record: RunRecord, ids: Collection[str]) -> dict[str, Row]:
+    """Each row's status, flags, scores and grade, by its id."""
+    rows = rows_of(runs.rows(SCORES, record, _OF_SCORES, id=ids).collect()) if ids else []
+    return {row["id"]: row | {CORRECT: row["signals"].get(CORRECT)} for row in rows}
+
+
+def described(runs: Runs, record: RunRecord, chosen: Batch) -> list[Row]:
+    """The chosen rows in their order, each with its stored values and its slices."""
+    stored = stored_values(runs, record, chosen["id"].tolist())
+    return [
+        {
+            **stored[row["id"]],
+            "slices": {name: row[group_column(name)] for name in record.slice_columns},
+            VALUE: row[VALUE],
+            "change": row.get("change"),
+        }
+        for row in rows_of(chosen)
+    ]
+
+
+def texts_of(
+    runs: Runs, record: RunRecord, ids: Collection[str], max_characters: int
+) -> dict[str, Row]:
+    """Each row's `prompt`, `candidate`, `references` and `problem`, by its id."""
+
+    def cut(text: str | None) -> str | None:
+        return text[: max_characters - 1] + "…" if text and len(text) > max_characters else text
+
+    def shortened(batch: Batch) -> dict[str, object]:
+        texts = {name: list(map(cut, batch[name])) for name in ("prompt", "candidate", "problem")}
+        return texts | {"references": [list(map(cut, cell)) for cell in batch["references"]]}
+
+    if not (ids and record.text_kept):
+        return {}
+    pairs = runs.rows(PAIRS, record, ["id", "prompt", "candidate", "references", "problem"], id=ids)
+    return {row["id"]: row for row in rows_of(pairs.with_columns(shortened).collect())}
+
+
+def joined_references(texts: Row, max_characters: int) -> str:
+    return "\n\n".join(filter(None, texts["references"]))[:max_characters]

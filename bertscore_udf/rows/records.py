@@ -1,0 +1,150 @@
+"""Which of an input's records count: those of the day, and one of several with the same id."""
+
+from typing import NamedTuple
+
+from bertscore_udf.config import InputSettings
+from bertscore_udf.engine.batches import INTEGER, TEXT, TEXTS, Batch, rows_of
+from bertscore_udf.engine.dataset import Dataset, FirstOf
+from bertscore_udf.engine.hashing import to_json, xxhash64
+from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW
+from bertscore_udf.rows.source import Source
+from bertscore_udf.rows.times import Day, order_of_day_and_month, parse_time
+from bertscore_udf.rows.wanted import read_signals, reference_columns
+
+_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 400, 8 * 2**20
+_NO_TIME = 2**62  # sorts after every time
+
+
+class Sample(NamedTuple):
+    """Texts that are not blank, from some rows from all over an input."""
+
+    answers: list[str]
+    references: list[str]
+    languages: list[str]
+
+
+def select_records(source: Source, settings: InputSettings) -> Dataset:
+    """The columns that the input has, with the answer in `candidate`."""
+    rows = source.rows_near_the_day or source.rows
+    roles = {*source.found, *read_signals(settings), "id", PROBLEM, PROBLEM_FILE, RAW}
+    roles |= {"time", "key"}  # an input whose lines are all broken has no column
+    columns: dict[str, str | FirstOf] = {
+        role: role for role in rows.types if role in roles - {"whole_row", "plural"}
+    }
+    columns["candidate"] = "whole_row" if answers_are_whole_rows(source) else "candidate"
+    if settings.reference_table is None:
+        columns["references"] = references_of(source, settings)
+
+    def without_blank_ids(batch: Batch) -> dict[str, object]:
+        return {"id": [row_id if (row_id or "").strip(" ") else None for row_id in batch["id"]]}
+
+    return rows.select(**columns).with_columns(without_blank_ids)
+
+
+def answers_are_whole_rows(source: Source) -> bool:
+    """Without a column of answers, each row may be a logged response."""
+    return "candidate" not in source.found and "whole_row" in source.found
+
+
+def references_of(source: Source, settings: InputSettings) -> FirstOf:
+    if source.columns and not {"references", "plural"} & {*source.found}:
+        raise source.missing(reference_columns(settings)["references"])
+    is_plural = "references" not in source.found and "plural" in source.rows.types
+    return FirstOf(["plural" if is_plural else "references"], [])
+
+
+def time_format_of(source: Source, settings: InputSettings) -> str:
+    times = (source.rows_near_the_day or source.rows).select("time")
+    return settings.time_format or order_of_day_and_month(times)
+
+
+def with_times(records: Dataset, name: str, zone: str, time_format: str) -> Dataset:
+    """Parses `time`. A row whose time cannot be read gets that as its problem."""
+
+    def parsed(batch: Batch) -> dict[str, object]:
+        times = [parse_time(text, zone, time_format) for text in batch["time"]]
+        problems = batch[PROBLEM].tolist()
+        for position, (time, text, row_id) in enumerate(
+            zip(times, batch["time"], batch["id"], strict=True)
+        ):
+            if time is None and problems[position] is None:
+                problems[position] = (
+                    f'{place_of(name, row_id)} has the time "{(text or "")[:40]}", '
+                    "which cannot be read (see --time-format)"
+                )
+        return {"time": times, PROBLEM: problems}
+
+    return records.with_columns(parsed, time="timestamp")
+
+
+def place_of(name: str, row_id: str | None) -> str:
+    return f"{name}, row" if row_id is None else f"{name}, row {row_id}"
+
+
+def of_the_day(records: Dataset, day: Day) -> Dataset:
+    """A time that could not be read may be of any day."""
+    start, end = day.bounds
+    return records.filter(lambda batch: [t is None or start <= t < end for t in batch["time"]])
+
+
+def without_retries(records: Dataset, keep: str) -> Dataset:
+    """Of the rows with one id, the `first` or the `last` in time stays."""
+    sign = 1 if keep == "first" else -1
+
+    def sort_keys(batch: Batch) -> dict[str, object]:
+        # Equal times are settled by the rows' content, so that they are always settled alike.
+        contents = [xxhash64(to_json(row)) for row in rows_of(batch)]
+        return {
+            "_group": [
+                f"id {i}" if i else str(c) for i, c in zip(batch["id"], contents, strict=True)
+            ],
+            "_time": [_NO_TIME if time is None else sign * time for time in batch["time"]],
+            "_content": contents,
+        }
+
+    def settled(batch: Batch) -> Batch:
+        is_chosen = batch["_turn"] == 1
+        # A row without a time cannot be placed among its id's rows. It stays, under a derived id.
+        stands_alone = batch["id"].isna() | batch["time"].isna()
+        return batch.assign(id=batch["id"].where(is_chosen))[is_chosen | stands_alone]
+
+    keyed = records.with_columns(sort_keys, _group=TEXT, _time=INTEGER, _content=INTEGER)
+    return keyed.numbered("_turn", ["_group"], ["_time", "_content"]).map(settled, records.types)
+
+
+def sample_texts(records: Dataset) -> Sample:
+    """The sample depends on the rows alone, and not on their order."""
+    roles = [role for role in ("candidate", "references", "language") if role in records.types]
+    hashed = [role for role in ("id", "key", *roles) if role in records.types]
+    lists = {role for role in hashed if records.types[role] == TEXTS}
+
+    def with_lots(batch: Batch) -> list[tuple[int, dict[str, list[str | None]]]]:
+        cells = [
+            batch[role] if role in lists else [[text] for text in batch[role]] for role in hashed
+        ]
+        rows = list(zip(*cells, strict=True))
+        lots = [xxhash64(*(text for cell in row for text in cell)) for row in rows]
+        lowest = sorted(range(len(rows)), key=lots.__getitem__)[:_SAMPLE_ROWS]
+        return _first_rows([(lots[n], dict(zip(hashed, rows[n], strict=True))) for n in lowest])
+
+    chosen = records.select(*hashed).summarise(
+        with_lots, lambda one, other: _first_rows(one + other)
+    )
+
+    def texts(role: str) -> list[str]:
+        return [text for _, row in chosen for text in row.get(role, ()) if text and text.strip()]
+
+    return Sample(texts("candidate"), texts("references"), texts("language"))
+
+
+def _first_rows(
+    rows: list[tuple[int, dict[str, list[str | None]]]],
+) -> list[tuple[int, dict[str, list[str | None]]]]:
+    """By their lots, until there are enough rows or characters."""
+    chosen, characters = [], 0
+    for lot, row in sorted(rows, key=lambda entry: entry[0])[:_SAMPLE_ROWS]:
+        if characters >= _SAMPLE_CHARACTERS:
+            break
+        chosen.append((lot, row))
+        characters += sum(len(text or "") for cell in row.values() for text in cell)
+    return chosen

@@ -1,0 +1,1 @@
+"""Changes the tables. Spark is the only writer."""
