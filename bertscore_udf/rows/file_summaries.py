@@ -1,5 +1,6 @@
 """What the executors report of each text file, and what the driver makes of it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -70,10 +71,17 @@ def check_summaries(files: Sequence[FileSummary], request: Request) -> list[str]
         if each.columns and (each.rows or not {*each.found} - {"whole_row"})
     }
     warnings = check_files_agree(found, request, {each.file for each in files if each.has_header})
-    if guessed := [each for each in files if each.guessed_encoding]:
-        warnings.append(
-            f"Not Unicode, and read as {guessed[0].guessed_encoding} (Western European): "
-            f"{listing((each.file for each in guessed), 5)}. If that is wrong, pass "
-            "--encoding: cp1254 for Turkish, cp1250 for Czech."
-        )
-    return warnings
+    return warnings + _encoding_warnings(files)
+
+
+def _encoding_warnings(files: Sequence[FileSummary]) -> list[str]:
+    """One warning for each encoding that was guessed."""
+    files_by_encoding = defaultdict(list)
+    for summary in files:
+        if summary.guessed_encoding:
+            files_by_encoding[summary.guessed_encoding].append(summary.file)
+    return [
+        f"Not Unicode, and read as {encoding}: {listing(names, 5)}. If that is wrong, pass "
+        "--encoding, such as cp1250 for Polish or cp1254 for Turkish."
+        for encoding, names in files_by_encoding.items()
+    ]

@@ -185,7 +185,7 @@ RUSSIAN = as_csv([HEADER, *([at, "Возврат отправлен", "День�
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (RUSSIAN, "pass --encoding"),
+        ("id,candidate,reference\n1,Dziękuję,The refund is paid.".encode("cp1250"), "--encoding"),
         (b"id,candidate,candidate,reference\n1,a,b,c", '2 columns are called "candidate"'),
         (b'[{"id": "1"}, {"id": ', "is not valid JSON"),
         (as_xlsx([HEADER, *ROWS], [HEADER, *ROWS]), "Pass --sheet"),

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from ftfy import fix_encoding
-
 from bertscore_udf.errors import InputError, warn
 from bertscore_udf.rows.files.charset import encoding_of
 from bertscore_udf.rows.paths import decoded, is_nested
@@ -20,7 +18,9 @@ def read_lines(path: str, given_encoding: str | None) -> list[str]:
     try:
         text = content.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not valid {encoding}: {error.reason}.") from None
+        raise InputError(
+            f"{path} is not valid {encoding}: {error.reason}. Repair it, or pass --encoding."
+        ) from None
     if not text:
         raise InputError(f"{path} is empty. It needs a text on each line.")
     if Path(path).suffix.lower() in _TABLES or is_nested(decoded(text)):
@@ -32,7 +32,6 @@ def read_lines(path: str, given_encoding: str | None) -> list[str]:
         warn(
             f"{path} is not Unicode, and is read as {encoding}. If that is wrong, pass --encoding."
         )
-        text = "\n".join(map(fix_encoding, text.split("\n")))
     # A lone CR ends a line only in a file that has no line feed.
     ending = "\n" if "\n" in text else "\r"
     return [line.removesuffix("\r") for line in text.removesuffix(ending).split(ending)]
