@@ -1,4 +1,4 @@
-"""Takes out of a text what is no part of the answer. A text that has none stays as it is."""
+"""Removes reasoning, special tokens and Markdown from an answer. Other text is unchanged."""
 
 import re
 from collections.abc import Collection
@@ -38,7 +38,7 @@ _AS_A_WORD = re.compile(
     r"[`'\"”’,)*]|\.(?!\.)| (?:tags?|blocks?|tokens?|is|and|or|are|to)\b|\s?(?:\.\.\.|…)\s?[<\[]"
 )
 _NAMES_A_TOKEN = re.compile(r"(?:\b(?:is|token|tag|with|as|by|uses?|or|and)|:) $")
-_NEAR = 40  # characters
+_CONTEXT_CHARACTERS = 40
 
 
 def clean_text(text: str, steps: Collection[str]) -> str:
@@ -51,44 +51,46 @@ def clean_text(text: str, steps: Collection[str]) -> str:
 
 def _final_channel(text: str) -> str:
     opens = _CHANNELS.match(text)
-    if (opens or text.startswith("analysis")) and len(parts := _FINAL.split(text)) > 1:
-        return parts[-1]
+    if opens or text.startswith("analysis"):
+        parts = _FINAL.split(text)
+        if len(parts) > 1:
+            return parts[-1]
     is_cut = opens and ("<|message|>" in text or re.match(r"\s*analysis[A-Z][a-z]* \w+ ", text))
     return "" if is_cut else text
 
 
 def _without_blocks(text: str) -> str:
-    """A tag in code, in quotes or in mid-sentence is only mentioned."""
+    """Removes reasoning blocks. A tag in code, in quotes or in mid-sentence is kept as text."""
     kept: list[str] = []
-    start, opened, ticks, counted = 0, None, 0, 0
+    start, block_start, backticks, counted_to = 0, None, 0, 0
     for number, tag in enumerate(_TAG.finditer(text)):
-        if opened is not None:
+        if block_start is not None:
             if not tag[1] and text[tag.start() - 1] != "`":
-                kept.append(text[start:opened])
-                start, opened, counted = tag.end(), None, tag.end()
+                kept.append(text[start:block_start])
+                start, block_start, counted_to = tag.end(), None, tag.end()
             continue
-        ticks, counted = ticks + text.count("`", counted, tag.start()), tag.start()
-        before = text[max(0, tag.start() - _NEAR) : tag.start()]
-        if ticks % 2 or _AS_A_WORD.match(text, tag.end()):
+        backticks, counted_to = backticks + text.count("`", counted_to, tag.start()), tag.start()
+        before = text[max(0, tag.start() - _CONTEXT_CHARACTERS) : tag.start()]
+        if backticks % 2 or _AS_A_WORD.match(text, tag.end()):
             continue
         if tag[1]:
-            opened = tag.start() if _BEFORE_A_BLOCK.search(before) else None
+            block_start = tag.start() if _BEFORE_A_BLOCK.search(before) else None
         elif number == 0 and _BEFORE_ITS_END.search(before):
             start = tag.end()  # the chat template held the opening tag
-    # A block that never closes means that no answer came.
-    is_cut = opened is not None and not text[start:opened].rpartition("\n")[2].strip()
-    return "".join([*kept, text[start : opened if is_cut else None]])
+    # A block that never closes means that the model was cut off before its answer.
+    is_cut = block_start is not None and not text[start:block_start].rpartition("\n")[2].strip()
+    return "".join([*kept, text[start : block_start if is_cut else None]])
 
 
 def _without_end_tokens(text: str) -> str:
-    end = kept = len(text.rstrip())
+    end = original_end = len(text.rstrip())
     is_markup = "<s>" in text.lstrip()[1:]
-    while token := next((each for each in _END_TOKENS if text.endswith(each, 0, end)), None):
+    while token := next((ending for ending in _END_TOKENS if text.endswith(ending, 0, end)), None):
         if (is_markup and token == "</s>") or _NAMES_A_TOKEN.search(
-            text[max(0, end - _NEAR) : end - len(token)]
+            text[max(0, end - _CONTEXT_CHARACTERS) : end - len(token)]
         ):
             break
         end -= len(token)
         while end and text[end - 1].isspace():
             end -= 1
-    return text if end == kept else text[:end]
+    return text if end == original_end else text[:end]

@@ -1,4 +1,4 @@
-"""A question as people type it."""
+"""Normalises a question that is used as a join key, so that typing differences still match."""
 
 import unicodedata
 
@@ -15,12 +15,15 @@ _LONGEST = 10_000
 
 
 def is_sentence(key: str | None) -> bool:
-    """As opposed to an id."""
+    """Whether the key is a question in words, and not an id."""
     return bool(key and len(key) <= _LONGEST and _SENTENCE.search(" ".join(key.split())))
 
 
 def loose_key(key: str | None) -> str | None:
-    """Without case, spacing, quotes and closing punctuation. None for an id, which is exact."""
+    """The key without case, spacing, quotes and closing punctuation.
+
+    None for an id, which must match exactly.
+    """
     if key is None or not is_sentence(key):
         return None
     text = unicodedata.normalize("NFC", " ".join(key.split())).casefold().translate(_MARKS)

@@ -21,37 +21,46 @@ _KNOWN_KEYS = "request.metadata.question_id question_id custom_id"
 
 
 def suggest_flags(rows: Sequence[dict[str, Any]], settings: InputSettings) -> list[str]:
-    """Empty unless it recognises where the answers are."""
+    """The flags to suggest. Empty if no column of answers is recognised."""
 
-    def first_found(paths: str) -> str | None:
-        found = (p for p in paths.split() if any(lookup(row, p) is not ABSENT for row in rows))
-        return next(found, None)
+    def first_present(paths: str) -> str | None:
+        for path in paths.split():
+            if any(lookup(row, path) is not ABSENT for row in rows):
+                return path
+        return None
 
-    found = {key: first_found(paths) for key, paths in _KNOWN_PATHS.items()}
+    suggested = {key: first_present(paths) for key, paths in _KNOWN_PATHS.items()}
     columns = Counter(
         name
         for row in rows
         for name, value in row.items()
         if not any(word in name.lower() for word in ("request", "input", "prompt"))
-        and (response := unwrap(as_text(value) or "")).text is not None
-        and response.shape
+        and _is_known_response(value)
     )
     if columns and columns.most_common(1)[0][1] > len(rows) / 4:
-        found["candidate_column"] = columns.most_common(1)[0][0]
-    elif not found["candidate_column"]:
+        suggested["candidate_column"] = columns.most_common(1)[0][0]
+    elif not suggested["candidate_column"]:
         return []
-    if first_found("id"):
-        found["id_column"] = None
-    ids = [*filter(None, (as_text(lookup(row, found["id_column"] or "id")) for row in rows))]
-    if found["time_column"] and len(set(ids)) < len(ids):
-        found["duplicates"] = "last"
+    if first_present("id"):
+        suggested["id_column"] = None
+    ids = [*filter(None, (as_text(lookup(row, suggested["id_column"] or "id")) for row in rows))]
+    if suggested["time_column"] and len(set(ids)) < len(ids):
+        suggested["duplicates"] = "last"
     if not (
-        found["reference_column"]
-        or first_found(f"reference references {settings.reference_column}")
+        suggested["reference_column"]
+        or first_present(f"reference references {settings.reference_column}")
     ):
-        found |= {"reference_table": "GOLDEN", "reference_key": first_found(_KNOWN_KEYS) or "KEY"}
+        suggested |= {
+            "reference_table": "GOLDEN",
+            "reference_key": first_present(_KNOWN_KEYS) or "KEY",
+        }
     return [
         f"--{key.replace('_', '-')} {shlex.quote(value)}"
-        for key, value in found.items()
+        for key, value in suggested.items()
         if value and key not in settings.model_fields_set and value != getattr(settings, key)
     ]
+
+
+def _is_known_response(value: Any) -> bool:
+    response = unwrap(as_text(value) or "")
+    return response.text is not None and bool(response.shape)

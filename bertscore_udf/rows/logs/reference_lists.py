@@ -13,16 +13,17 @@ _ITEM = re.compile(r"""\s*('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|None|null|nan)\s*
 
 def parse_list(cell: str) -> list[str | None] | None:
     """None unless the cell is a list of texts."""
-    inside, at = cell.strip()[1:-1].strip(), 0
+    inside, position = cell.strip()[1:-1].strip(), 0
     items: list[str | None] = []
-    while at < len(inside):
-        if (item := _ITEM.match(inside, at)) is None:
+    while position < len(inside):
+        item = _ITEM.match(inside, position)
+        if item is None:
             return None
         try:
             items.append(well_formed(_literal(item[1])) if item[1][0] in "'\"" else None)
         except (ValueError, SyntaxError):
             return None
-        at = item.end()
+        position = item.end()
     return items
 
 

@@ -1,4 +1,4 @@
-"""Where each maker and tool keeps an answer, and how it says that there is none.
+"""Where each provider and tool logs an answer, and how it reports that there is none.
 
 A path's steps are joined by "/", since keys hold dots. A mark is a path, or `path=pattern`.
 """
@@ -8,12 +8,12 @@ from typing import Literal, NamedTuple
 from bertscore_udf.metric.statuses import ERROR, REFUSED, TOOL_CALL
 
 CUT_OFF = "cut_off"
-TROUBLE = "trouble"  # an error only if no text came
+TROUBLE = "trouble"  # counts as an error only if the response has no text
 
 
 class Shape(NamedTuple):
-    name: str  # empty for an envelope, which several makers use
-    answer: str | None  # None where it has none
+    name: str  # empty for an envelope, which several providers use
+    answer: str | None  # the answer's path, or None if this shape has no answer
     marks: str = ""  # all must hold. The default is that `answer` is there.
     # A string at `answer` is the text itself, a further body as JSON, or may be either.
     holds: Literal["text", "body", "either"] = "text"
@@ -23,7 +23,7 @@ _ASSISTANT = "assistant|model|chatbot|ai|aimessage(chunk)?"
 _OTHERS = "user|human|system|developer|(human|system)message"
 _SPAN = "llm.output_messages.0.message"
 
-# The first that fits decides.
+# The first shape whose marks fit is used.
 SHAPES = [
     Shape("chat", "choices/0/message", holds="body"),
     Shape("chat", None, "choices/0/index=[1-9].* choices/0/delta"),
@@ -62,11 +62,11 @@ SHAPES = [
     Shape("openinference", None, f"{_SPAN}.role"),
     Shape("openinference", "message.content", "message.role=assistant"),
     Shape("otel", "gen_ai.completion.0.content"),
-    *(Shape("invoked", at) for at in ("generation", "outputText", "results/0/outputText")),
+    *(Shape("invoked", path) for path in ("generation", "outputText", "results/0/outputText")),
     Shape("invoked", "outputs/0/text"),
     *(
-        Shape("", at, holds="body")
-        for at in (
+        Shape("", path, holds="body")
+        for path in (
             *("gen_ai.output.messages", "gen_ai/output/messages", "mlflow.spanOutputs"),
             *("llm.output_messages", "attributes.llm.output_messages", "llm/output_messages"),
             *("modelOutput", "response", "body", "outputBodyJson"),
@@ -115,7 +115,7 @@ _STOPS_WITHIN = [
     *("choices/0", "candidates/0", "results/0", "outputs/0", "delta", "messageStop"),
     *("response_metadata", "generation_info", "kwargs/response_metadata"),
 ]
-# Where it says why the model stopped, and what each maker's word for it means.
+# Where a response says why the model stopped, and what each provider's word means.
 STOP_PATHS = [
     *_STOPS,
     *(f"{within}/{key}" for within in _STOPS_WITHIN for key in _STOPS),
@@ -129,7 +129,7 @@ STOP_WORDS = {
     TOOL_CALL: "tool_calls?|tool_use|function_call",
     ERROR: "error|malformed_function_call",
 }
-_SOME = r"(?!(false|null|none|\{\}|\[\])?$).*"
+_NOT_EMPTY = r"(?!(false|null|none|\{\}|\[\])?$).*"
 SIGNS = {
     ERROR: [
         r"status_code=\s*[13-5]\d\d.*|2|.*error",
@@ -138,13 +138,16 @@ SIGNS = {
         "object=response status=cancelled|queued|in_progress",
     ],
     TROUBLE: [
-        *(f"{key}={_SOME}" for key in ("error", "errorCode", "error_code", "error.type")),
+        *(f"{key}={_NOT_EMPTY}" for key in ("error", "errorCode", "error_code", "error.type")),
         "type=errored|canceled|expired",
         *(f"{key}=fail(ed|ure)|cancelled|queued|.*error.*" for key in ("status", "state", "level")),
         "info/state=error",
     ],
     REFUSED: [
-        *(f"{within}refusal={_SOME}" for within in ("", "additional_kwargs/", "choices/0/delta/")),
+        *(
+            f"{within}refusal={_NOT_EMPTY}"
+            for within in ("", "additional_kwargs/", "choices/0/delta/")
+        ),
         "promptFeedback/blockReason",
         "prompt_feedback/block_reason",
     ],
@@ -156,5 +159,5 @@ SIGNS = {
         f"{_SPAN}.tool_calls.0.tool_call.function.name",
     ],
 }
-# Columns beside a response that tell of a failed request.
+# Columns beside a response that can report a failed request.
 BESIDE = ("status_code", "error", "errorCode", "state", "status", "level")

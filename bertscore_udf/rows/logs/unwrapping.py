@@ -1,4 +1,4 @@
-"""Reads a logged response by the table of shapes."""
+"""Extracts the answer from a logged response, using the table in shapes.py."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class Response(NamedTuple):
-    text: str | None  # None for no known shape
+    text: str | None  # None if the shape is unknown
     shape: str = ""  # the outermost one; empty for a bare string
     signs: frozenset[str] = frozenset()
 
@@ -25,10 +25,10 @@ def unwrap(logged: str) -> Response:
 
 
 def signs_of(value: Any) -> frozenset[str]:
-    found = {*_SIGNS.fitting(value)}
+    signs = {*_SIGNS.fitting(value)}
     for path in _STOPS.fitting(value):
-        found.add(_meaning(str(_at(value, path))))
-    return frozenset(found - {""})
+        signs.add(_sign_of_stop(str(_value_at(value, path))))
+    return frozenset(signs - {""})
 
 
 def _read(value: Any, holds: str, depth: int) -> Response:
@@ -36,12 +36,13 @@ def _read(value: Any, holds: str, depth: int) -> Response:
         if holds == "text":
             return Response(str(value))
         inner = _parsed(value)
-        found = Response(None) if inner is None else _read(inner, "either", depth + 1)
-        return Response(str(value)) if holds == "either" and found.text is None else found
+        response = Response(None) if inner is None else _read(inner, "either", depth + 1)
+        return Response(str(value)) if holds == "either" and response.text is None else response
     if depth > _DEEPEST or not is_nested(value):
         return Response("" if holds == "text" and value is None else None)
     value = as_object(value)
-    if shape := next(_SHAPES.fitting(value), None):
+    shape = next(_SHAPES.fitting(value), None)
+    if shape:
         return _in_shape(value, shape, depth)
     if isinstance(value, list):
         return _in_a_list(value, holds, depth)
@@ -49,9 +50,9 @@ def _read(value: Any, holds: str, depth: int) -> Response:
 
 
 def _in_shape(value: Any, shape: shapes.Shape, depth: int) -> Response:
-    answer = _at(value, _steps(shape.answer)) if shape.answer else None
+    answer = _value_at(value, _steps(shape.answer)) if shape.answer else None
     if shape.name and isinstance(answer, dict) and not any(_SHAPES.fitting(answer)):
-        answer = {"role": "assistant", **answer}  # its place says whose it is
+        answer = {"role": "assistant", **answer}  # at this path it is the model's message
     inner = _read(answer, shape.holds, depth + 1)
     name = shape.name or inner.shape or ("envelope" if inner.text is not None else "")
     return Response(inner.text, name, signs_of(value) | inner.signs)
@@ -66,14 +67,16 @@ def _in_a_list(items: list[Any], holds: str, depth: int) -> Response:
             pieces, signs = None, frozenset()
             continue
         block = next(_BLOCKS.fitting(item), None)
-        own = _in_shape(item, block, depth) if block else _read(item, holds, depth + 1)
-        if own.text is None and not own.signs & {TOOL_CALL, ERROR}:
+        response = _in_shape(item, block, depth) if block else _read(item, holds, depth + 1)
+        if response.text is None and not response.signs & {TOOL_CALL, ERROR}:
             continue
-        if TOOL_CALL in own.signs or (own.text and any(_OF_THE_MODEL.fitting(item))):
+        if TOOL_CALL in response.signs or (response.text and any(_OF_THE_MODEL.fitting(item))):
             pieces = []
-        pieces, name = pieces or [], own.shape or name
-        pieces.append(own.text or "")
-        signs = (signs - {TOOL_CALL} if own.text and own.text.strip() else signs) | own.signs
+        pieces, name = pieces or [], response.shape or name
+        pieces.append(response.text or "")
+        signs = (
+            signs - {TOOL_CALL} if response.text and response.text.strip() else signs
+        ) | response.signs
     return Response(None if pieces is None else "".join(pieces), name, signs)
 
 
@@ -85,7 +88,8 @@ def _parsed(text: str) -> Any:
             return DECODER.decode(text)
         except ValueError:
             return None
-    if is_nested(value := decoded(text)):
+    value = decoded(text)
+    if is_nested(value):
         return value
     lines = [line.strip() for line in text.split("\n")]
     if _STREAM.match(text):
@@ -101,32 +105,34 @@ def _steps(path: str) -> tuple[str, ...]:
     return tuple(path.split("/"))
 
 
-def _at(value: Any, steps: Iterable[str]) -> Any:
+def _value_at(value: Any, steps: Iterable[str]) -> Any:
     for step in steps:
         if isinstance(value, dict):
             value = value.get(step)
         elif isinstance(value, list) and value and step in ("0", "-1"):
             value = value[int(step)]
         elif isinstance(value, list) and step == "root":
-            spans = (each for each in value if isinstance(each, dict))
-            roots = (s for s in spans if not (s.get("parent_span_id") or s.get("parent_id")))
+            spans = (item for item in value if isinstance(item, dict))
+            roots = (
+                span for span in spans if not (span.get("parent_span_id") or span.get("parent_id"))
+            )
             value = next(roots, None)
         else:
             return None
     return value
 
 
-def _meaning(stop: str) -> str:
+def _sign_of_stop(stop: str) -> str:
     word = stop[-40:].rpartition(".")[2].lower()  # an SDK may print FinishReason.SAFETY
     return next((name for name, words in _STOP_WORDS if words.fullmatch(word)), "")
 
 
 class _Table(Generic[T]):
-    """Entries by their marks. Only those are tried whose first key the value has."""
+    """Finds the entries whose marks a value has. They are indexed by first key, for speed."""
 
     def __init__(self, entries: Iterable[tuple[str, T]]) -> None:
         self._by_key: dict[str, list[Any]] = {}
-        for at, (marks, entry) in enumerate(entries):
+        for rank, (marks, entry) in enumerate(entries):
             parts = (mark.partition("=") for mark in marks.split())
             tests = [
                 (
@@ -136,16 +142,16 @@ class _Table(Generic[T]):
                 )
                 for path, is_set, pattern in parts
             ]
-            self._by_key.setdefault(tests[0][0][0], []).append((at, tests, entry))
+            self._by_key.setdefault(tests[0][0][0], []).append((rank, tests, entry))
 
     def fitting(self, value: Any) -> Iterator[T]:
         keys = value if isinstance(value, dict) else ("0", "-1") if isinstance(value, list) else ()
-        entries = [each for key in keys for each in self._by_key.get(key, ())]
+        entries = [keyed_entry for key in keys for keyed_entry in self._by_key.get(key, ())]
         for _, tests, entry in sorted(entries):
             for steps, is_wanted, pattern in tests:
-                found = _at(value, steps)
-                if (found is not None) != is_wanted or (
-                    pattern and not pattern.fullmatch(str(found))
+                field = _value_at(value, steps)
+                if (field is not None) != is_wanted or (
+                    pattern and not pattern.fullmatch(str(field))
                 ):
                     break
             else:
@@ -153,7 +159,7 @@ class _Table(Generic[T]):
 
 
 _SHAPES, _BLOCKS = (
-    _Table((each.marks or each.answer or "", each) for each in table)
+    _Table((shape.marks or shape.answer or "", shape) for shape in table)
     for table in (shapes.SHAPES, shapes.BLOCKS)
 )
 _OF_THE_MODEL, _OF_OTHERS = (

@@ -8,7 +8,7 @@ from bertscore_udf.errors import InputError
 from bertscore_udf.rows.paths import as_text, decoded, is_nested
 
 # These names say only that a value is the answer. A name such as "city" is part of the answer.
-# Of several in one object, the first here is taken.
+# If an object has several of them, the first in this list is used.
 _ANSWER_FIELDS = (
     *("answer", "final_answer", "output", "output_text", "response", "completion", "generation"),
     *("reference", "reference_answer", "ground_truth", "expected", "expected_answer"),
@@ -41,7 +41,7 @@ def wrapped_columns(answers: Sequence[str], references: Sequence[str]) -> tuple[
 
 
 def require_comparable(answers: Sequence[str], references: Sequence[str], column: str) -> None:
-    """Prose never matches an object. Every night would score 0, and so none could fail."""
+    """Refuses prose answers with object references: every run would score 0, and none fail."""
     names = [_answer_field(_fields_of(cell)) for cell in references]
     are_answers_prose = answers and not any("{" in answer for answer in answers)
     if are_answers_prose and _is_most([name is not None for name in names]):
@@ -63,5 +63,5 @@ def _answer_field(fields: dict[Any, Any]) -> str | None:
     return next((names[name] for name in _ANSWER_FIELDS if name in names), None)
 
 
-def _is_most(marks: Sequence[bool]) -> bool:
-    return sum(marks) > len(marks) / 2
+def _is_most(flags: Sequence[bool]) -> bool:
+    return sum(flags) > len(flags) / 2
