@@ -1,4 +1,4 @@
-"""Types for the columns that --where names, since a text file states none. Every row has a say."""
+"""Infers from all rows the types of the columns that --where names, as a text file has none."""
 
 import re
 from typing import Any
@@ -10,7 +10,7 @@ Type = Any
 
 NUMERIC = "decimal(38,12)"  # exact for a 64-bit id, too
 LOOKS = {
-    NUMERIC: r"^\s*-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?\s*$",  # not 007
+    NUMERIC: r"^\s*-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?\s*$",  # 007 is text
     "boolean": "(?i)^(true|false)$",
 }
 _LARGEST = 1e25
@@ -18,20 +18,20 @@ _MOST_FIELDS = 500
 _DEEPEST = 20
 
 
-def type_of(value: Any, by_looks: bool, depth: int = 0) -> Type:
-    """In JSON a quoted number is text. A cell has no such mark, so its looks decide."""
+def type_of(value: Any, is_untyped: bool, depth: int = 0) -> Type:
+    """In JSON, a quoted number is text. An untyped value, such as a CSV cell, goes by LOOKS."""
     if value is None or value is ABSENT or value in ("", {}):
         return None
     if isinstance(value, list) and depth < _DEEPEST:
-        items = None
+        item_type = None
         for item in value:
-            items = merged(items, type_of(item, False, depth + 1))
-        return [items]
+            item_type = merged(item_type, type_of(item, False, depth + 1))
+        return [item_type]
     if isinstance(value, dict) and depth < _DEEPEST:
-        return {key: type_of(own, False, depth + 1) for key, own in value.items()}
-    if isinstance(value, Number) or (by_looks and re.match(LOOKS[NUMERIC], value)):
+        return {key: type_of(inner, False, depth + 1) for key, inner in value.items()}
+    if isinstance(value, Number) or (is_untyped and re.match(LOOKS[NUMERIC], value)):
         return NUMERIC if abs(float(value)) < _LARGEST else "string"
-    is_boolean = isinstance(value, bool) or (by_looks and re.match(LOOKS["boolean"], value))
+    is_boolean = isinstance(value, bool) or (is_untyped and re.match(LOOKS["boolean"], value))
     return "boolean" if is_boolean else "string"
 
 

@@ -20,13 +20,13 @@ def column_names(where: str | None) -> list[str]:
 
 
 def is_compared_as_text(name: str, where: str) -> bool:
-    """So that `release = '1.10'` does not find 1.1."""
+    """Whether the column is compared with a string. `release = '1.10'` must not match 1.1."""
     pattern = rf"""(?<![\w.])`?{re.escape(name)}`?\s*(==?|<>|!=|(not\s+)?(in\s*\(|like))\s*['"]"""
     return re.search(pattern, where, re.I) is not None
 
 
 def conjuncts(where: str) -> list[str]:
-    """The parts that a row must all meet: the text, cut at each outermost AND."""
+    """Splits the condition at each outermost AND. A row must meet all of the parts."""
     parts, start, depth, in_between = [], 0, 0, False
     for token in _TOKEN.finditer(where):
         word = token[0].lower()

@@ -48,35 +48,37 @@ class Extraction:
     @cached_property
     def where_columns(self) -> dict[str, str]:
         names = conditions.column_names(self.request.sql)
-        return {f"where_{at}": name for at, name in enumerate(names)}
+        return {f"where_{index}": name for index, name in enumerate(names)}
 
     @cached_property
     def schema(self) -> dict[str, str]:
-        wanted = {role: each.type for role, each in self.request.columns.items()}
-        return wanted | dict.fromkeys(
+        types = {role: wanted.type for role, wanted in self.request.columns.items()}
+        return types | dict.fromkeys(
             [*self.where_columns, PROBLEM, PROBLEM_FILE, RAW, SUMMARY], "string"
         )
 
     @cached_property
-    def _no_values(self) -> list[Any]:
-        return [[None] if each.kind == "texts" else None for each in self.request.columns.values()]
+    def _empty_values(self) -> list[Any]:
+        return [
+            [None] if wanted.kind == "texts" else None for wanted in self.request.columns.values()
+        ]
 
     @cached_property
-    def _may_be_in(self) -> Callable[[tuple[Any, ...]], list[tuple[int, str, Wanted]]]:
-        """The columns that a row with these keys can have. Most are optional, and absent."""
+    def _possible_columns(self) -> Callable[[tuple[Any, ...]], list[tuple[int, str, Wanted]]]:
+        """Maps a row's keys to the columns that it can have, to skip the many absent ones."""
 
         def columns(keys: tuple[Any, ...]) -> list[tuple[int, str, Wanted]]:
-            starts = {fold(str(key).partition(".")[0]) for key in keys} | {""}
+            first_steps = {fold(str(key).partition(".")[0]) for key in keys} | {""}
             return [
-                (at, role, each)
-                for at, (role, each) in enumerate(self.request.columns.items())
-                if each.instead_of or fold(each.path.partition(".")[0]) in starts
+                (index, role, wanted)
+                for index, (role, wanted) in enumerate(self.request.columns.items())
+                if wanted.instead_of or fold(wanted.path.partition(".")[0]) in first_steps
             ]
 
         return lru_cache(maxsize=256)(columns)
 
     def rows(self, chunks: Iterable[bytes], file: str, offset: int) -> Iterator[list[Any]]:
-        """The rows of a file or a split, and then one that holds only its summary."""
+        """The rows of a file or a split, followed by one row that holds only its summary."""
         summary, folders = FileSummary(file), folder_values(file)
         try:
             encoding, records = open_records(chunks, file, self.request, self.layout, offset == 0)
@@ -103,10 +105,11 @@ class Extraction:
         problem, raw = record.problem, record.raw
         if problem is None:
             try:
-                if values := self._values(folders | record.values, folders, summary):
+                values = self._values(folders | record.values, folders, summary)
+                if values:
                     if record.epoch and "id" in self.request.columns:
-                        at = list(self.request.columns).index("id")
-                        values[at] = f"{values[at]}{EPOCH}{record.epoch}"
+                        id_index = list(self.request.columns).index("id")
+                        values[id_index] = f"{values[id_index]}{EPOCH}{record.epoch}"
                     return [*values, None, None, None, None]
                 problem = "it has an object or a list where a text belongs"
                 raw = raw or as_json(record.values)
@@ -119,25 +122,26 @@ class Extraction:
     def _values(
         self, row: dict[str, Any], folders: dict[str, Any], summary: FileSummary
     ) -> list[Any] | None:
-        """None if a value is of the wrong kind. Notes in the summary what the row has."""
+        """The row's values, or None if one is of the wrong kind. Updates the summary."""
         if summary.rows <= _ROWS_FOR_NAMES or not summary.columns:
             summary.columns = list(dict.fromkeys(summary.columns + column_names(row)))[
                 :MOST_COLUMNS
             ]
             if summary.rows and not summary.sample:
                 summary.sample = well_formed(outline(row)[:2_000])
-        values = self._no_values.copy()
-        for at, role, wanted in self._may_be_in(tuple(row)):
+        values = self._empty_values.copy()
+        for index, role, wanted in self._possible_columns(tuple(row)):
             if wanted.instead_of and lookup(row, wanted.instead_of) is not ABSENT:
-                values[at] = None
+                values[index] = None
             else:
-                values[at] = self._value(lookup(row, wanted.path), role, wanted, summary)
+                values[index] = self._value(lookup(row, wanted.path), role, wanted, summary)
         for name in self.where_columns.values():
-            if (value := follow(row, [name])) is not ABSENT:
-                by_looks = isinstance(value, str) and (
+            value = follow(row, [name])
+            if value is not ABSENT:
+                is_untyped = isinstance(value, str) and (
                     summary.has_header or value is folders.get(name)
                 )
-                summary.types[name] = merged(summary.types.get(name), type_of(value, by_looks))
+                summary.types[name] = merged(summary.types.get(name), type_of(value, is_untyped))
             values.append(_text(value))
         return None if ABSENT in values else values
 
@@ -149,7 +153,8 @@ class Extraction:
         if isinstance(value, Cell) and role in ("candidate", "references", "plural"):
             value = value.shown
         if wanted.kind == "answer":
-            return (text := as_answer(value)) and well_formed(text)
+            answer = as_answer(value)
+            return answer and well_formed(answer)
         if wanted.kind == "json":
             is_repr = isinstance(value, str) and value.startswith(("{'", "[{'"))
             return _text(decoded(value) if is_repr else value)
@@ -163,4 +168,5 @@ class Extraction:
 
 
 def _text(value: Any) -> str | None:
-    return (text := as_text(value)) and well_formed(text)
+    text = as_text(value)
+    return text and well_formed(text)

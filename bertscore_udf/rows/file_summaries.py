@@ -1,4 +1,4 @@
-"""What the executors report of each text file, and what the driver makes of it."""
+"""The executors summarise each text file. The driver turns that into errors and warnings."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -16,15 +16,16 @@ MOST_COLUMNS = 200
 class FileSummary:
     file: str
     rows: int = 0
-    other_spans: int = 0  # of a trace file: those that are no model calls
+    other_spans: int = 0  # spans of a trace file that are not model calls
     refusal: str | None = None
-    guessed_encoding: str | None = None  # one that is not Unicode, and that the user did not name
+    guessed_encoding: str | None = None  # set unless it is Unicode or the user named it
     has_header: bool = False
     columns: list[str] = field(default_factory=list)
     sample: str | None = None
-    found: list[str] = field(default_factory=list)
-    as_text: list[str] = field(default_factory=list)  # those found that hold a text in some row
-    nested: dict[str, str] = field(default_factory=dict)  # those that hold more, and a key in it
+    found: list[str] = field(default_factory=list)  # the roles whose columns the file has
+    as_text: list[str] = field(default_factory=list)  # the roles that hold text in some row
+    # The roles that hold an object or a list in some row, each with an example key.
+    nested: dict[str, str] = field(default_factory=dict)
     types: dict[str, Type] = field(default_factory=dict)  # of the columns that --where names
 
     def merged(self, other: "FileSummary") -> "FileSummary":
@@ -40,12 +41,15 @@ class FileSummary:
             list({*self.found, *other.found}),
             list({*self.as_text, *other.as_text}),
             other.nested | self.nested,
-            {n: merged(self.types.get(n), other.types.get(n)) for n in self.types | other.types},
+            {
+                name: merged(self.types.get(name), other.types.get(name))
+                for name in self.types | other.types
+            },
         )
 
 
 def merge_summaries(splits: Iterable[FileSummary]) -> list[FileSummary]:
-    """One for each file."""
+    """Merges the summaries of splits into one summary for each file."""
     files: dict[str, FileSummary] = {}
     for split in splits:
         files[split.file] = files[split.file].merged(split) if split.file in files else split
@@ -53,24 +57,25 @@ def merge_summaries(splits: Iterable[FileSummary]) -> list[FileSummary]:
 
 
 def check_summaries(files: Sequence[FileSummary], request: Request) -> list[str]:
-    """Raises a refusal, or returns the warnings."""
-    for each in files:
-        if each.refusal:
-            raise InputError(each.refusal)
-    as_text = {role for each in files for role in each.as_text}
-    for each in files:
-        for role in each.nested.keys() - as_text:
+    """Raises InputError if a file cannot be used. Otherwise returns the warnings."""
+    for summary in files:
+        if summary.refusal:
+            raise InputError(summary.refusal)
+    text_roles = {role for summary in files for role in summary.as_text}
+    for summary in files:
+        for role in summary.nested.keys() - text_roles:
             wanted = request.columns[role]
             raise InputError(
-                f'Column "{wanted.path}" of {each.file} holds objects or lists, not text. Name '
-                f"what is inside, such as {wanted.path}.{each.nested[role]}."
+                f'Column "{wanted.path}" of {summary.file} holds objects or lists, not text. Name '
+                f"what is inside, such as {wanted.path}.{summary.nested[role]}."
             )
-    found = {
-        each.file: each.found
-        for each in files
-        if each.columns and (each.rows or not {*each.found} - {"whole_row"})
+    roles_by_file = {
+        summary.file: summary.found
+        for summary in files
+        if summary.columns and (summary.rows or not {*summary.found} - {"whole_row"})
     }
-    warnings = check_files_agree(found, request, {each.file for each in files if each.has_header})
+    with_header = {summary.file for summary in files if summary.has_header}
+    warnings = check_files_agree(roles_by_file, request, with_header)
     return warnings + _encoding_warnings(files)
 
 

@@ -14,17 +14,19 @@ def fold(name: str) -> str:
 def find_name(wanted: str, names: Iterable[str]) -> str | None:
     """The exact name if it is there, else the one that differs only in case or spaces."""
     names = list(names)
-    found = [name for name in names if name == wanted] or [
+    matches = [name for name in names if name == wanted] or [
         name for name in names if fold(name) == fold(wanted)
     ]
-    if len(found) > 1:
-        raise InputError(f'{len(found)} columns are called "{wanted}". Rename all but one.')
-    return found[0] if found else None
+    if len(matches) > 1:
+        raise InputError(f'{len(matches)} columns are called "{wanted}". Rename all but one.')
+    return matches[0] if matches else None
 
 
 def missing_column(
     wanted: str, source: str, names: Iterable[str], option: str, sample: str | None = None
 ) -> InputError:
-    has = listing(name[:60] for name in names) or "no columns"
+    available = listing(name[:60] for name in names) or "no columns"
     row = f" A row of it: {' '.join(sample.split())[:400]}" if sample and "." in wanted else ""
-    return InputError(f'Column "{wanted}" is not in {source}. It has: {has}. Pass {option}.{row}')
+    return InputError(
+        f'Column "{wanted}" is not in {source}. It has: {available}. Pass {option}.{row}'
+    )

@@ -7,13 +7,15 @@ from bertscore_udf.rows.request import Request
 
 
 def check_files_agree(
-    found: Mapping[str, Collection[str]], request: Request, with_header: Collection[str] = ()
+    roles_by_file: Mapping[str, Collection[str]],
+    request: Request,
+    with_header: Collection[str] = (),
 ) -> list[str]:
-    """Takes each file's columns. A file with a header is refused; any other gets a warning."""
+    """Refuses a file whose header lacks a needed column. Returns warnings for other gaps."""
     warnings = []
     for role, wanted in request.columns.items():
-        lacking = [file for file, roles in found.items() if role not in roles]
-        if wanted.if_odd == "ignore" or len(lacking) in (0, len(found)):
+        lacking = [file for file, roles in roles_by_file.items() if role not in roles]
+        if wanted.if_odd == "ignore" or len(lacking) in (0, len(roles_by_file)):
             continue
         refused = [file for file in lacking if file in with_header and wanted.if_odd == "refuse"]
         files = listing(refused or lacking, 5)

@@ -12,7 +12,8 @@ from bertscore_udf.rows.names import fold
 
 ABSENT: Any = object()
 WHOLE_ROW = "."
-NESTED = "\ufdd1"  # no character of any text; before JSON, it says that the value was no string
+# A Unicode noncharacter. As a prefix to JSON, it marks a value that was an object or a list.
+NESTED = "\ufdd1"
 INDEX = re.compile(r"-?\d{1,9}", re.ASCII)
 
 
@@ -21,7 +22,7 @@ class Number(str):
 
 
 class Cell(str):
-    """A spreadsheet's number. As an answer or a reference, it is what the sheet shows."""
+    """A spreadsheet's number. An answer or a reference uses `shown`, the formatted text."""
 
     shown: str
 
@@ -32,7 +33,7 @@ DECODER = json.JSONDecoder(
 
 
 def lookup(row: Any, path: str) -> Any:
-    if type(row) is dict and path in row and path != WHOLE_ROW:  # as nearly always
+    if type(row) is dict and path in row and path != WHOLE_ROW:  # the usual case
         return row[path]
     return row if path == WHOLE_ROW else follow(row, path.split("."))
 
@@ -50,16 +51,17 @@ def follow(value: Any, steps: Sequence[str]) -> Any:
         value = as_object(value)
     if isinstance(value, list):
         if INDEX.fullmatch(steps[0]):
-            at = int(steps[0])
-            return follow(value[at], steps[1:]) if -len(value) <= at < len(value) else ABSENT
+            index = int(steps[0])
+            return follow(value[index], steps[1:]) if -len(value) <= index < len(value) else ABSENT
         # A name after a list takes that field of every item.
-        found = [own for item in value if (own := follow(item, steps)) is not ABSENT]
-        return found or ABSENT
+        fields = [follow(item, steps) for item in value]
+        return [field for field in fields if field is not ABSENT] or ABSENT
     if isinstance(value, dict):
         for count in range(len(steps), 0, -1):  # a key may hold dots itself
             inner = _field(value, ".".join(steps[:count]))
-            if inner is not ABSENT and (found := follow(inner, steps[count:])) is not ABSENT:
-                return found
+            target = ABSENT if inner is ABSENT else follow(inner, steps[count:])
+            if target is not ABSENT:
+                return target
     return ABSENT
 
 
@@ -78,9 +80,9 @@ def as_object(value: Any) -> Any:
     """OTLP writes an object as a list of keys and values, and each value under its type."""
     if not (isinstance(value, list) and value):
         return value
-    if not all(isinstance(each, dict) and each.keys() == {"key", "value"} for each in value):
+    if not all(isinstance(entry, dict) and entry.keys() == {"key", "value"} for entry in value):
         return value
-    return {str(each["key"]): _untyped(each["value"]) for each in value}
+    return {str(entry["key"]): _untyped(entry["value"]) for entry in value}
 
 
 def _untyped(value: Any) -> Any:
@@ -90,14 +92,15 @@ def _untyped(value: Any) -> Any:
     inner = value[kinds[0]]
     if not (isinstance(inner, dict) and isinstance(items := inner.get("values", []), list)):
         return inner
-    return as_object(items) if kinds[0].startswith("kv") else [_untyped(each) for each in items]
+    return as_object(items) if kinds[0].startswith("kv") else [_untyped(item) for item in items]
 
 
 def decoded(text: str) -> Any:
     """The object or list in a text: JSON, or Python's repr, which pandas writes into cells."""
     if text.startswith(('"{', '"[')):  # encoded twice
         with suppress(ValueError):
-            return inner if is_nested(inner := decoded(DECODER.decode(text))) else text
+            inner = decoded(DECODER.decode(text))
+            return inner if is_nested(inner) else text
     if text.lstrip()[:1] in ("{", "["):
         for parse in (DECODER.decode, ast.literal_eval):
             try:
@@ -118,14 +121,14 @@ def as_text(value: Any) -> str | None:
 
 
 def as_answer(value: Any) -> str | None:
-    if is_nested(value):  # to be unwrapped, so it does not matter that its numbers gain quotes
+    if is_nested(value):  # Its numbers gain quotes, which is harmless: it is unwrapped later.
         return NESTED + json.dumps(value, ensure_ascii=False, default=str)
     return as_text(value)
 
 
 def as_json(value: Any) -> str:
     if isinstance(value, dict):
-        fields = [f"{as_json(str(key))}:{as_json(own)}" for key, own in value.items()]
+        fields = [f"{as_json(str(key))}:{as_json(inner)}" for key, inner in value.items()]
         return "{" + ",".join(fields) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(as_json, value)) + "]"
@@ -135,7 +138,7 @@ def as_json(value: Any) -> str:
 
 
 def outline(value: Any, depth: int = 0) -> str:
-    """A row's keys, for a message. Its values may be secrets, so it has none."""
+    """A row's keys, for a message. The values are left out, because they may be secrets."""
     value = as_object(decoded(value) if isinstance(value, str) else value)
     if isinstance(value, dict) and depth < 5:
         keys = list(value)[:30]

@@ -24,7 +24,7 @@ _SEPARATORS = ",;\t|"
 _SEP_LINE = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 _SNIFFED_CHARACTERS = 2_000  # the sniffer's time grows faster than its sample
 _LONGEST_FIELD = 2**30
-_CHECK_EVERY_LINES = 1_000  # of one open quote, so that a stray one cannot fill the memory
+_CHECK_EVERY_LINES = 1_000  # inside an open quote, so that a stray one cannot fill the memory
 _MOST_LINES = 100_000
 _ESCAPED = {'\\"': '""', "\\\\": "\\"}
 
@@ -38,16 +38,17 @@ class Table(NamedTuple):
 
     @property
     def width(self) -> int:
-        return max((at + 1 for at, name in enumerate(self.cells) if name.strip()), default=0)
+        return max((index + 1 for index, name in enumerate(self.cells) if name.strip()), default=0)
 
     def look_like_rows(self, lines: Sequence[str]) -> bool:
-        """Whether the lines of one quoted field are rather rows, between two stray quotes."""
+        """Whether the lines of a quoted field are really rows between two stray quotes."""
         lines = [line for line in lines if line.strip()]
         if len(lines) < (3 if self.quotes_fields else 2) or self.width < 2:
             return False
         delimiter = self.dialect["delimiter"]
         is_spaced = delimiter == "\t" or self.dialect.get("skipinitialspace")
-        separator = re.compile(re.escape(delimiter) + ("" if is_spaced else "(?! )"))  # not prose
+        # A comma that a space follows is usually prose.
+        separator = re.compile(re.escape(delimiter) + ("" if is_spaced else "(?! )"))
         fits = [len(separator.findall(line)) + 1 in (self.width, len(self.cells)) for line in lines]
         return fits[0] and fits[-1] and sum(fits) >= 0.9 * len(fits)
 
@@ -65,21 +66,24 @@ def read_delimited(
 
 
 def sniff_table(sample: Sequence[str], request: Request) -> Table:
-    def under(dialect: dict[str, Any]) -> Table:
+    def table_with(dialect: dict[str, Any]) -> Table:
         rows = [_cells(line, dialect) for line in sample[:HEADER_SEARCH_ROWS]]
-        at = find_header(rows, request)
-        return Table(dialect, at, rows[at])
+        header_line = find_header(rows, request)
+        return Table(dialect, header_line, rows[header_line])
 
-    def fit(table: Table) -> tuple[int, bool]:
+    def header_fit(table: Table) -> tuple[int, bool]:
         return request.hits(table.cells), len(table.cells) > 1
 
-    def faults(table: Table) -> int:
+    def malformed_rows(table: Table) -> int:
         records = _records(sample[table.header_line + 1 :], table, table.cells, 1)
         return sum(record.problem is not None for record in records)
 
-    table = max((under({"delimiter": each}) for each in _separators(sample, request)), key=fit)
+    table = max(
+        (table_with({"delimiter": separator}) for separator in _separators(sample, request)),
+        key=header_fit,
+    )
     if len(table.cells) > 1 and all(cell.startswith(" ") for cell in table.cells[1:]):
-        table = under({**table.dialect, "skipinitialspace": True})
+        table = table_with({**table.dialect, "skipinitialspace": True})
     text, delimiter = "".join(sample), re.escape(table.dialect["delimiter"])
     quoted_field = re.search(rf'(?m)(^|{delimiter})"[^"\n]*"({delimiter}|"|\r?$)', text)
     table = table._replace(quotes_fields=quoted_field is not None)
@@ -88,7 +92,7 @@ def sniff_table(sample: Sequence[str], request: Request) -> Table:
     choices = [table, table._replace(escapes=r'\\["\\]' if doubles_backslashes else r'\\"')]
     if table.dialect["delimiter"] == "\t":
         choices.append(table._replace(dialect=table.dialect | {"quoting": csv.QUOTE_NONE}))
-    return min(choices, key=faults)
+    return min(choices, key=malformed_rows)
 
 
 def _cells(line: str, dialect: dict[str, Any]) -> list[str]:
@@ -98,7 +102,8 @@ def _cells(line: str, dialect: dict[str, Any]) -> list[str]:
 
 def _separators(sample: Sequence[str], request: Request) -> str:
     if request.delimiter:
-        if len(given := request.delimiter.replace("\\t", "\t")) != 1:
+        given = request.delimiter.replace("\\t", "\t")
+        if len(given) != 1:
             raise InputError(f'--delimiter is "{given}". It must be one character.')
         return given
     if stated := _SEP_LINE.match(sample[0]):
@@ -114,7 +119,7 @@ class _Lines:
 
     def __init__(self, lines: Iterable[str], table: Table) -> None:
         self._lines, self._table = iter(lines), table
-        self.again: deque[str] = deque()
+        self.to_reread: deque[str] = deque()
         self.taken: list[str] = []
 
     def __iter__(self) -> "_Lines":
@@ -126,7 +131,8 @@ class _Lines:
             recent = self.taken[-_CHECK_EVERY_LINES:]
             if count >= _MOST_LINES or self._table.look_like_rows(recent):
                 raise csv.Error
-        self.taken.append(line := self.again.popleft() if self.again else next(self._lines))
+        line = self.to_reread.popleft() if self.to_reread else next(self._lines)
+        self.taken.append(line)
         if self._table.escapes and '"' in line:
             line = re.sub(self._table.escapes, lambda match: _ESCAPED[match[0]], line)
         return line.replace("\0", "\udfff")  # before Python 3.11, csv refuses NUL
@@ -154,13 +160,13 @@ def _records(
             problem = f"a stray quote would join it with all rows to line {last}"
         raw = "".join(source.taken)
         if problem:
-            # A stray quote swallows the lines after it. They get another chance.
-            source.again.extendleft(reversed(source.taken[1:]))
+            # A stray quote swallows the lines after it. They are read again as rows.
+            source.to_reread.extendleft(reversed(source.taken[1:]))
             del source.taken[1:]
             yield Record(f"line {number}", {}, problem, source.taken[0])
         elif is_undecoded(raw):
             yield Record(f"line {number}", {}, BAD_BYTES, raw)
-        elif is_filled and cells != table.cells:  # joined files repeat their header
+        elif is_filled and cells != table.cells:  # concatenated files repeat their header
             cells = [cell.replace("\udfff", "\0") for cell in cells] if "\0" in raw else cells
             yield Record(f"line {number}", dict(zip(header, cells, strict=False)))
         number += len(source.taken)

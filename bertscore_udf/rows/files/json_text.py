@@ -16,14 +16,15 @@ _BETWEEN_ITEMS = re.compile(r"(?:[\s,\[\]]+|^(?:#|//|```).*)*", re.M)
 _NO_ROW = re.compile(r"\s*($|#|//|```\w*\s*$)")  # blank, a comment, or a Markdown fence
 _LINES_NAME = re.compile(r"\.(jsonl|ndjson)(\.\w+)?$", re.I)
 _TABLE_NAME = re.compile(r"\.(csv|tsv|tab)(\.\w+)?$", re.I)
-_LINES_TO_TELL = 20
-_OF_INSPECT = {"id", "epoch", "input", "target"}
+_LINES_TO_DETECT = 20
+_INSPECT_KEYS = {"id", "epoch", "input", "target"}
 
 
 def kind_of_json(sample: Sequence[str], name: str) -> Literal["lines", "document"] | None:
-    if not (lines := [line.strip() for line in sample if not _NO_ROW.match(line)]):
+    lines = [line.strip() for line in sample if not _NO_ROW.match(line)]
+    if not lines:
         return None
-    starts_as_json = re.match(r'\[?\s*\{\s*["}]|\[\s*\]$', "".join(lines[:_LINES_TO_TELL]))
+    starts_as_json = re.match(r'\[?\s*\{\s*["}]|\[\s*\]$', "".join(lines[:_LINES_TO_DETECT]))
     has_a_row = any(line.startswith("{") and _parse(line)[1] is None for line in lines)
     is_named_lines = _LINES_NAME.search(name) is not None
     if starts_as_json:
@@ -40,36 +41,39 @@ def read_json_lines(lines: Iterable[str], request: Request) -> Iterator[Record]:
     for number, line in enumerate(lines, start=1):
         if not _NO_ROW.match(line):
             values, problem = _parse(line)
-            if problem is None and (inner := _wrapped(values, request)):
+            inner = _wrapped(values, request) if problem is None else []
+            if inner:
                 yield from records_of(inner, f"line {number}, item")
             else:
                 yield Record(f"line {number}", values, problem, line)
 
 
 def read_json_document(lines: Iterable[str], name: str, request: Request) -> Iterator[Record]:
-    text, at, number = "".join(lines), 0, 0
-    while (at := _skip(text, at)) < len(text):
+    text = "".join(lines)
+    position, number = _skip(text, 0), 0
+    while position < len(text):
         try:
-            value, end = DECODER.raw_decode(text, at)
+            value, end = DECODER.raw_decode(text, position)
         except (ValueError, RecursionError) as error:
             raise InputError(
                 f"{name} is not valid JSON: {error}. The rows after that cannot be told apart, so "
                 "repair the file, or write it as JSON Lines."
             ) from None
-        if is_undecoded(text[at:end]):
-            yield Record(f"item {(number := number + 1)}", {}, BAD_BYTES, text[at:end])
+        if is_undecoded(text[position:end]):
+            number += 1
+            yield Record(f"item {number}", {}, BAD_BYTES, text[position:end])
         else:
-            is_whole_file = not (number or text[:at].strip() or text[end:].strip())
+            is_whole_file = not (number or text[:position].strip() or text[end:].strip())
             rows = _table_rows(value, request) if is_whole_file else []
             rows = rows or _wrapped(value, request) or [value]
             yield from records_of(rows, "item", number + 1)
             number += len(rows)
-        at = end
+        position = _skip(text, end)
 
 
-def _skip(text: str, at: int) -> int:
-    between = _BETWEEN_ITEMS.match(text, at)
-    return between.end() if between else at
+def _skip(text: str, position: int) -> int:
+    between = _BETWEEN_ITEMS.match(text, position)
+    return between.end() if between else position
 
 
 def _parse(line: str) -> tuple[dict[str, Any], str | None]:
@@ -87,7 +91,7 @@ def _parse(line: str) -> tuple[dict[str, Any], str | None]:
 def records_of(items: list[Any], place: str, first: int = 1) -> Iterator[Record]:
     # Inspect answers each sample once in each epoch.
     epochs = [
-        str(item["epoch"]) if isinstance(item, dict) and item.keys() >= _OF_INSPECT else None
+        str(item["epoch"]) if isinstance(item, dict) and item.keys() >= _INSPECT_KEYS else None
         for item in items
     ]
     has_epochs = len({*epochs} - {None}) > 1
@@ -117,12 +121,17 @@ def _wrapped(value: Any, request: Request) -> list[Any]:
         return []
     if spans := spans_of(value, request):
         return spans
-    holders = [value, *(each for each in value.values() if isinstance(each, dict))]
-    lists = [own for each in holders for own in each.values() if isinstance(own, list) and own]
-    # Of promptfoo's prompts and results, which both have an id, the results.
+    holders = [value, *(inner for inner in value.values() if isinstance(inner, dict))]
+    lists = [
+        inner
+        for holder in holders
+        for inner in holder.values()
+        if isinstance(inner, list) and inner
+    ]
+    # promptfoo's prompts and results both have an id. The results win by their "response".
     fits = [
-        (max(_hits(item, request) for item in each[:5]), "response" in _keys(each[0]))
-        for each in lists
+        (max(_hits(item, request) for item in items[:5]), "response" in _keys(items[0]))
+        for items in lists
     ]
     best = max(fits, default=(0, False))
     return lists[fits.index(best)] if best[0] and fits.count(best) == 1 else []
@@ -144,20 +153,22 @@ def _table_rows(value: Any, request: Request) -> list[Any]:
             else row
             for row in value["data"]
         ]
-    found = (lookup(value, each.path) for each in request.columns.values() if each.kind == "text")
-    if any(each is not ABSENT and not is_nested(each) for each in found):
+    cells = (
+        lookup(value, wanted.path) for wanted in request.columns.values() if wanted.kind == "text"
+    )
+    if any(cell is not ABSENT and not is_nested(cell) for cell in cells):
         return []  # it is a single row
     if request.hits(value):
         columns = {
-            name: own if isinstance(own, dict) else dict(enumerate(own))
-            for name, own in value.items()
+            name: column if isinstance(column, dict) else dict(enumerate(column))
+            for name, column in value.items()
         }
         index = next(iter(columns.values()))
-        if len(columns) < 2 or any(own.keys() != index.keys() for own in columns.values()):
+        if len(columns) < 2 or any(column.keys() != index.keys() for column in columns.values()):
             return []
-        keyed = {str(key): {name: own[key] for name, own in columns.items()} for key in index}
-    elif all(isinstance(own, dict) for own in value.values()) and any(
-        _is_row(own, request) for own in value.values()
+        keyed = {str(key): {name: column[key] for name, column in columns.items()} for key in index}
+    elif all(isinstance(row, dict) for row in value.values()) and any(
+        _is_row(row, request) for row in value.values()
     ):
         keyed = value
     else:

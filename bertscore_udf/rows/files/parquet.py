@@ -30,9 +30,9 @@ def _as_in_json(value: Any) -> Any:
     if isinstance(value, list) and value and isinstance(value[0], tuple):  # a map
         value = dict(value)
     if isinstance(value, dict):
-        return {key: _as_in_json(own) for key, own in value.items()}
+        return {key: _as_in_json(inner) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_as_in_json(each) for each in value]
+        return [_as_in_json(item) for item in value]
     if isinstance(value, (int, float, decimal.Decimal)) and not isinstance(value, bool):
         return Number(value)
     if isinstance(value, bytes):

@@ -1,4 +1,4 @@
-"""What every format yields, and what its readers share."""
+"""The record that every file reader yields, and the functions that the readers share."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from bertscore_udf.rows.names import find_name
 from bertscore_udf.rows.request import Request
 
 HEADER = "header"  # the place of a table's first record, whose keys are its columns
-NO_ROW = "no row"  # the place of a span that is no model call
+NO_ROW = "no row"  # the place of a span that is not a model call
 EPOCH = "#epoch-"  # stands between an id and its epoch
 HEADER_SEARCH_ROWS = 50
 BAD_BYTES = "it holds bytes that are not valid in the file's encoding (see --encoding)"
@@ -23,7 +23,7 @@ class Record(NamedTuple):
     values: dict[str, Any]
     problem: str | None = None
     raw: str = ""  # the text that could not be read
-    epoch: str | None = None  # where an id is answered several times
+    epoch: str | None = None  # set if the log answers each id several times
 
 
 def is_undecoded(text: str) -> bool:
@@ -33,11 +33,13 @@ def is_undecoded(text: str) -> bool:
 def find_header(rows: Sequence[Sequence[str]], request: Request) -> int:
     """The first row that names the most wanted columns, or else the first of the widest."""
     widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    return max(range(len(rows)), key=lambda at: (request.hits(rows[at]), widths[at], -at))
+    return max(
+        range(len(rows)), key=lambda index: (request.hits(rows[index]), widths[index], -index)
+    )
 
 
 def checked_header(cells: Sequence[str], request: Request) -> list[str]:
-    """Refuses a wanted column that stands twice."""
+    """The column names. Refuses a header that has a wanted column twice."""
     for path in request.paths:
         if find_name(path, cells) is None:
             find_name(path.partition(".")[0], cells)
@@ -55,7 +57,7 @@ def folder_values(path: str) -> dict[str, str | None]:
 
 
 def column_names(row: dict[str, Any]) -> list[str]:
-    """For a person to choose from: nested fields as `response.text`."""
+    """The names to list in a message. A nested field is written as `response.text`."""
 
     def names(values: dict[str, Any], prefix: str, depth: int) -> Iterator[str]:
         for key, value in values.items():

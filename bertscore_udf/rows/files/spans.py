@@ -14,30 +14,32 @@ _CALLS = {
 
 
 def spans_of(export: dict[str, Any], request: Request) -> list[Any]:
-    """ABSENT for each other span. Attributes, the resource's too, are also columns."""
+    """A row for each model call, and ABSENT for each other span.
+
+    The attributes of the span and of its resource are also columns.
+    """
     rows = []
     for resource in _objects(export, "resourceSpans"):
         shared = _attributes(lookup(resource, "resource"))
-        for span in (
-            s for scope in _objects(resource, "scopeSpans") for s in _objects(scope, "spans")
-        ):
-            own = _attributes(span)
-            row = shared | own | span | {"attributes": shared | own}
-            is_call = any(map(_OUTPUT.match, own)) or any(
-                own.get(k) in v for k, v in _CALLS.items()
+        scopes = _objects(resource, "scopeSpans")
+        for span in (span for scope in scopes for span in _objects(scope, "spans")):
+            attributes = _attributes(span)
+            row = shared | attributes | span | {"attributes": shared | attributes}
+            is_call = any(map(_OUTPUT.match, attributes)) or any(
+                attributes.get(key) in kinds for key, kinds in _CALLS.items()
             )
-            named = request.columns.get("candidate")
-            if named and named.path.rpartition(".")[2] != "attributes":
-                is_call = is_call or lookup(row, named.path) is not ABSENT
+            candidate = request.columns.get("candidate")
+            if candidate and candidate.path.rpartition(".")[2] != "attributes":
+                is_call = is_call or lookup(row, candidate.path) is not ABSENT
             rows.append(row if is_call else ABSENT)
     return rows
 
 
 def _objects(holder: dict[str, Any], key: str) -> list[dict[str, Any]]:
     items = holder.get(key) or holder.get(key.replace("Spans", "_spans"))
-    return [each for each in items if isinstance(each, dict)] if isinstance(items, list) else []
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 
 def _attributes(holder: Any) -> dict[str, Any]:
-    found = as_object(lookup(holder, "attributes"))
-    return found if isinstance(found, dict) else {}
+    attributes = as_object(lookup(holder, "attributes"))
+    return attributes if isinstance(attributes, dict) else {}

@@ -33,13 +33,13 @@ def read_workbook(content: bytes, name: str, request: Request) -> Iterator[Recor
     except Exception as error:  # zipfile, the XML parser and openpyxl each raise their own
         raise InputError(f"{name} is not an xlsx workbook: {cause_of(error)}.") from None
     sheet = _choose_sheet(book, name, request)
-    at, cells = _header(sheet, request)
+    header_index, cells = _header(sheet, request)
     header = checked_header(cells, request)
     yield Record(HEADER, dict.fromkeys(header))
     merged, formulas = _merged_and_uncomputed(sheet, content)
-    wanted = {at for at, name in enumerate(header) if request.hits([name])}
+    wanted = {column for column, name in enumerate(header) if request.hits([name])}
     above: dict[int, tuple[int, str]] = {}  # by column: the last row of a merged cell, and its text
-    for number, row in islice(enumerate(_rows(sheet), start=1), at + 1, None):
+    for number, row in islice(enumerate(_rows(sheet), start=1), header_index + 1, None):
         row += [""] * (len(header) - len(row))
         is_filled = any(map(str.strip, row)) and row[: len(cells)] != cells
         above |= {
@@ -49,9 +49,10 @@ def read_workbook(content: bytes, name: str, request: Request) -> Iterator[Recor
         }
         for column, (last, text) in above.items():
             row[column] = text if number <= last else row[column]
-        if odd := [text for column, text in formulas.get(number, ()) if column in wanted]:
+        uncomputed = [text for column, text in formulas.get(number, ()) if column in wanted]
+        if uncomputed:
             problem = "a cell starts with = and has no computed value; save it as text"
-            yield Record(f"row {number}", {}, problem, f"={odd[0]}")
+            yield Record(f"row {number}", {}, problem, f"={uncomputed[0]}")
         elif is_filled:
             yield Record(f"row {number}", dict(zip(header, row, strict=False)))
 
@@ -66,7 +67,7 @@ def _merged_and_uncomputed(
     # A library that writes formulas gives each the value 0 or none, and asks Excel to compute them.
     is_fresh = b'fullCalcOnLoad="1"' in zipfile.ZipFile(io.BytesIO(content)).read("xl/workbook.xml")
     merged, formulas = defaultdict(list), defaultdict(list)
-    for _, node in iterparse(sheet._get_source()):  # a sheet that is only read tells neither
+    for _, node in iterparse(sheet._get_source()):  # openpyxl's read-only mode gives neither
         if node.tag.endswith("}mergeCell"):
             column, first, _, last = range_boundaries(node.get("ref"))
             merged[first].append((column - 1, last))
@@ -99,8 +100,8 @@ def _choose_sheet(book: Any, name: str, request: Request) -> Any:
 
 def _header(sheet: Any, request: Request) -> tuple[int, list[str]]:
     top = list(islice(_rows(sheet), HEADER_SEARCH_ROWS)) or [[]]
-    at = find_header(top, request)
-    return at, top[at]
+    index = find_header(top, request)
+    return index, top[index]
 
 
 def _rows(sheet: Any) -> Iterator[list[str]]:
@@ -122,11 +123,12 @@ def _cell(value: Any, cell: Any) -> str:
 
 
 def _shown(value: float, code: str) -> str | None:
-    """For the formats of percentages, money, decimals and leading zeros."""
+    """The number as Excel shows a percentage, money, decimals or leading zeros. Else None."""
     code = re.sub(
         r'\[\$([^\]-]*)[^\]]*\]|\[\w+\]|[_*].|["\\]', lambda m: m[1] or "", code.split(";")[0]
     )
-    if not (parts := re.fullmatch(r"([^#0?]*)([#,]*0+)(?:\.(0+))?([^#0?,]*)", code)):
+    parts = re.fullmatch(r"([^#0?]*)([#,]*0+)(?:\.(0+))?([^#0?,]*)", code)
+    if not parts:
         return None
     before, whole, places, after = parts.groups("")
     exact = abs(Decimal(f"{value:.15g}")) * (100 if "%" in code else 1)
