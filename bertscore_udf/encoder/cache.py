@@ -1,4 +1,4 @@
-"""The vectors of recently used windows, in one tensor of bounded size on the encoder's device."""
+"""An LRU cache of token vectors, by window, in one bounded tensor on the encoder's device."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,10 +10,10 @@ from bertscore_udf.encoder.attention import positions_within
 from bertscore_udf.encoder.device import to_device
 from bertscore_udf.encoder.device_queue import Step
 from bertscore_udf.encoder.loading import Encoder
-from bertscore_udf.encoder.tokens import ID_BYTES, Window, lengths_of
+from bertscore_udf.encoder.tokens import Window, lengths_of
 
-_FEWEST_TOKENS = 65_536  # 256 MB for roberta-large
-_BATCHES = 8
+_MIN_CAPACITY = 65_536  # tokens; 256 MB for roberta-large
+_BATCHES_HELD = 8
 
 
 class VectorCache:
@@ -23,30 +23,31 @@ class VectorCache:
 
     @property
     def capacity(self) -> int:
-        return max(_FEWEST_TOKENS, _BATCHES * self._encoder.budget)
+        return max(_MIN_CAPACITY, _BATCHES_HELD * self._encoder.budget)
 
     def clear(self) -> None:
         self.vectors = self._allocate(0)  # [tokens, hidden]
         self._starts: dict[Window, int] = {}  # least recently used first
         self._used = self._size = 0
-        self._is_as_planned = True
+        self._no_step_failed = True
 
     def take_step(self, step: Step) -> object:
-        """After a step has failed, the later ones' indices may lie outside `vectors`.
+        """Runs a planned step, unless an earlier one has failed.
 
-        On CUDA such an index ends the context, so they are not taken.
+        After a failure, the planned indices may lie outside `vectors`. On CUDA such an index
+        makes the whole context unusable.
         """
-        if not self._is_as_planned:
+        if not self._no_step_failed:
             raise torch.cuda.OutOfMemoryError("An earlier step failed")
-        self._is_as_planned = False
+        self._no_step_failed = False
         result = step()
-        self._is_as_planned = True
+        self._no_step_failed = True
         return result
 
     def plan(self, windows: Sequence[Window]) -> tuple[np.ndarray, list[Step]]:
-        """Where each token will lie in `vectors` once the device has taken these steps.
+        """Returns the tokens' rows in `vectors`, and the steps that the device must run first.
 
-        It holds until the next plan's steps, so the host can plan ahead of the device.
+        The rows stay valid until the next plan's steps run, so the host can plan ahead.
         """
         missing, wanted, steps = [], dict.fromkeys(windows), list[Step]()
         for window in wanted:
@@ -69,14 +70,13 @@ class VectorCache:
         self.vectors[start : start + len(ids)] = self._encoder.encode(ids, lengths)
 
     def _make_room(self, needed: int, keep_at_least: int) -> Step:
-        kept: list[Window] = []
-        size, enough = 0, min(self.capacity // 2, self.capacity - needed)
-        for window in reversed(self._starts):
-            if len(kept) >= keep_at_least and size >= enough:
-                break
-            kept.append(window)
-            size += len(window) // ID_BYTES
-        kept.reverse()
+        """Evicts all but the most recently used windows, and moves those to the front."""
+        windows = list(self._starts)
+        size_of_newest = np.concatenate([[0], np.cumsum(lengths_of(reversed(windows)))])
+        target_size = min(self.capacity // 2, self.capacity - needed)
+        count = max(keep_at_least, int(np.searchsorted(size_of_newest, target_size)))
+        count = min(count, len(windows))
+        kept, size = windows[len(windows) - count :], int(size_of_newest[count])
         if size + needed > self._size:
             self._size = max(self.capacity, size + needed)
         step = partial(self._move_to_front, self._locate(kept), self._size)

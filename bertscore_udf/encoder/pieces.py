@@ -1,4 +1,4 @@
-"""The families whose tokenizer is a SentencePiece model, with each one's own rules around it.
+"""Tokenizers for the model families that use SentencePiece, with the rules that they add to it.
 
 Their tokenizer.json comes close, but breaks ties and splits "1," differently.
 """
@@ -12,8 +12,8 @@ from bertscore_udf.encoder.checkpoint import read_json
 _WORD_START = "▁"
 
 
-def lower_each(text: str) -> str:
-    """A character at a time, as transformers 4 does: a word's last Σ becomes σ, and not ς."""
+def lower_by_character(text: str) -> str:
+    """Lower-cases as transformers 4 does: a word's last Σ becomes σ, and not ς."""
     return text.replace("Σ", "σ").lower()
 
 
@@ -35,18 +35,20 @@ class Pieces:
         )
 
     def encode(self, texts: list[str]) -> list[list[int]]:
-        return self._model.encode(list(map(lower_each, texts)) if self._lower else texts)
+        return self._model.encode(list(map(lower_by_character, texts)) if self._lower else texts)
 
     def piece(self, token: int) -> str:
-        return self._added.get(token) or self._model.id_to_piece(self._own(token))
+        return self._added.get(token) or self._model.id_to_piece(self._sentencepiece_id(token))
 
     def decode(self, tokens: list[int]) -> str:
-        return self._model.decode([self._own(t) for t in tokens if t not in self._added])
+        return self._model.decode(
+            [self._sentencepiece_id(t) for t in tokens if t not in self._added]
+        )
 
     def _id(self, piece: str) -> int:
         return self._model.piece_to_id(piece)
 
-    def _own(self, token: int) -> int:
+    def _sentencepiece_id(self, token: int) -> int:
         return token
 
 
@@ -69,7 +71,7 @@ class _XlmRoberta(Pieces):
     def _id(self, piece: str) -> int:
         return {"<s>": 0, "</s>": 2}[piece]
 
-    def _own(self, token: int) -> int:
+    def _sentencepiece_id(self, token: int) -> int:
         return {0: 1, 2: 2, 3: 0}.get(token, token - 1)
 
 

@@ -1,4 +1,4 @@
-"""Texts as the encoder sees them: normalised, blank or not, within the limits or not."""
+"""Normalises texts for the encoder, and finds those that are blank or over the limits."""
 
 import re
 import unicodedata
@@ -11,7 +11,7 @@ MAX_TOKENS = 100_000
 MAX_CHARACTERS = 1_000_000
 MAX_REFERENCES = 256
 
-# Any character but white space and zero-width marks. Reads the same in Python and in Spark SQL.
+# Any character but white space and zero-width marks. Spark SQL uses the same pattern.
 VISIBLE = (
     r"[^\t-\r\x1c-\x20\x85\xa0\xad\u1680\u180e\u2000-\u200f\u2028-\u202f\u205f-\u2064\u3000\ufeff]"
 )
@@ -32,14 +32,17 @@ def well_formed(text: str) -> str:
 
 
 def normalised(text: str, form: Literal["NFC", "NFKC", "NFKD"] = "NFC") -> str:
-    if len(text) > 1_000 and not text.isascii():
-        # Sorting a run of marks takes quadratic time. This is Unicode's stream-safe format.
+    if text.isascii():  # no normal form changes ASCII
+        return text.strip()
+    if len(text) > 1_000:
+        # Normalising a run of combining marks takes quadratic time, so long runs are broken up,
+        # as in Unicode's stream-safe text format.
         text = _MANY_MARKS.sub("\\g<0>\u034f", text)
     return unicodedata.normalize(form, well_formed(text)).strip()
 
 
 def surely_too_long(text: str) -> bool:
-    """Tells without tokenizing, which takes seconds for a book."""
+    """A quick check that avoids tokenizing, which takes seconds for a book."""
     if len(text) <= MAX_TOKENS:
         return False
     return len(text) > MAX_CHARACTERS or len(text.split()) > MAX_TOKENS

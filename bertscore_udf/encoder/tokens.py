@@ -1,7 +1,6 @@
-"""Texts as windows of token ids, under the rule for long texts."""
+"""Turns texts into windows of token ids. A long text is windowed, truncated or skipped."""
 
 import hashlib
-from array import array
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -12,12 +11,11 @@ import numpy as np
 
 from bertscore_udf.encoder.checkpoint import Checkpoint, read_json
 from bertscore_udf.encoder.texts import MAX_TOKENS, has_text, normalised, surely_too_long
-from bertscore_udf.encoder.vocabulary import load_vocabulary
+from bertscore_udf.encoder.vocabulary import ID_BYTES, load_vocabulary, pack_ids, unpack_ids
 from bertscore_udf.encoder.windows import window_bounds
 
 # The int32 ids of one encoder input, start and end tokens included. Bytes hash and join fast.
 Window = bytes
-ID_BYTES = 4
 
 _FINGERPRINT_TEXT = "The 42 Zebras of Zürich weren't quibbling: привет, 世界, jumpily!"
 _DEFAULT_LIMIT = 512
@@ -35,6 +33,10 @@ BLANK = Tokens((), 0)
 _TOO_LONG = Tokens((), 0, too_long=True)
 
 
+def windows_of(texts: Iterable[Tokens]) -> list[Window]:
+    return [window for text in texts for window in text.windows]
+
+
 def ids_of(windows: Iterable[Window]) -> np.ndarray:
     return np.frombuffer(b"".join(windows), dtype=np.int32)
 
@@ -48,28 +50,34 @@ class Tokenizer:
         folder = checkpoint.folder()
         self.vocabulary = load_vocabulary(folder, checkpoint.trust_remote_code, fast)
         self._start, self._end = self.vocabulary.start, self.vocabulary.end
-        self._size = input_limit(folder) - len(self._start) - len(self._end)
+        self._packed_start, self._packed_end = pack_ids(self._start), pack_ids(self._end)
+        self._max_size = input_limit(folder) - len(self._start) - len(self._end)
         self._long_text = long_text
 
     def tokenize(self, texts: Iterable[str | None]) -> dict[str | None, Tokens]:
-        """Each distinct text's tokens."""
+        """Maps every distinct text to its tokens."""
         tokens: dict[str | None, Tokens] = dict.fromkeys(texts, BLANK)
-        real = [text for text in tokens if text is not None and has_text(text)]
-        tokens.update((text, _TOO_LONG) for text in real if surely_too_long(text))
-        real = [text for text in real if tokens[text] is BLANK]
-        encoded = self.vocabulary.encode([normalised(text) for text in real])
-        tokens.update(zip(real, map(self._cut, encoded), strict=True))
+        to_encode = []
+        for text in tokens:
+            if text is None or not has_text(text):
+                continue
+            if surely_too_long(text):
+                tokens[text] = _TOO_LONG
+            else:
+                to_encode.append(text)
+        encoded = self.vocabulary.encode_packed([normalised(text) for text in to_encode])
+        tokens.update(zip(to_encode, map(self._split_into_windows, encoded), strict=True))
         return tokens
 
     def token_counts(self, pieces: Sequence[str]) -> list[int]:
-        """How many of a text's tokens fall in each of its pieces, which are cut between words."""
-        # Behind the character before it, a piece's leading white space counts as it does in place.
-        leads = ["", *(piece[-1] for piece in pieces[:-1])]
-        joined = [lead + piece for lead, piece in zip(leads, pieces, strict=True)]
-        sizes = [len(ids) for ids in self.vocabulary.encode(joined + leads[1:])]
-        return [
-            whole - lead for whole, lead in zip(sizes, [0, *sizes[len(pieces) :]], strict=False)
-        ]
+        """Counts a text's tokens per piece. The pieces must be cut between words."""
+        # White space at the start of a text is tokenized differently. So a piece is encoded behind
+        # the last character of the piece before it, and that character's tokens are subtracted.
+        prefixes = [piece[-1] for piece in pieces[:-1]]
+        prefixed = [prefix + piece for prefix, piece in zip(["", *prefixes], pieces, strict=True)]
+        sizes = [len(ids) for ids in self.vocabulary.encode(prefixed + prefixes)]
+        prefixed_sizes, prefix_sizes = sizes[: len(pieces)], [0, *sizes[len(pieces) :]]
+        return [size - prefix for size, prefix in zip(prefixed_sizes, prefix_sizes, strict=True)]
 
     @property
     def fingerprint(self) -> str:
@@ -78,7 +86,7 @@ class Tokenizer:
         return hashlib.sha256(repr(ids).encode()).hexdigest()[:16]
 
     def in_body(self, lengths: np.ndarray) -> np.ndarray:
-        """For windows laid end to end: which positions are text. Never decided by token id."""
+        """A mask over concatenated windows: False for start and end tokens, by their position."""
         ends = np.cumsum(lengths)
         body = np.ones(int(lengths.sum()), dtype=bool)
         for offset in range(len(self._start)):
@@ -108,21 +116,25 @@ class Tokenizer:
     def _marks_word_ends(self) -> bool:
         return "</w>" in self._sample_pieces
 
-    def _cut(self, ids: list[int]) -> Tokens:
-        if len(ids) <= self._size:
-            return Tokens((self._window(ids),), len(ids)) if ids else BLANK
-        if len(ids) > MAX_TOKENS or self._long_text == "skip":
+    def _split_into_windows(self, packed_ids: bytes) -> Tokens:
+        size = len(packed_ids) // ID_BYTES
+        if not size:
+            return BLANK
+        if size <= self._max_size:
+            return Tokens((self._packed_start + packed_ids + self._packed_end,), size)
+        if size > MAX_TOKENS or self._long_text == "skip":
             return _TOO_LONG
+        ids = unpack_ids(packed_ids)
         if self._long_text == "truncate":
-            return Tokens((self._window(ids[: self._size]),), self._size, "truncated")
+            return Tokens((self._window(ids[: self._max_size]),), self._max_size, "truncated")
         bounds = window_bounds(
-            len(ids), self._size, lambda at: self.starts_word(ids[at - 1], ids[at])
+            size, self._max_size, lambda cut: self.starts_word(ids[cut - 1], ids[cut])
         )
         windows = tuple(self._window(ids[start:end]) for start, end in pairwise(bounds))
-        return Tokens(windows, len(ids), "windowed")
+        return Tokens(windows, size, "windowed")
 
     def _window(self, ids: list[int]) -> Window:
-        return array("i", self._start + ids + self._end).tobytes()
+        return pack_ids(self._start + ids + self._end)
 
 
 def input_limit(folder: Path) -> int:

@@ -1,13 +1,13 @@
-"""Text to token ids, as bert-score on transformers 4.46.3 has it, whatever is installed.
+"""Turns text into the token ids that bert-score gets on transformers 4.46.3, on any version.
 
 transformers rebuilds a tokenizer from its own classes, and the result has changed between
-versions. A model's own tokenizer file has not, so the known families are read from that.
+versions. A model's tokenizer file does not change, so known model families are read from it.
 """
 
 import re
+from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,20 +25,38 @@ _READ_FROM_FILE = {
     *("modernbert", "pretrained", "t5", "tokenizersbackend"),
 }
 
-_LONGEST_MEAN_WORD = 12  # characters; a text of longer ones is written without spaces
+_MAX_MEAN_WORD_LENGTH = 12  # characters; above this, the script probably has no spaces
 _BETWEEN_WORDS = re.compile(r"(?<=\S) (?=\S)")
+ID_BYTES = 4
 Encode = Callable[[list[str]], list[list[int]]]
+EncodePacked = Callable[[list[str]], list[bytes]]
+
+
+def pack_ids(ids: list[int]) -> bytes:
+    """Token ids as int32 bytes, which are much faster to join and to hash than a list."""
+    return array("i", ids).tobytes()
+
+
+def unpack_ids(packed_ids: bytes) -> list[int]:
+    return array("i", packed_ids).tolist()
+
+
+def _packing(encode: Encode) -> EncodePacked:
+    return lambda texts: [pack_ids(ids) for ids in encode(texts)]
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    encode: Encode  # without start and end tokens
+    encode_packed: EncodePacked  # without start and end tokens
     piece: Callable[[int], str]
     decode: Callable[[list[int]], str]
     start: list[int]
     end: list[int]
     # Start and end tokens that weigh 1 without IDF: bert-score zeroes only `cls` and `sep`.
     weighed: frozenset[int] = frozenset()
+
+    def encode(self, texts: list[str]) -> list[list[int]]:
+        return [unpack_ids(packed_ids) for packed_ids in self.encode_packed(texts)]
 
 
 def load_vocabulary(folder: Path, trust_remote_code: bool, fast: bool = False) -> Vocabulary:
@@ -47,10 +65,11 @@ def load_vocabulary(folder: Path, trust_remote_code: bool, fast: bool = False) -
     family = _family(read_json(folder / "config.json") | settings)
     family = "pretrained" if fast and family in _LEADING_SPACE else family
     try:
-        if model := None if fast else pieces.load(folder, family, settings):
+        model = None if fast else pieces.load(folder, family, settings)
+        if model:
             weighed = frozenset(model.end if family == "t5" else ())
             return Vocabulary(
-                model.encode, model.piece, model.decode, model.start, model.end, weighed
+                _packing(model.encode), model.piece, model.decode, model.start, model.end, weighed
             )
         if family in _READ_FROM_FILE and (folder / "tokenizer.json").is_file():
             return _tokenizer_file(folder / "tokenizer.json", family, settings)
@@ -76,28 +95,33 @@ def _tokenizer_file(path: Path, family: str, settings: dict[str, Any]) -> Vocabu
         )
     vocabulary = _from_backend(tokenizer, family, lambda token: family == "t5")
     added = tokenizer.get_added_tokens_decoder().values()
-    if family in _WORDPIECE | _LEADING_SPACE and all(each.special for each in added):
-        return replace(vocabulary, encode=_word_by_word(tokenizer, family, vocabulary.encode))
+    if family in _WORDPIECE | _LEADING_SPACE and all(token.special for token in added):
+        by_word = _word_by_word(tokenizer, family, vocabulary.encode_packed)
+        return replace(vocabulary, encode_packed=by_word)
     return vocabulary
 
 
-def _word_by_word(tokenizer: Any, family: str, whole: Encode) -> Encode:
-    """In these families no token reaches across a single space, so a word is tokenized once."""
-    space = " " * (family in _LEADING_SPACE)
-    known = WordMemo(lambda word: tokenizer.encode(space + word, add_special_tokens=False).ids)
+def _word_by_word(tokenizer: Any, family: str, encode_whole: EncodePacked) -> EncodePacked:
+    """Caches the ids of words. This is exact in families where no token spans a single space."""
+    space = " " if family in _LEADING_SPACE else ""
+    ids_of_word = WordMemo(
+        lambda word: pack_ids(tokenizer.encode(space + word, add_special_tokens=False).ids)
+    )
 
-    def by_words(text: str) -> list[int] | None:
+    def encode_by_words(text: str) -> bytes | None:
         words = text.split(" ")
-        if len(text) > _LONGEST_MEAN_WORD * len(words):
+        if len(text) > _MAX_MEAN_WORD_LENGTH * len(words):
             return None
-        if space and words != text.split():  # white space has tokens, and a run of it is one piece
+        # These tokenizers have tokens for runs of white space, so a run must not be split.
+        if space and words != text.split():
             words = _BETWEEN_WORDS.split(text)
-        return [*chain.from_iterable(map(known.__getitem__, words))]
+        return b"".join(map(ids_of_word.__getitem__, words))
 
-    def encode(texts: list[str]) -> list[list[int]]:
-        found = [*map(by_words, texts)]
-        others = iter(whole([text for text, ids in zip(texts, found, strict=True) if ids is None]))
-        return [next(others) if ids is None else ids for ids in found]
+    def encode(texts: list[str]) -> list[bytes]:
+        encoded = [encode_by_words(text) for text in texts]
+        unspaced_texts = [text for text, ids in zip(texts, encoded, strict=True) if ids is None]
+        unspaced_ids = iter(encode_whole(unspaced_texts))
+        return [next(unspaced_ids) if ids is None else ids for ids in encoded]
 
     return encode
 
@@ -113,11 +137,13 @@ def _from_backend(tokenizer: Any, family: str, weighs: Callable[[int], bool]) ->
         spaced = [space + text for text in texts]
         return [encoding.ids for encoding in encode_batch(spaced, add_special_tokens=False)]
 
-    start, end = _frame(tokenizer.encode(space + "a").ids, encode(["a"])[0])
+    start, end = _start_and_end_tokens(tokenizer.encode(space + "a").ids, encode(["a"])[0])
     if family == "blenderbot" and not end:  # transformers 5 leaves it out
         end = [tokenizer.token_to_id("</s>")]
     weighed = frozenset(filter(weighs, start + end))
-    return Vocabulary(encode, tokenizer.id_to_token, tokenizer.decode, start, end, weighed)
+    return Vocabulary(
+        _packing(encode), tokenizer.id_to_token, tokenizer.decode, start, end, weighed
+    )
 
 
 def _through_transformers(folder: Path, family: str, trust_remote_code: bool) -> Vocabulary:
@@ -135,16 +161,20 @@ def _through_transformers(folder: Path, family: str, trust_remote_code: bool) ->
 
     def encode(texts: list[str]) -> list[list[int]]:
         if getattr(tokenizer, "do_lower_case", False):  # transformers 5 no longer does this first
-            texts = list(map(pieces.lower_each, texts))
+            texts = list(map(pieces.lower_by_character, texts))
         return [tokenizer.convert_tokens_to_ids(tokenizer.tokenize(text)) for text in texts]
 
-    start, end = _frame(tokenizer.encode("a"), encode(["a"])[0])
+    start, end = _start_and_end_tokens(tokenizer.encode("a"), encode(["a"])[0])
     weighed = frozenset(filter(weighs, start + end))
     return Vocabulary(
-        encode, tokenizer.convert_ids_to_tokens, tokenizer.decode, start, end, weighed
+        _packing(encode), tokenizer.convert_ids_to_tokens, tokenizer.decode, start, end, weighed
     )
 
 
-def _frame(framed: list[int], body: list[int]) -> tuple[list[int], list[int]]:
-    at = next(i for i in range(len(framed)) if framed[i : i + len(body)] == body)
-    return framed[:at], framed[at + len(body) :]
+def _start_and_end_tokens(
+    with_special_tokens: list[int], body: list[int]
+) -> tuple[list[int], list[int]]:
+    start = next(
+        i for i in range(len(with_special_tokens)) if with_special_tokens[i : i + len(body)] == body
+    )
+    return with_special_tokens[:start], with_special_tokens[start + len(body) :]

@@ -33,7 +33,7 @@ def test_working_ahead_of_the_device_changes_no_result(scorer, monkeypatch, capl
         scores = pd.concat(task.run([PAIRS[:500], PAIRS[500:]]), ignore_index=True)
         return scores.drop(columns="seconds")
 
-    monkeypatch.setattr(cache, "_FEWEST_TOKENS", 10_000)
+    monkeypatch.setattr(cache, "_MIN_CAPACITY", 10_000)
     monkeypatch.setattr(rows, "_BLOCK_ROWS", 250)
     expected = results()
     monkeypatch.setattr(loading.Encoder, "works_apart", True)

@@ -89,7 +89,7 @@ def test_a_long_stream_keeps_its_cache_bounded_and_a_hot_text_in_it(scorer, monk
     rows, model = make_rows(3_000), scorer._model
     hot = "the refund was sent today"
     expected = scorer.score(texts(rows)[0], [hot] * len(rows))["f1"].to_numpy()
-    monkeypatch.setattr(cache, "_FEWEST_TOKENS", 0)
+    monkeypatch.setattr(cache, "_MIN_CAPACITY", 0)
     monkeypatch.setattr(model.encoder, "budget", 256)
     stream, before = PairScorer(model, FittedScorer(scorer._settings)), model.encoder.tokens_encoded
     batches = (
