@@ -1,4 +1,4 @@
-"""The body of the scoring UDF, without Spark: batches of pairs in, frames of results out."""
+"""The body of the scoring UDF, without Spark: runs BERTScore and the signals on batches."""
 
 import json
 import logging
@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,29 +16,37 @@ import pandas as pd
 from bertscore_udf.config import CORRECT
 from bertscore_udf.encoder.device_queue import submit
 from bertscore_udf.encoder.model import LoadedModel
-from bertscore_udf.markdown import without_markdown
 from bertscore_udf.metric.alignment import ALIGNMENT
-from bertscore_udf.metric.columns import MATCHES, REUSED, TIMINGS
+from bertscore_udf.metric.columns import MATCHES
 from bertscore_udf.metric.explanation import Explanation, explain
 from bertscore_udf.metric.fit import FittedScorer
+from bertscore_udf.metric.markdown_copies import (
+    ScoredChunk,
+    add_markdown_free_copies,
+    split_off_copies,
+)
 from bertscore_udf.metric.pair_scorer import PairScorer
+from bertscore_udf.metric.repeats import RepeatedPairs
 from bertscore_udf.metric.rows import Pair
-from bertscore_udf.metric.statuses import OK
-from bertscore_udf.signals.base import Graded, Measurement, Signal
+from bertscore_udf.signals.base import Answer, Measurement, Signal
 from bertscore_udf.signals.claims import Claims
 from bertscore_udf.signals.pool import MOST_PROCESSES, signal_pool
 from bertscore_udf.signals.runner import answers_of, measure_answers, merged, plain_answer
 
 log = logging.getLogger(__name__)
 
-_FEWEST_FOR_A_POOL = 200  # rows in a chunk
-_json = json.JSONEncoder(ensure_ascii=False).encode
-_Results = list[tuple[int, Measurement]]
+_MIN_ROWS_FOR_POOL = 200  # a smaller chunk is not worth sending to another process
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+_Answers = dict[int, tuple[Answer, bool]]  # by row number: the answer, and whether it is empty
+_Results = list[tuple[int, Measurement]]  # one signal's measurements, with their row numbers
+_GetResults = Callable[[], _Results]  # runs a signal, or waits for one that runs elsewhere
 
 
-class _Measuring(NamedTuple):
+class _PendingChunk(NamedTuple):
+    """A chunk that has its BERTScore, and whose signals may still be running."""
+
     scores: pd.DataFrame
-    parts: list[Callable[[], _Results]]
+    signal_results: list[_GetResults]
 
 
 @dataclass
@@ -51,190 +58,154 @@ class ScoringTask:
     cores: int = 1
     on_rows: Callable[[int], None] | None = None
     keeps_matches: bool = False
-    _has_pool: bool = field(default=True, init=False)
-    _last_frame_at: float = field(default=0.0, init=False)
+    _can_use_pool: bool = field(default=True, init=False)
+    _last_frame_time: float = field(default=0.0, init=False)
 
     def run(self, batches: Iterable[Sequence[Pair]]) -> Iterator[pd.DataFrame]:
-        """A row for each pair, in order. One that equals the pair before it is copied."""
-        copies: deque[tuple[int, bool]] = deque()
-        for frame in self._run(_without_repeats(batches, copies)):
-            counts, is_repeat = map(
-                np.array, zip(*(copies.popleft() for _ in frame.index), strict=True)
-            )
+        """Yields a row per pair, in order. Consecutive equal pairs are scored once."""
+        repeats = RepeatedPairs()
+        for frame in map(repeats.expand, self._score(repeats.collapse(batches))):
             if self.on_rows:
-                self.on_rows(int(counts.sum()))
-            if counts.max() > 1 or is_repeat.any():
-                frame[list(TIMINGS)] = frame[list(TIMINGS)].div(counts, axis=0)
-                frame = frame.take(frame.index.repeat(counts))
-                is_repeat = is_repeat.repeat(counts) | frame.index.duplicated()
-                frame = frame.reset_index(drop=True)
-                frame.loc[is_repeat & (frame["status"] == OK), [MATCHES, REUSED]] = None, True
+                self.on_rows(len(frame))
             yield frame
 
-    def _run(self, batches: Iterable[Sequence[Pair]]) -> Iterator[pd.DataFrame]:
-        self._last_frame_at = time.perf_counter()
-        align = any(signal.needs_alignment for signal in self.signals)
+    def _score(self, batches: Iterable[Sequence[Pair]]) -> Iterator[pd.DataFrame]:
+        self._last_frame_time = time.perf_counter()
+        aligned_signals = [signal for signal in self.signals if signal.needs_alignment]
+        if any(signal.ignores_markdown for signal in aligned_signals):
+            batches = map(add_markdown_free_copies, batches)
         pair_scorer = PairScorer(
-            self.model, self.scorer, align=align, keeps_matches=self.keeps_matches
+            self.model, self.scorer, align=bool(aligned_signals), keeps_matches=self.keeps_matches
         )
-        measuring: deque[_Measuring] = deque()
-        for chunk in _apart_from_twins(pair_scorer.stream(map(self._with_twins, batches))):
-            measuring.append(self._start_signals(*chunk))
-            while len(measuring) > self._processes + self.model.encoder.works_apart:
-                yield self._frame(measuring.popleft())
-        yield from map(self._frame, measuring)
+        pending: deque[_PendingChunk] = deque()
+        for chunk in split_off_copies(pair_scorer.stream(batches)):
+            pending.append(_PendingChunk(chunk.scores, self._start_signals(chunk)))
+            # One chunk stays in flight for every signal process, and one for a GPU.
+            while len(pending) > self._pool_size + self.model.encoder.works_apart:
+                yield self._finish(pending.popleft())
+        yield from map(self._finish, pending)
 
     @property
-    def _pooled(self) -> bool:
-        return self.scorer.settings.references == "pooled"
+    def _pool_size(self) -> int:
+        """The number of signal processes. It is 0 on a CPU, where the encoder uses every core."""
+        has_idle_cores = self.model.encoder.works_apart and self._can_use_pool
+        return min(MOST_PROCESSES, self.cores - 1) if has_idle_cores else 0
 
-    def _with_twins(self, pairs: Sequence[Pair]) -> list[Pair]:
-        """A signal that aligns texts without their Markdown needs those encoded too."""
-        if not any(signal.ignores_markdown and signal.needs_alignment for signal in self.signals):
-            return list(pairs)
-        with_twins = []
-        for pair in pairs:
-            plain = without_markdown(pair.candidate or "", keeps_addresses=False)
-            if plain and plain != pair.candidate:
-                with_twins.append(pair._replace(candidate=plain, is_twin=True))
-            with_twins.append(pair)
-        return with_twins
-
-    @property
-    def _processes(self) -> int:
-        """On a CPU the encoder has all the cores."""
-        is_idle = self.model.encoder.works_apart and self._has_pool
-        return min(MOST_PROCESSES, self.cores - 1) if is_idle else 0
-
-    def _start_signals(
-        self, pairs: list[Pair], scores: pd.DataFrame, plain_scores: pd.DataFrame
-    ) -> _Measuring:
-        encoder, parts = self.model.encoder, list[Callable[[], _Results]]()
-        written = answers_of(pairs, scores["status"].tolist(), self._pooled) if self.signals else {}
-        plain = {at: (plain_answer(own), is_empty) for at, (own, is_empty) in written.items()}
+    def _start_signals(self, chunk: ScoredChunk) -> list[_GetResults]:
+        if not self.signals:
+            return []
+        pooled = self.scorer.settings.references == "pooled"
+        as_written = answers_of(chunk.pairs, chunk.scores["status"].tolist(), pooled)
+        markdown_free: _Answers = {}
+        if any(signal.ignores_markdown for signal in self.signals):
+            for row, (answer, is_empty) in as_written.items():
+                markdown_free[row] = plain_answer(answer), is_empty
+        signal_results = []
         for signal in self.signals:
-            answers, its_scores = (
-                (plain, plain_scores) if signal.ignores_markdown else (written, scores)
-            )
+            answers = markdown_free if signal.ignores_markdown else as_written
             if signal.needs_alignment:
-                found = its_scores[ALIGNMENT].tolist()
-                answers = {
-                    at: (a._replace(alignment=found[at]), e) for at, (a, e) in answers.items()
-                }
-            work = partial(measure_answers, [signal], answers, str(encoder.device))
-            if signal.needs_device:
-                parts.append(submit(encoder, [work]).result)
-            elif signal.is_pure and self._processes and len(answers) >= _FEWEST_FOR_A_POOL:
-                parts.append(self._in_the_pool(work))
-            else:
-                parts.append(work)
-        return _Measuring(scores, parts)
+                scores = chunk.markdown_free_scores if signal.ignores_markdown else chunk.scores
+                answers = _with_alignments(answers, scores)
+            signal_results.append(self._start_signal(signal, answers))
+        return signal_results
 
-    def _in_the_pool(self, work: Callable[[], _Results]) -> Callable[[], _Results]:
-        """Where processes cannot be had, or one is lost, the work is done here."""
+    def _start_signal(self, signal: Signal, answers: _Answers) -> _GetResults:
+        """Sends the work to the device's queue or to the process pool, or leaves it for later."""
+        encoder = self.model.encoder
+        work = partial(measure_answers, [signal], answers, str(encoder.device))
+        if signal.needs_device:
+            return submit(encoder, [work]).result
+        if signal.is_pure and self._pool_size and len(answers) >= _MIN_ROWS_FOR_POOL:
+            return self._submit_to_pool(work)
+        return work
 
-        def here(error: Exception) -> _Results:
-            if self._has_pool:
+    def _submit_to_pool(self, work: _GetResults) -> _GetResults:
+        """Falls back to this process if the pool cannot start, or if one of its processes dies."""
+
+        def run_in_this_process(error: Exception) -> _Results:
+            if self._can_use_pool:
                 log.warning("Signals run in the worker's own process: %r", error)
                 signal_pool.cache_clear()
-            self._has_pool = False
+            self._can_use_pool = False
             return work()
 
-        def result(future: "Future[_Results]") -> _Results:
+        def wait_for(future: "Future[_Results]") -> _Results:
             try:
                 return future.result()
-            except Exception as error:  # also a signal that the other process cannot import
-                return here(error)
+            except Exception as error:  # includes a signal that the other process cannot import
+                return run_in_this_process(error)
 
         try:
-            return partial(result, signal_pool(self._processes).submit(work))
+            return partial(wait_for, signal_pool(self._pool_size).submit(work))
         except (BrokenExecutor, OSError, RuntimeError, AssertionError) as error:
-            return partial(here, error)
+            return partial(run_in_this_process, error)
 
-    def _frame(self, measuring: _Measuring) -> pd.DataFrame:
-        scores, encoder = measuring.scores, self.model.encoder
-        rows, flags = len(scores), scores["flags"].tolist()
-        columns: dict[str, list[Any]] = {
-            "checks": ["{}"] * rows,
-            "signals": ["{}"] * rows,
-            "bleu_statistics": [None] * rows,
-            "backend": [f"{encoder.device.type}, {encoder.forward.name}"] * rows,
-            "notices": [encoder.notices] * rows,
+    def _finish(self, chunk: _PendingChunk) -> pd.DataFrame:
+        """Waits for the chunk's signals, and adds their results to its scores."""
+        scores, encoder = chunk.scores, self.model.encoder
+        measurements = merged(result for results in chunk.signal_results for result in results())
+        defaults = {
+            "checks": "{}",
+            "signals": "{}",
+            "bleu_statistics": None,
+            "backend": f"{encoder.device.type}, {encoder.forward.name}",
+            "notices": encoder.notices,
+            "outcome": None,
+            "reason": None,
+            "evidence": None,
         }
-        measurements = merged(result for part in measuring.parts for result in part())
-        for at, found in measurements.items():
-            flags[at].extend(found.flags)
-            if self.keep_text and found.flags:
-                evidence = {flag: _json(own.stored) for flag, own in found.flags.items() if own}
-                columns["checks"][at] = _json(evidence)
-            columns["signals"][at] = _json(found.numbers)
-            columns["bleu_statistics"][at] = found.bleu_statistics
-            columns["notices"][at] = encoder.notices + found.notices
-        graded = [measurements[at].graded if at in measurements else None for at in range(rows)]
-        columns |= self._grade_columns(graded, scores[MATCHES].tolist())
+        columns = {name: _filled(len(scores), value) for name, value in defaults.items()}
+        flags, matches = scores["flags"].tolist(), scores[MATCHES].to_numpy(copy=True)
+        grader_seconds = np.zeros(len(scores))
+        for row, measurement in measurements.items():
+            flags[row].extend(measurement.flags)
+            if self.keep_text and measurement.flags:
+                columns["checks"][row] = _evidence_as_json(measurement)
+            columns["signals"][row] = _to_json(measurement.numbers)
+            columns["bleu_statistics"][row] = measurement.bleu_statistics
+            columns["notices"][row] = encoder.notices + measurement.notices
+            if measurement.graded:
+                grade = measurement.graded.grade
+                columns["outcome"][row] = grade.outcome
+                columns["reason"][row] = grade.reason if self.keep_text else None
+                columns["evidence"][row] = list(grade.evidence) if grade.evidence else None
+                grader_seconds[row] = measurement.graded.seconds
+                if isinstance(matches[row], bytes):
+                    matches[row] += measurement.graded.verdicts
+
         now = time.perf_counter()
-        seconds, self._last_frame_at = now - self._last_frame_at, now
-        return scores.assign(
-            **{name: pd.Series(own, dtype=object) for name, own in columns.items()},
-            seconds=seconds / max(1, rows),
-            grader_seconds=[row.seconds if row else 0.0 for row in graded],
-        )
-
-    def _grade_columns(
-        self, graded: list[Graded | None], matches: list[bytes | None]
-    ) -> dict[str, list[Any]]:
-        grades = [row and row.grade for row in graded]
-        return {
-            "outcome": [grade and grade.outcome for grade in grades],
-            "reason": [grade.reason if grade and self.keep_text else None for grade in grades],
-            "evidence": [
-                [*grade.evidence] if grade and grade.evidence else None for grade in grades
-            ],
-            MATCHES: [
-                kept + row.verdicts if row and isinstance(kept, bytes) else kept
-                for kept, row in zip(matches, graded, strict=True)
-            ],
-        }
+        seconds_per_row = (now - self._last_frame_time) / len(scores)
+        self._last_frame_time = now
+        added = pd.DataFrame(columns, dtype=object)
+        timings = pd.DataFrame({"seconds": seconds_per_row, "grader_seconds": grader_seconds})
+        scores[MATCHES] = matches
+        return pd.concat([scores, added, timings], axis=1)
 
 
-def _without_repeats(
-    batches: Iterable[Sequence[Pair]], copies: deque[tuple[int, bool]]
-) -> Iterator[list[Pair]]:
-    """Notes for each pair how many rows it stands for, and if its texts are those before it."""
-    before = None
-    for pairs in batches:
-        distinct = []
-        for pair, equal in groupby(pairs):
-            distinct.append(pair)
-            texts = pair.candidate, pair.references, pair.question
-            copies.append((len([*equal]), texts == before))
-            before = texts
-        yield distinct
+def _with_alignments(answers: _Answers, scores: pd.DataFrame) -> _Answers:
+    alignments = scores[ALIGNMENT].tolist()
+    return {
+        row: (answer._replace(alignment=alignments[row]), is_empty)
+        for row, (answer, is_empty) in answers.items()
+    }
 
 
-def _apart_from_twins(
-    chunks: Iterable[tuple[list[Pair], pd.DataFrame]],
-) -> Iterator[tuple[list[Pair], pd.DataFrame, pd.DataFrame]]:
-    """The real pairs, their scores, and those of their twins where they have one."""
-    waiting = None  # a twin that ended the chunk before
-    for pairs, scores in chunks:
-        if waiting:
-            pairs, scores = [waiting[0], *pairs], pd.concat([waiting[1], scores], ignore_index=True)
-        waiting = (pairs[-1], scores.tail(1)) if pairs[-1].is_twin else None
-        is_twin = np.array([pair.is_twin for pair in pairs])
-        if not is_twin.any():
-            yield pairs, scores, scores
-        elif len(real := np.flatnonzero(~is_twin)):
-            has_twin = np.r_[False, is_twin & (scores["status"] == OK)][real]
-            own, plain = (scores.take(at).reset_index(drop=True) for at in (real, real - has_twin))
-            both = has_twin & own[MATCHES].notna() & plain[MATCHES].notna()
-            own.loc[both, MATCHES] = own[MATCHES][both] + plain[MATCHES][both]
-            yield [pairs[at] for at in real], own, plain
+def _filled(rows: int, value: object) -> np.ndarray:
+    """A column with `value` in every row. `np.full` would spread a list's items over the rows."""
+    cell = np.empty(1, dtype=object)
+    cell[0] = value
+    return cell.repeat(rows)
+
+
+def _evidence_as_json(measurement: Measurement) -> str:
+    """The column `checks`: a JSON map from a flag to its evidence, which is JSON again."""
+    flags = measurement.flags.items()
+    return _to_json({flag: _to_json(evidence.stored) for flag, evidence in flags if evidence})
 
 
 def explained(task: ScoringTask, pair: Pair) -> Explanation:
-    """With `correct`, as the task's signals give it."""
-    checker = next((each.checker for each in task.signals if isinstance(each, Claims)), None)
+    """Explains a pair's BERTScore, and adds `correct` and its reason from the task's signals."""
+    checker = next((signal.checker for signal in task.signals if isinstance(signal, Claims)), None)
     explanation = explain(task.model, task.scorer, pair, checker)
     row = next(task.run([[pair]])).iloc[0]
     correct = json.loads(row["signals"]).get(CORRECT)

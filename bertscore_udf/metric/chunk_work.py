@@ -1,7 +1,11 @@
-"""The work on one chunk of rows: steps for the device, and how to read what comes back."""
+"""Plans the encoding and matching of one chunk of rows, and turns the result into scores.
+
+Both classes work in two phases. The constructor fills `steps`, which the device runs in order.
+`read` then takes the last step's result, or None if there were no steps.
+"""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import compress
 
 import numpy as np
 
@@ -9,25 +13,27 @@ from bertscore_udf.encoder.attention import positions_within
 from bertscore_udf.encoder.cache import VectorCache
 from bertscore_udf.encoder.device_queue import Step, send_to_host
 from bertscore_udf.encoder.model import LoadedModel
-from bertscore_udf.encoder.tokens import Tokens, Window
+from bertscore_udf.encoder.tokens import Tokens, windows_of
 from bertscore_udf.metric.alignment import Alignment, align
 from bertscore_udf.metric.columns import RawScores
 from bertscore_udf.metric.idf import Weights
-from bertscore_udf.metric.matching import MatchPlan, Side, match_with_each
-from bertscore_udf.metric.reuse import KeptMatches
+from bertscore_udf.metric.matching import MatchPlan, Side, match_one_to_many
+from bertscore_udf.metric.reuse import MatchCodec
 from bertscore_udf.metric.rows import Row
 from bertscore_udf.metric.weighting import harmonic_mean, weigh
 
-_WIDE = 8_192  # candidate tokens that pair-by-pair matching would repeat
+_MAX_REPEATED_TOKENS = 8_192
 
 
 def is_wide(row: Row) -> bool:
-    return row.candidate.size * (len(row.references) - 1) > _WIDE
+    """Whether matching pair by pair would repeat too many of the candidate's tokens."""
+    return row.candidate.size * (len(row.references) - 1) > _MAX_REPEATED_TOKENS
 
 
 class PairWork:
-    """Each candidate with each of its references. Equal texts skip the encoder, as do pairs
-    whose matches were kept.
+    """Matches a row's candidate with its references, one pair at a time.
+
+    A pair skips the encoder if its two texts are equal, or if it has valid cached matches.
     """
 
     def __init__(
@@ -37,115 +43,148 @@ class PairWork:
         cache: VectorCache,
         idf: Weights | None,
         aligns: bool,
-        key: bytes | None,
+        encoder_key: bytes | None,
     ) -> None:
+        """Matches are reused and stored only if there is an `encoder_key`."""
         self._rows, self._tokenizer, self._aligns = rows, model.tokenizer, aligns
         self.steps: list[Step] = []
         if not rows:
             return
-        ours = [row.candidate for row in rows for _ in row.references]
-        theirs = [reference for row in rows for _, reference in row.references]
-        languages = [row.language for row in rows for _ in row.references]
-        self._weighted = weigh(ours + theirs, languages * 2, model.tokenizer, idf)
-        lengths, pairs = self._weighted.lengths, [*zip(ours, theirs, strict=True)]
-        # [similarity and perhaps place, tokens], as they are for equal texts
-        self._values = np.stack([np.ones(lengths.sum()), positions_within(lengths)][: 1 + aligns])
-        self._kept, self._is_lent = None, np.zeros(len(pairs), dtype=bool)
-        if key:
-            self._kept = KeptMatches(key, pairs, lengths, len(self._values))
-            lent = [row.pair.lent for row in rows for _ in row.references]
-            self._is_lent = self._kept.take(lent, self._values)
-        differs = np.tile([a.windows != b.windows for a, b in pairs] & ~self._is_lent, 2)
-        self._is_matched = np.repeat(differs, lengths)
-        if differs.any():
-            chosen = [text for text, wanted in zip(ours + theirs, differs, strict=True) if wanted]
-            located, self.steps = cache.plan(_windows(chosen))
-            left, right = np.split(lengths[differs], 2)
-            sides = Side(located[: left.sum()], left), Side(located[left.sum() :], right)
-            self._plan = plan = MatchPlan(*sides, model.encoder.budget, aligns)
-            self.steps.append(lambda: send_to_host(plan.run(cache.vectors)))
+        row_of_pair = [row for row in rows for _ in row.references]
+        candidates = [row.candidate for row in row_of_pair]
+        references = [reference for row in rows for _, reference in row.references]
+        languages = [row.language for row in row_of_pair]
+        # Every array per text or per token has all candidates first, and then all references.
+        texts = candidates + references
+        self._weighted = weigh(texts, languages * 2, model.tokenizer, idf)
+        lengths = self._weighted.lengths
 
-    def read(self, found: np.ndarray | None) -> RawScores:
+        # [1 or 2, tokens]: the best match's similarity and, to align, its position. The initial
+        # values are those of equal texts, where every token matches itself.
+        self._values = np.ones((2 if aligns else 1, lengths.sum()))
+        if aligns:
+            self._values[1] = positions_within(lengths)
+
+        self._codec = None
+        self._is_cached = np.zeros(len(candidates), dtype=bool)
+        if encoder_key:
+            cached_matches = [row.pair.cached_matches for row in row_of_pair]
+            values_per_token = len(self._values)
+            self._codec = MatchCodec(encoder_key, candidates, references, lengths, values_per_token)
+            self._is_cached = self._codec.restore(cached_matches, self._values)
+
+        texts_differ = [
+            candidate.windows != reference.windows
+            for candidate, reference in zip(candidates, references, strict=True)
+        ]
+        text_needs_encoder = np.tile(texts_differ & ~self._is_cached, 2)
+        self._token_needs_encoder = np.repeat(text_needs_encoder, lengths)
+        if text_needs_encoder.any():
+            to_encode = list(compress(texts, text_needs_encoder.tolist()))
+            self._plan_matching(to_encode, lengths[text_needs_encoder], cache, model.encoder.budget)
+
+    def _plan_matching(
+        self, texts: Sequence[Tokens], lengths: np.ndarray, cache: VectorCache, budget: int
+    ) -> None:
+        vector_rows, self.steps = cache.plan(windows_of(texts))
+        candidate_lengths, reference_lengths = np.split(lengths, 2)
+        candidate_rows, reference_rows = np.split(vector_rows, [candidate_lengths.sum()])
+        candidates = Side(candidate_rows, candidate_lengths)
+        references = Side(reference_rows, reference_lengths)
+        self._plan = plan = MatchPlan(candidates, references, budget, self._aligns)
+        self.steps.append(lambda: send_to_host(plan.run(cache.vectors)))
+
+    def read(self, device_result: np.ndarray | None) -> RawScores:
         if not self._rows:
-            return RawScores(
-                np.empty((0, 2, 3)), [], np.empty(0, bool), [] if self._aligns else None
-            )
+            return RawScores.empty(self._aligns)
         weighted, values = self._weighted, self._values
-        if found is not None:
-            values[:, self._is_matched] = self._plan.read(found)[: len(values)]
+        if device_result is not None:
+            matches = self._plan.read(device_result)
+            values[0, self._token_needs_encoder] = matches.similarity
+            if self._aligns:
+                values[1, self._token_needs_encoder] = matches.place
         precision, recall = np.split(weighted.means(values[0]).T, 2)
-        fell_back = np.logical_or(*np.split(weighted.fell_back, 2))
-        scores, best_pairs = _best_of_references(self._rows, precision, recall, fell_back)
-        if self._kept:
-            entries = self._kept.entries(values)
-            bounds = np.cumsum([0, *(len(row.references) for row in self._rows)]).tolist()
+        has_equal_weights = np.logical_or(*np.split(weighted.has_equal_weights, 2))
+        scores, best_pairs = _best_of_references(self._rows, precision, recall, has_equal_weights)
+        if self._codec:
+            row_bounds = np.cumsum([0] + [len(row.references) for row in self._rows])
             scores = scores._replace(
-                matches=[b"".join(entries[start:end]) for start, end in pairwise(bounds)],
-                is_reused=np.logical_and.reduceat(self._is_lent, bounds[:-1]),
+                matches=self._codec.serialize(values, row_bounds),
+                is_reused=np.logical_and.reduceat(self._is_cached, row_bounds[:-1]),
             )
-        if not self._aligns:
-            return scores
-        place = values[1].astype(np.int64)
-        ours, theirs = np.split(np.cumsum(weighted.lengths) - weighted.lengths, 2)
-        sizes = weighted.lengths.reshape(2, -1)
-        alignments = [
-            self._alignment(
-                row,
-                reference,
-                [
-                    place[starts[pair] :][: size[pair]]
-                    for starts, size in zip((ours, theirs), sizes, strict=True)
-                ],
-            )
-            for row, reference, pair in zip(
-                self._rows, scores.best_reference, best_pairs, strict=True
-            )
-        ]
-        return scores._replace(alignments=alignments)
+        if self._aligns:
+            scores = scores._replace(alignments=self._alignments(scores.best_reference, best_pairs))
+        return scores
 
-    def _alignment(self, row: Row, reference: int | None, places: list[np.ndarray]) -> Alignment:
-        given = enumerate(zip(row.pair.references, row.given, strict=True))
-        passages = [
-            (text or "", own) for at, (text, own) in given if own.size and reference in (None, at)
-        ]
-        texts = [[(row.pair.candidate or "", row.candidate)], passages]
-        return align(texts, places, row.language, self._tokenizer)
+    def _alignments(
+        self, best_references: list[int | None], best_pairs: list[int]
+    ) -> list[Alignment]:
+        """Aligns every row with its best reference, or with all passages if they are pooled."""
+        text_ends = np.cumsum(self._weighted.lengths)
+        places_of_text = np.split(self._values[1].astype(np.int64), text_ends[:-1])
+        pair_count = len(places_of_text) // 2
+        alignments = []
+        for row, best_reference, pair in zip(self._rows, best_references, best_pairs, strict=True):
+            candidate = [(row.pair.candidate or "", row.candidate)]
+            passages = [
+                (row.pair.references[index] or "", tokens)
+                for index, tokens in enumerate(row.all_references)
+                if tokens.size and best_reference in (None, index)
+            ]
+            places = [places_of_text[pair], places_of_text[pair_count + pair]]
+            alignments.append(align([candidate, passages], places, row.language, self._tokenizer))
+        return alignments
 
 
 class WideWork:
-    """One long candidate with many references. It is weighed once and matched once."""
+    """Matches one long candidate with many references, without a copy of it per reference.
+
+    It neither reuses nor stores matches.
+    """
 
     def __init__(
         self, row: Row, model: LoadedModel, cache: VectorCache, idf: Weights | None
     ) -> None:
         references = [reference for _, reference in row.references]
-        self._row, self._ours = row, weigh([row.candidate], [row.language], model.tokenizer, idf)
-        self._theirs = weigh(references, [row.language] * len(references), model.tokenizer, idf)
-        located, self.steps = cache.plan(_windows([row.candidate, *references]))
-        candidate, others = np.split(located, self._ours.lengths)
-        sides = candidate, self._ours.weights, Side(others, self._theirs.lengths)
-        self.steps.append(lambda: send_to_host(match_with_each(cache.vectors, *sides)))
+        self._row = row
+        self._candidate = weigh([row.candidate], [row.language], model.tokenizer, idf)
+        self._references = weigh(references, [row.language] * len(references), model.tokenizer, idf)
+        vector_rows, self.steps = cache.plan(windows_of([row.candidate, *references]))
+        candidate_rows, reference_rows = np.split(vector_rows, self._candidate.lengths)
+        weights, side = self._candidate.weights, Side(reference_rows, self._references.lengths)
+        self.steps.append(
+            lambda: send_to_host(match_one_to_many(cache.vectors, candidate_rows, weights, side))
+        )
 
-    def read(self, found: np.ndarray | None) -> RawScores:
-        assert found is not None
-        precision, best = np.split(found.astype(np.float64), [2 * len(self._row.references)])
-        fell_back = self._theirs.fell_back | self._ours.fell_back
-        recall = self._theirs.means(best).T
-        return _best_of_references([self._row], precision.reshape(-1, 2), recall, fell_back)[0]
-
-
-def _windows(texts: Sequence[Tokens]) -> list[Window]:
-    return [window for text in texts for window in text.windows]
+    def read(self, device_result: np.ndarray | None) -> RawScores:
+        assert device_result is not None
+        precision_values = 2 * len(self._row.references)  # with the chosen weights, and without IDF
+        precision, similarity = np.split(device_result.astype(np.float64), [precision_values])
+        recall = self._references.means(similarity).T
+        has_equal_weights = self._references.has_equal_weights | self._candidate.has_equal_weights
+        scores, _ = _best_of_references(
+            [self._row], precision.reshape(-1, 2), recall, has_equal_weights
+        )
+        return scores
 
 
 def _best_of_references(
-    rows: list[Row], precision: np.ndarray, recall: np.ndarray, fell_back: np.ndarray
+    rows: list[Row], precision: np.ndarray, recall: np.ndarray, has_equal_weights: np.ndarray
 ) -> tuple[RawScores, list[int]]:
-    """Takes [pairs, 2]. Also gives each row's pair with the best F1."""
+    """Takes the maximum of P, R and F1 separately over a row's references, as bert-score does.
+
+    `precision` and `recall` are [pairs, 2]. Also returns the index of the pair with the best F1
+    in every row.
+    """
     scores = np.stack([precision, recall, harmonic_mean(precision, recall)], axis=2)
-    places = [place for row in rows for place, _ in row.references]
+    reference_of_pair = [index for row in rows for index, _ in row.references]
     counts = np.array([len(row.references) for row in rows])
     starts = np.cumsum(counts) - counts
-    best = np.lexsort((-scores[:, 0, 2], np.repeat(starts, counts)))[starts].tolist()
-    highest, fell = np.maximum.reduceat(scores, starts), np.logical_or.reduceat(fell_back, starts)
-    return RawScores(highest, [places[pair] for pair in best], fell), best
+    by_row_then_f1 = np.lexsort((-scores[:, 0, 2], np.repeat(starts, counts)))
+    best_pairs = by_row_then_f1[starts].tolist()
+    best_scores = RawScores(
+        np.maximum.reduceat(scores, starts),
+        [reference_of_pair[pair] for pair in best_pairs],
+        np.logical_or.reduceat(has_equal_weights, starts),
+    )
+    return best_scores, best_pairs

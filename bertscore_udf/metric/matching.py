@@ -64,7 +64,7 @@ class MatchPlan:
         return Matches(best[0], np.minimum(best[1].astype(np.int64), last))
 
 
-def match_with_each(
+def match_one_to_many(
     vectors: Tensor, candidate: np.ndarray, weights: np.ndarray, references: Side
 ) -> Tensor:
     """One candidate, read once for a block of references.

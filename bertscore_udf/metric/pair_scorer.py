@@ -26,7 +26,7 @@ from bertscore_udf.metric.statuses import OK
 
 log = logging.getLogger(__name__)
 
-_CHUNKS_AHEAD = 2  # that the device has in hand while the host reads one
+_CHUNKS_AHEAD = 2  # chunks that stay queued on a GPU while the host reads a finished one
 
 
 class _Queued(NamedTuple):
@@ -36,7 +36,7 @@ class _Queued(NamedTuple):
 
 
 class PairScorer:
-    """Scores batch after batch, and remembers recent texts from one to the next."""
+    """Scores a stream of batches, and caches the vectors of recent texts between them."""
 
     def __init__(
         self,
@@ -48,14 +48,14 @@ class PairScorer:
     ) -> None:
         self._model, self._scorer, self._align = model, scorer, align
         self._weights = weights or scorer.idf
-        self._key = encoder_key(scorer.settings) if keeps_matches else None
+        self._encoder_key = encoder_key(scorer.settings) if keeps_matches else None
         self._cache = VectorCache(model.encoder)
         self._queue: deque[_Queued] = deque()
 
     def stream(
         self, batches: Iterable[Sequence[Pair]]
     ) -> Iterator[tuple[list[Pair], pd.DataFrame]]:
-        """The pairs with their scores, in order and in chunks of its own choosing."""
+        """Yields the pairs and their scores in order. A chunk need not be a whole batch."""
         encoder, pooled = self._model.encoder, self._scorer.settings.references == "pooled"
         ahead = _CHUNKS_AHEAD if encoder.works_apart else 0
         with feeding(encoder):
@@ -69,35 +69,46 @@ class PairScorer:
 
     def score(self, pairs: Sequence[Pair]) -> pd.DataFrame:
         frames = [scores for _, scores in self.stream([pairs])]
-        empty = [] if frames else [score_columns([], self._read(self._start([])), self._scorer)]
-        return pd.concat(frames + empty, ignore_index=True).drop(columns=[MATCHES, REUSED])
+        if not frames:  # an empty result still has its columns
+            frames = [score_columns([], RawScores.empty(self._align), self._scorer)]
+        return pd.concat(frames, ignore_index=True).drop(columns=[MATCHES, REUSED])
 
     def score_grouped(self, pairs: Sequence[Pair]) -> pd.DataFrame:
-        """The same result. Rows of one reference are scored together, while it is cached."""
+        """Like `score`, but rows that share a reference go together, so it is encoded once."""
         keys = np.fromiter((hash(pair.references) for pair in pairs), np.int64, len(pairs))
         _, first, group = np.unique(keys, return_index=True, return_inverse=True)
         order = np.argsort(first[group], kind="stable")
-        scores = self.score([pairs[at] for at in order])
+        scores = self.score([pairs[index] for index in order])
         return scores.take(np.argsort(order)).reset_index(drop=True)
 
     def _chunks(self, rows: list[Row]) -> Iterator[list[Row]]:
-        """As many rows as half the cache holds, so that the other half can keep earlier texts."""
-        start, tokens, most = 0, 0, self._cache.capacity // 2
-        is_alone = [*map(is_wide, rows), True]
-        for end, row in enumerate(rows, start=1):
+        """A chunk fills half of the vector cache, so that the other half keeps earlier texts.
+
+        A wide row is a chunk by itself.
+        """
+        start, tokens, max_tokens = 0, 0, self._cache.capacity // 2
+        for index, row in enumerate(rows):
+            if is_wide(row):
+                if start < index:
+                    yield rows[start:index]
+                yield [row]
+                start, tokens = index + 1, 0
+                continue
             tokens += row.candidate.size + row.reference_tokens
-            if tokens >= most or is_alone[end - 1] or is_alone[end]:
-                yield rows[start:end]
-                start, tokens = end, 0
+            if tokens >= max_tokens:
+                yield rows[start : index + 1]
+                start, tokens = index + 1, 0
+        if start < len(rows):
+            yield rows[start:]
 
     def _start(self, rows: list[Row]) -> _Queued:
-        shared = self._model, self._cache, self._weights
         work: PairWork | WideWork
-        if rows and is_wide(rows[0]):
-            work = WideWork(rows[0], *shared)
+        if is_wide(rows[0]):
+            work = WideWork(rows[0], self._model, self._cache, self._weights)
         else:
+            ok_rows = [row for row in rows if row.status == OK]
             work = PairWork(
-                [row for row in rows if row.status == OK], *shared, self._align, self._key
+                ok_rows, self._model, self._cache, self._weights, self._align, self._encoder_key
             )
         steps = [partial(self._cache.take_step, step) for step in work.steps]
         return _Queued(rows, work, submit(self._model.encoder, steps))
@@ -105,33 +116,34 @@ class PairScorer:
     def _finish(self) -> tuple[list[Pair], pd.DataFrame]:
         while True:
             try:
-                found = self._read(self._queue[0])
+                raw_scores = self._read(self._queue[0])
                 break
             except torch.cuda.OutOfMemoryError:
-                pass  # outside this block, the error no longer holds the failed batch's memory
-            self._start_again_smaller()
+                pass  # retry outside this block, where the traceback no longer holds GPU memory
+            self._retry_with_smaller_batches()
         rows = self._queue.popleft().rows
-        if not np.isfinite(found.scores).all():
+        if not np.isfinite(raw_scores.scores).all():
             raise RunError(
                 f"The encoder overflowed in {self._scorer.settings.dtype}. Use --dtype float32."
             )
-        return [row.pair for row in rows], score_columns(rows, found, self._scorer)
+        return [row.pair for row in rows], score_columns(rows, raw_scores, self._scorer)
 
     def _read(self, queued: _Queued) -> RawScores:
-        arriving = queued.result.result()
-        found = queued.work.read(arriving.wait() if arriving else None)
-        if (
-            self._align and found.alignments is None
-        ):  # a wide row is aligned with its best reference
+        transfer = queued.result.result()
+        raw_scores = queued.work.read(transfer.wait() if transfer else None)
+        if self._align and isinstance(queued.work, WideWork):
+            # WideWork keeps no positions, so the row is matched again with its best reference.
             (row,) = queued.rows
-            best = [each for each in row.references if each[0] == found.best_reference[0]]
-            narrow = self._read(self._start([row._replace(references=best)]))
-            return found._replace(alignments=narrow.alignments)
-        return found
+            best = raw_scores.best_reference[0]
+            references = [(index, tokens) for index, tokens in row.references if index == best]
+            best_only = self._read(self._start([row._replace(references=references)]))
+            return raw_scores._replace(alignments=best_only.alignments)
+        return raw_scores
 
-    def _start_again_smaller(self) -> None:
-        encoder, chunks = self._model.encoder, [each.rows for each in self._queue]
-        wait([each.result for each in self._queue])
+    def _retry_with_smaller_batches(self) -> None:
+        """After the GPU ran out of memory: halves the token budget and queues all chunks again."""
+        encoder, chunks = self._model.encoder, [queued.rows for queued in self._queue]
+        wait([queued.result for queued in self._queue])
         self._queue.clear()
         self._cache.clear()
         gc.collect()

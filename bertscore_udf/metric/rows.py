@@ -1,11 +1,11 @@
-"""From a row's texts to its status and the pairs of token sequences that need matching."""
+"""Tokenizes a row's texts, decides its status, and picks the references to match."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bertscore_udf.encoder import texts
 from bertscore_udf.encoder.texts import References
-from bertscore_udf.encoder.tokens import BLANK, Tokenizer, Tokens
+from bertscore_udf.encoder.tokens import Tokenizer, Tokens
 from bertscore_udf.metric import statuses
 
 _BLOCK_ROWS = 1_024
@@ -17,67 +17,89 @@ class Pair(NamedTuple):
     references: References
     language: str
     columns: str | None = None  # for a user's function: the id, the prompt and more, as JSON
-    is_twin: bool = False  # the next pair without its Markdown, scored for the signals alone
-    lent: bytes | None = None  # matches that an earlier run kept of these texts
+    is_markdown_free_copy: bool = False  # see markdown_copies.py
+    cached_matches: bytes | None = None  # the `matches` that an earlier run stored for these texts
     question: str = ""  # for the grader; BERTScore does not read it
 
 
 class Row(NamedTuple):
+    """A tokenized pair."""
+
     status: str
     language: str
     candidate: Tokens
-    references: list[tuple[int | None, Tokens]]  # each with its place in the row's list
+    # The references to match, with their index in `pair.references`. A pooled one has no index.
+    references: list[tuple[int | None, Tokens]]
     reference_tokens: int
     flags: list[str]
     pair: Pair
-    given: list[Tokens]  # of each reference in the pair
+    all_references: list[Tokens]  # in the order of `pair.references`, blank ones included
 
 
 def blocks(pairs: Sequence[Pair]) -> Iterator[Sequence[Pair]]:
-    """Stretches of pairs that are tokenized at once."""
+    """Splits the pairs into blocks that are small enough to tokenize in one call."""
     start = characters = 0
     for end, pair in enumerate(pairs, start=1):
-        characters += len(pair.candidate or "") + sum(len(text or "") for text in pair.references)
-        if end - start == _BLOCK_ROWS or characters >= _BLOCK_CHARACTERS or end == len(pairs):
+        characters += len(pair.candidate or "")
+        for reference in pair.references:
+            characters += len(reference or "")
+        if end - start == _BLOCK_ROWS or characters >= _BLOCK_CHARACTERS:
             yield pairs[start:end]
             start, characters = end, 0
+    if start < len(pairs):
+        yield pairs[start:]
 
 
 def prepare(pairs: Sequence[Pair], tokenizer: Tokenizer, pooled: bool) -> list[Row]:
-    tokens = tokenizer.tokenize(
-        text
-        for pair in pairs
-        for text in (pair.candidate, *pair.references[: texts.MAX_REFERENCES])
-    )
+    """Tokenizes the pairs, and decides their statuses."""
+    all_texts = []
+    for pair in pairs:
+        all_texts.append(pair.candidate)
+        all_texts += pair.references[: texts.MAX_REFERENCES]
+    tokens = tokenizer.tokenize(all_texts)
     return [_row(pair, tokens, pooled) for pair in pairs]
 
 
 def _row(pair: Pair, tokens: dict[str | None, Tokens], pooled: bool) -> Row:
     candidate = tokens[pair.candidate]
-    given = [tokens[text] for text in pair.references[: texts.MAX_REFERENCES]]
-    only = given[0] if len(given) == 1 and not pooled else BLANK
-    if candidate.size and only.size and not (candidate.flag or only.flag):  # nearly every row
-        return Row(statuses.OK, pair.language, candidate, [(0, only)], only.size, [], pair, given)
-    real: list[tuple[int | None, Tokens]] = [(at, r) for at, r in enumerate(given) if r.size]
-    size = sum(reference.size for reference in given)
-    status = _status(pair, candidate, given, size)
+    if len(pair.references) == 1 and not pooled:
+        # A shortcut for the usual row: one reference, and neither text is blank or long.
+        only = tokens[pair.references[0]]
+        if candidate.size and only.size and not (candidate.flag or only.flag):
+            return Row(
+                statuses.OK, pair.language, candidate, [(0, only)], only.size, [], pair, [only]
+            )
+    references = [tokens[text] for text in pair.references[: texts.MAX_REFERENCES]]
+    size = sum(reference.size for reference in references)
+    status = _status(pair, candidate, references, size)
     if status != statuses.OK:
-        return Row(status, pair.language, candidate, [], size, [], pair, given)
-    flags = list({text.flag for text in (candidate, *given) if text.flag})
+        return Row(status, pair.language, candidate, [], size, [], pair, references)
+    flags = list({text.flag for text in (candidate, *references) if text.flag})
+    to_match = _references_to_match(candidate, references, pooled)
+    return Row(status, pair.language, candidate, to_match, size, flags, pair, references)
+
+
+def _references_to_match(
+    candidate: Tokens, references: list[Tokens], pooled: bool
+) -> list[tuple[int | None, Tokens]]:
     if pooled:
-        real = [(None, Tokens(tuple(w for text in given for w in text.windows), size))]
-    elif len(real) > 1:
-        # An equal reference scores 1 on all three, which no other can beat.
-        real = [each for each in real if each[1].windows == candidate.windows][:1] or real
-    return Row(status, pair.language, candidate, real, size, flags, pair, given)
+        windows = tuple(window for reference in references for window in reference.windows)
+        return [(None, Tokens(windows, sum(reference.size for reference in references)))]
+    for index, reference in enumerate(references):
+        # A reference that equals the candidate scores 1 on all measures, so no other can win.
+        if reference.windows == candidate.windows:
+            return [(index, reference)]
+    return [(index, reference) for index, reference in enumerate(references) if reference.size]
 
 
-def _status(pair: Pair, candidate: Tokens, references: list[Tokens], size: int) -> str:
+def _status(pair: Pair, candidate: Tokens, references: list[Tokens], reference_tokens: int) -> str:
     if pair.candidate is None:
         return statuses.MISSING_CANDIDATE
-    too_much = size > texts.MAX_TOKENS or len(pair.references) > texts.MAX_REFERENCES
-    if too_much or candidate.too_long or any(reference.too_long for reference in references):
+    is_over_limit = (
+        reference_tokens > texts.MAX_TOKENS or len(pair.references) > texts.MAX_REFERENCES
+    )
+    if is_over_limit or candidate.too_long or any(reference.too_long for reference in references):
         return statuses.TOO_LONG
-    if not size:
+    if not reference_tokens:
         return statuses.MISSING_REFERENCE
     return statuses.OK if candidate.size else statuses.EMPTY_CANDIDATE

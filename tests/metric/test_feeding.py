@@ -64,9 +64,9 @@ def test_a_long_candidate_is_matched_once_with_many_references(tiny, tiny_nli, m
     scorer = Scorer(tiny, layer=LAYER, rescale=False, idf=True, claims_model=tiny_nli)
     candidates, references = texts(make_rows(60))
     given = ["we pay", ". ".join(candidates[:25]), ""], ["we paid", references, "a box"]
-    monkeypatch.setattr(chunk_work, "_WIDE", 10**9)
+    monkeypatch.setattr(chunk_work, "_MAX_REPEATED_TOKENS", 10**9)
     expected = scorer.score(*given)
-    monkeypatch.setattr(chunk_work, "_WIDE", 1_000)
+    monkeypatch.setattr(chunk_work, "_MAX_REPEATED_TOKENS", 1_000)
     monkeypatch.setattr(matching, "BLOCK", block)
     weighed, weigh = [], chunk_work.weigh
     monkeypatch.setattr(

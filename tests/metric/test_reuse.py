@@ -24,12 +24,15 @@ PAIRS += [
 ]
 
 
-def night(scorer, pairs, lent=None, corpus=PAIRS):
+def night(scorer, pairs, cached_matches=None, corpus=PAIRS):
     """Its scores, and the tokens that it encoded."""
     signals = enabled_signals(SignalSettings(), scorer._settings)
     task = ScoringTask(scorer._model, scorer._fit(corpus), signals, keeps_matches=True)
-    if lent is not None:
-        pairs = [pair._replace(lent=own) for pair, own in zip(pairs, lent, strict=True)]
+    if cached_matches is not None:
+        pairs = [
+            pair._replace(cached_matches=own)
+            for pair, own in zip(pairs, cached_matches, strict=True)
+        ]
     before = scorer._model.encoder.tokens_encoded
     scores = pd.concat(task.run([pairs[:10], pairs[10:]]), ignore_index=True)
     return scores, scorer._model.encoder.tokens_encoded - before
@@ -68,8 +71,8 @@ def test_matches_of_another_encoder_are_not_taken(scorer, tiny, tiny_nli, change
 
 def test_matches_of_other_texts_or_cut_short_are_not_taken(scorer):
     fresh, _ = night(scorer, PAIRS)
-    for lent in (np.roll(fresh["matches"], 1), fresh["matches"].str[:11]):
-        found, _ = night(scorer, PAIRS, lent)
+    for cached_matches in (np.roll(fresh["matches"], 1), fresh["matches"].str[:11]):
+        found, _ = night(scorer, PAIRS, cached_matches)
         assert not found["reused"].any()
         assert_same(found, fresh)
 
@@ -96,7 +99,9 @@ def test_alignments_are_kept_for_claims(scorer):
         return pd.concat([scores for _, scores in stream])
 
     first = aligned(PAIRS)
-    again = aligned([p._replace(lent=own) for p, own in zip(PAIRS, first["matches"], strict=True)])
+    again = aligned(
+        [p._replace(cached_matches=own) for p, own in zip(PAIRS, first["matches"], strict=True)]
+    )
     assert again["reused"].all()
     for one, other in zip(first["alignment"], again["alignment"], strict=True):
         assert one.candidate.place.tolist() == other.candidate.place.tolist()
