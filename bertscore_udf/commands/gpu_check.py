@@ -49,21 +49,22 @@ def check_gpu(device_name: str, pairs: int, layers: int, hidden: int) -> None:
             error = float((scorer.score(*sample)["f1"] - expected).abs().max())
             facts = [FactChecks()]
             task = ScoringTask(scorer._model, scorer._start, facts, cores=os.cpu_count() or 1)
-            ours = _seconds(partial(_whole_task, task), pairs, device)
+            task_seconds = _seconds(partial(_whole_task, task), pairs, device)
             model.to(device, getattr(torch, dtype))
             padded = _seconds(partial(_padded, model, tokenizer), pairs, device)
             failed |= not error <= bound
             print(
                 f"{dtype:9} {'ok' if error <= bound else 'WRONG':5} off by {error:.1e}  "
-                f"{pairs / ours:,.0f} pairs a second  {padded / ours:.2f} times a padded "
-                f"forward pass  ({scorer._model.encoder.forward.name})"
+                f"{pairs / task_seconds:,.0f} pairs a second  "
+                f"{padded / task_seconds:.2f} times a padded forward pass  "
+                f"({scorer._model.encoder.forward.name})"
             )
     if failed:
         raise RunError("The scores on this device are too far from those on the CPU.")
 
 
 def _pairs(count: int, seed: int) -> tuple[list[str], list[str]]:
-    """Distinct texts of about 25 tokens, as uneven as sentences are."""
+    """Distinct texts of about 25 tokens, whose lengths vary as those of real sentences do."""
     draw = random.Random(seed)
     lengths = (min(200, 3 + int(draw.lognormvariate(2.9, 0.5))) for _ in range(2 * count))
     texts = [" ".join(draw.choices(_WORDS, k=length)) for length in lengths]
@@ -71,7 +72,9 @@ def _pairs(count: int, seed: int) -> tuple[list[str], list[str]]:
 
 
 def _random_encoder(folder: Path, layers: int, hidden: int) -> tuple[Any, Tokenizer]:
-    vocabulary = {word: at for at, word in enumerate(["<s>", "<pad>", "</s>", "<unk>", *_WORDS])}
+    vocabulary = {
+        word: token_id for token_id, word in enumerate(["<s>", "<pad>", "</s>", "<unk>", *_WORDS])
+    }
     tokenizer = Tokenizer(models.WordLevel(vocabulary, "<unk>"))
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     tokenizer.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
@@ -94,7 +97,10 @@ def _random_encoder(folder: Path, layers: int, hidden: int) -> tuple[Any, Tokeni
 
 def _whole_task(task: ScoringTask, candidates: list[str], references: list[str]) -> None:
     """All that the UDF does: tokenizing, encoding, matching and the fact rules."""
-    pairs = [Pair(c, (r,), "en") for c, r in zip(candidates, references, strict=True)]
+    pairs = [
+        Pair(candidate, (reference,), "en")
+        for candidate, reference in zip(candidates, references, strict=True)
+    ]
     batches = (pairs[start : start + _ARROW_BATCH] for start in range(0, len(pairs), _ARROW_BATCH))
     for _ in task.run(batches):
         pass
@@ -106,14 +112,14 @@ def _padded(model: Any, tokenizer: Tokenizer, candidates: list[str], references:
     texts = sorted(candidates + references, key=len)
     for start in range(0, len(texts), _PADDED_BATCH):
         batch = tokenizer.encode_batch(texts[start : start + _PADDED_BATCH])
-        ids = torch.tensor([each.ids for each in batch], device=model.device)
+        ids = torch.tensor([encoding.ids for encoding in batch], device=model.device)
         model(ids, attention_mask=(ids != 1).long())
 
 
 def _seconds(
     work: Callable[[list[str], list[str]], object], pairs: int, device: torch.device
 ) -> float:
-    """After a warm-up on other texts, so that no kernel has seen the batches that are timed."""
+    """Times `work` after a warm-up on other texts, so that no cache holds the timed batches."""
     for texts in (_pairs(min(pairs, _ARROW_BATCH), seed=1), _pairs(pairs, seed=2)):
         start = time.perf_counter()
         work(*texts)

@@ -1,7 +1,7 @@
-"""Self-attention over texts laid end to end, in three forms that give one result.
+"""Three implementations of self-attention over concatenated texts, all with the same result.
 
-Each form is built once a batch from the texts' lengths, which stay on the host. It takes
-[tokens, 3, heads, head size] and DeBERTa's scores for distances, and returns
+One is built per batch from the texts' lengths, which stay on the host. It takes
+[tokens, 3, heads, head size] and DeBERTa's relative position scores, and returns
 [tokens, heads, head size].
 """
 
@@ -21,7 +21,7 @@ AttentionForm = Callable[[np.ndarray, torch.device], Attend]
 
 
 def by_length(lengths: np.ndarray, device: torch.device) -> Attend:
-    """One call for each stretch of texts of equal length. No padding, so best on a CPU."""
+    """Makes one call per run of texts of equal length. It needs no padding, which suits a CPU."""
     stretches = [(len(list(run)), length) for length, run in groupby(lengths.tolist())]
 
     def attend(qkv: Tensor, distances: DistanceScores | None) -> Tensor:
@@ -80,7 +80,7 @@ def _attended(qkv: Tensor, distances: DistanceScores | None, real: Tensor | None
 
 
 def padded_places(lengths: np.ndarray, starts: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
-    """Indices [texts, longest] into packed tokens, padded with the last; and which are real."""
+    """Indices [texts, longest] that pad a text with its last token, and a mask of real tokens."""
     starts = np.cumsum(lengths) - lengths if starts is None else starts
     steps = np.arange(lengths.max())
     return starts[:, None] + np.minimum(steps, lengths[:, None] - 1), steps < lengths[:, None]

@@ -47,8 +47,8 @@ class Checkpoint:
     local: bool
     depth: int
     trust_remote_code: bool = False
-    # A hub commit may change no file that matters. Then `revision` stays the first such commit.
-    commit: str | None = None  # the one to load, where it is not `revision`
+    # If a newer hub commit changes no file that affects scores, `revision` stays the older commit.
+    commit: str | None = None  # the commit to load, if that differs from `revision`
     files_hash: str | None = None
 
     def folder(self) -> Path:
@@ -62,7 +62,9 @@ class Checkpoint:
                 hashes[config.parent] = _content_hash(config.parent)
                 if hashes[config.parent] == self.revision:
                     return config.parent
-        others = listing(f"{folder} has {found[:10]}" for folder, found in hashes.items())
+        others = listing(
+            f"{folder} has {content_hash[:10]}" for folder, content_hash in hashes.items()
+        )
         raise RunError(
             f"The model folder {self.source} is not on this machine"
             + (f" with the hash {self.revision[:10]} ({others})" if others else "")
@@ -78,7 +80,7 @@ def find_checkpoint(model: str, revision: str | None, trust_remote_code: bool) -
         folder = path.resolve()
         named = path if folder.name.endswith(_ARCHIVES) else folder  # YARN links to "x.zip"
         name, source, commit = f"./{named.name}", str(folder), _content_hash(folder)
-        if not _is_whole(folder):
+        if not _is_complete(folder):
             raise InputError(f"The model folder {model} lacks its weights or its tokenizer files.")
         if revision and revision != commit:
             raise InputError(
@@ -100,9 +102,11 @@ def find_checkpoint(model: str, revision: str | None, trust_remote_code: bool) -
 
 
 def hash_of_hub_files(checkpoint: Checkpoint) -> str | None:
-    """Of the files that decide a score. None unless they are in this machine's cache."""
-    commit = checkpoint.commit or checkpoint.revision
-    if checkpoint.local or (folder := _cached(checkpoint.source, commit)) is None:
+    """Hashes the files that affect scores. Returns None if they are not in the local hub cache."""
+    if checkpoint.local:
+        return None
+    folder = _cached(checkpoint.source, checkpoint.commit or checkpoint.revision)
+    if folder is None:
         return None
     weights = next(pattern for pattern in _WEIGHTS.values() if any(folder.glob(pattern)))
     return _content_hash(folder, (*_SCORING_FILES, weights))
@@ -139,10 +143,11 @@ def _find_on_hub(model: str, revision: str | None) -> tuple[str, Path]:
         except Exception as error:  # the hub's error classes differ by version
             _require_access(error, repository)
             cause = cause_of(error)
-    at = f" at revision {revision}" if revision else ""
+    with_revision = f" at revision {revision}" if revision else ""
     raise InputError(
-        f'The model "{model}"{at} is not a folder, is not in the cache, and could not be '
-        f"fetched from the Hugging Face hub ({cause}). Check the name, or pass a folder to --model."
+        f'The model "{model}"{with_revision} is not a folder, is not in the cache, and could not '
+        f"be fetched from the Hugging Face hub ({cause}). Check the name, or pass a folder to "
+        "--model."
     )
 
 
@@ -155,23 +160,26 @@ def _require_access(error: BaseException, repository: str) -> None:
 
 
 def _cached(repository: str, commit: str) -> Path | None:
-    homes = (repository_folder(repository, each) for each in (None, writable_cache()))
-    return next(filter(_is_whole, (home / "snapshots" / commit for home in homes)), None)
+    homes = (
+        repository_folder(repository, cache_folder) for cache_folder in (None, writable_cache())
+    )
+    return next(filter(_is_complete, (home / "snapshots" / commit for home in homes)), None)
 
 
 def _snapshot(repository: str, commit: str) -> Path:
     from huggingface_hub import snapshot_download
 
-    if folder := _cached(repository, commit):
+    folder = _cached(repository, commit)
+    if folder:
         return folder
     home = repository_folder(repository, writable_cache())
     folder = home / "snapshots" / commit
     try:
         home.mkdir(parents=True, exist_ok=True)
         with FileLock(home / "bertscore.lock"):
-            # Weights come last, so that whoever sees them has the rest too.
+            # The weights come last, so that a process that sees them has all other files too.
             for patterns in (_SMALL_FILES, *([pattern] for pattern in _WEIGHTS.values())):
-                if not _is_whole(folder):
+                if not _is_complete(folder):
                     log.info("Downloading %s: %s", repository, " ".join(patterns))
                     snapshot_download(
                         repository,
@@ -184,7 +192,7 @@ def _snapshot(repository: str, commit: str) -> Path:
         _require_access(error, repository)
         cause = cause_of(error)
     else:
-        if _is_whole(folder):
+        if _is_complete(folder):
             return folder
         cause = "no PyTorch weights or tokenizer files arrived"
     raise RunError(
@@ -193,7 +201,7 @@ def _snapshot(repository: str, commit: str) -> Path:
     )
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_complete(folder: Path) -> bool:
     def has_weights(name: str) -> bool:
         shards = read_json(folder / f"{name}.index.json").get("weight_map", {}).values()
         return all((folder / shard).is_file() for shard in shards or [name])

@@ -1,4 +1,4 @@
-"""What the hardware can do, and copies to it."""
+"""Chooses the device, reports what it can do, and copies arrays to it."""
 
 import os
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ def choose_device(name: str | torch.device | None) -> torch.device:
 
 
 def usable_gpus() -> int:
-    """torch also counts GPUs that its driver is too old for."""
+    """`device_count` alone would also count GPUs whose driver is too old for this torch."""
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
@@ -51,7 +51,7 @@ def why_no_gpu(is_expected: bool = False) -> str | None:
 
 
 def require_architecture(error: Exception, device: torch.device) -> None:
-    """Names CUDA's error for a GPU that is newer or older than all that torch was built for."""
+    """Raises a clear error if CUDA failed because torch was not built for this GPU."""
     if "no kernel image" in str(error):
         built = ", ".join(torch.cuda.get_arch_list()) or "no GPU"
         raise UnusableGpu(
@@ -61,12 +61,14 @@ def require_architecture(error: Exception, device: torch.device) -> None:
 
 
 def hardware_name(device: torch.device) -> str:
-    """All that decides how a lower precision is rounded."""
+    """Names the hardware and the torch version, which decide how half precision is rounded."""
     if device.type == "cuda":
         name = torch.cuda.get_device_name(device)
     else:
-        halves = [str(each) for each in (torch.bfloat16, torch.float16) if is_fast(device, each)]
-        name = " ".join([device.type, torch.backends.cpu.get_cpu_capability(), *halves])
+        fast_dtypes = [
+            str(dtype) for dtype in (torch.bfloat16, torch.float16) if is_fast(device, dtype)
+        ]
+        name = " ".join([device.type, torch.backends.cpu.get_cpu_capability(), *fast_dtypes])
     return f"{name}, torch {torch.__version__}"
 
 

@@ -1,4 +1,4 @@
-"""Hands work to the device in order, and takes results back without making it wait."""
+"""Runs device work in order on a background thread, and copies results back asynchronously."""
 
 import os
 import sys
@@ -15,12 +15,12 @@ from bertscore_udf.encoder.device import exact_arithmetic
 from bertscore_udf.encoder.loading import Encoder
 
 Step = Callable[[], Any]
-# Python's usual 5 ms would be paid before each kernel launch while the other thread is busy.
+# With Python's default of 5 ms, every kernel launch could wait that long for the GIL.
 _SWITCH_SECONDS = 1e-4
 
 
-class Arriving(NamedTuple):
-    """A tensor on its way to the host."""
+class HostTransfer(NamedTuple):
+    """A tensor whose copy to the host may not have finished."""
 
     values: torch.Tensor
     copied: Any  # a CUDA event
@@ -31,19 +31,22 @@ class Arriving(NamedTuple):
         return self.values.numpy()
 
 
-def send_to_host(tensor: torch.Tensor) -> Arriving:
+def send_to_host(tensor: torch.Tensor) -> HostTransfer:
     if tensor.device.type != "cuda":
-        return Arriving(tensor.cpu(), None)
+        return HostTransfer(tensor.cpu(), None)
     values = tensor.to("cpu", non_blocking=True)
-    return Arriving(values, torch.cuda.current_stream(tensor.device).record_event())
+    return HostTransfer(values, torch.cuda.current_stream(tensor.device).record_event())
 
 
 def submit(encoder: Encoder, steps: Sequence[Step]) -> "Future[Any]":
-    """Gives the last step's result. A CPU is the host too, so there the work is done at once."""
+    """Returns a future of the last step's result. On a CPU, the steps run before it returns."""
 
     def run() -> Any:
+        result = None
         with exact_arithmetic(encoder.device):
-            return [None, *(step() for step in steps)][-1]
+            for step in steps:
+                result = step()
+        return result
 
     if encoder.works_apart:
         return _thread(os.getpid()).submit(run)
@@ -57,6 +60,7 @@ def submit(encoder: Encoder, steps: Sequence[Step]) -> "Future[Any]":
 
 @contextmanager
 def feeding(encoder: Encoder) -> Iterator[None]:
+    """Makes Python switch threads often, so that the device's thread can keep a GPU busy."""
     before = sys.getswitchinterval()
     if encoder.works_apart:
         sys.setswitchinterval(_SWITCH_SECONDS)
@@ -68,5 +72,5 @@ def feeding(encoder: Encoder) -> Iterator[None]:
 
 @cache
 def _thread(process: int) -> ThreadPoolExecutor:
-    """One for each process, as a forked one has none of its parent's threads."""
+    """Cached by process id, because a forked process has none of its parent's threads."""
     return ThreadPoolExecutor(1, "bertscore-device")

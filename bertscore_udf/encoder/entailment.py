@@ -1,6 +1,5 @@
 """A cross-encoder that says whether a premise entails or contradicts a hypothesis."""
 
-from array import array
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -18,8 +17,9 @@ from bertscore_udf.encoder.loading import PROBE_TEXTS, batch_budget, batches, pa
 from bertscore_udf.encoder.packed import PackedForward
 from bertscore_udf.encoder.stock import load_classifier
 from bertscore_udf.encoder.tokens import Window, ids_of, input_limit, lengths_of
+from bertscore_udf.encoder.vocabulary import pack_ids
 
-# The models without token types, and the parts of their head, which reads the first token.
+# The packed pass serves models without token types. These modules classify their first token.
 _HEADS = {
     "roberta": ["classifier"],
     "xlm-roberta": ["classifier"],
@@ -32,7 +32,7 @@ class EntailmentModel:
     def __init__(
         self, checkpoint: Checkpoint, labels: tuple[int, int], dtype: str, device: str | None
     ) -> None:
-        """`labels` are the places of entailment and contradiction among the model's outputs."""
+        """`labels` are the indices of entailment and contradiction among the model's outputs."""
         folder, self._labels = checkpoint.folder(), labels
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(
             folder, trust_remote_code=checkpoint.trust_remote_code, split_special_tokens=True
@@ -63,10 +63,11 @@ class EntailmentModel:
             torch.cuda.empty_cache()
 
     def _move_to(self, device: torch.device, dtype: str) -> None:
-        """Takes the first packed pass that agrees with transformers' own, or else keeps that."""
+        """Uses the first packed pass that agrees with transformers, or else transformers itself."""
         probe = list(pairwise(PROBE_TEXTS))
         expected, self._device = self._logits(probe), device
-        if parts := _HEADS.get(self._model.config.model_type):
+        parts = _HEADS.get(self._model.config.model_type)
+        if parts:
             self._head = torch.nn.Sequential(*map(self._model.get_submodule, parts)).to(device)
             for build, _ in packed_forwards(self._model.base_model, device, getattr(torch, dtype)):
                 with suppress(Exception):  # an untried library may raise anything
@@ -88,14 +89,14 @@ class EntailmentModel:
         )
         order = np.argsort([len(ids) for ids in encoded["input_ids"]], kind="stable")
         inputs = {
-            k: [array("i", rows[at]).tobytes() for at in order] for k, rows in encoded.items()
+            name: [pack_ids(rows[index]) for index in order] for name, rows in encoded.items()
         }
         with exact_arithmetic(self._device):
-            found = [
+            logits = [
                 self._forward({name: windows[batch] for name, windows in inputs.items()})
                 for batch in batches(inputs["input_ids"], self._budget)
             ]
-        return torch.cat(found).float().cpu()[torch.from_numpy(np.argsort(order))]
+        return torch.cat(logits).float().cpu()[torch.from_numpy(np.argsort(order))]
 
     def _forward(self, inputs: dict[str, list[Window]]) -> Any:
         lengths = lengths_of(inputs["input_ids"])
@@ -105,7 +106,10 @@ class EntailmentModel:
         places, real = padded_places(lengths)
         fillers = {"input_ids": self._tokenizer.pad_token_id or 0}
         padded = {
-            k: np.where(real, ids_of(v)[places], fillers.get(k, 0)) for k, v in inputs.items()
+            name: np.where(real, ids_of(values)[places], fillers.get(name, 0))
+            for name, values in inputs.items()
         }
         padded["attention_mask"] = real.astype(np.int64)
-        return self._model(**{k: to_device(v, self._device) for k, v in padded.items()}).logits
+        return self._model(
+            **{name: to_device(values, self._device) for name, values in padded.items()}
+        ).logits

@@ -5,7 +5,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-# Spark's scratch space: an application's own, and cleared after it.
+# These name Spark's scratch space, which is private to an application and cleared after it.
 _SCRATCH_VARIABLES = ("LOCAL_DIRS", "SPARK_LOCAL_DIRS")
 
 
@@ -15,9 +15,9 @@ def repository_folder(repository: str, cache_folder: Path | None) -> Path:
 
 
 def writable_cache() -> Path | None:
-    """None if the usual one will do."""
+    """Returns a scratch folder if the hub's usual cache cannot be written, and otherwise None."""
     usual = _usual_cache().absolute()
-    nearest = next(each for each in (usual, *usual.parents) if os.path.exists(each))
+    nearest = next(folder for folder in (usual, *usual.parents) if os.path.exists(folder))
     return None if nearest.is_dir() and os.access(nearest, os.W_OK) else _scratch_cache()
 
 
@@ -33,7 +33,7 @@ def _scratch_cache() -> Path:
 
     given = next(filter(None, map(os.environ.get, _SCRATCH_VARIABLES)), None)
     folder = Path(given.split(",")[0] if given else tempfile.mkdtemp()) / "bertscore-hub"
-    os.environ.setdefault("HF_XET_CACHE", str(folder / "xet"))  # the downloader has its own
-    if not os.access(constants.HF_TOKEN_PATH, os.R_OK):  # the hub raises unless it is just absent
+    os.environ.setdefault("HF_XET_CACHE", str(folder / "xet"))  # the downloader's separate cache
+    if not os.access(constants.HF_TOKEN_PATH, os.R_OK):  # the hub raises on an unreadable file
         constants.HF_TOKEN_PATH = str(folder / "token")
     return folder

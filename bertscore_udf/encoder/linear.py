@@ -1,4 +1,4 @@
-"""A linear layer, with what follows it, in each form that a device has. Nearly all time is here."""
+"""Linear layers with an optional GELU, for every kernel. The encoder spends its time here."""
 
 from collections.abc import Callable
 from typing import Literal

@@ -46,7 +46,7 @@ class Encoder:
     forward: Forward
     device: torch.device
     hidden: int
-    budget: int  # tokens a batch
+    budget: int  # the most tokens in one batch
     notices: list[str] = field(default_factory=list)
     tokens_encoded: int = 0
 
@@ -56,7 +56,7 @@ class Encoder:
         return self.device.type != "cpu"
 
     def pack(self, windows: Sequence[Window]) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The host's share: each batch's ids and lengths. Takes the shortest first."""
+        """Returns the ids and lengths of every batch. The windows must be sorted by length."""
         groups = map(windows.__getitem__, batches(windows, self.budget))
         packed = [(ids_of(group), lengths_of(group)) for group in groups]
         self.tokens_encoded += sum(len(ids) for ids, _ in packed)
@@ -74,12 +74,14 @@ class Encoder:
 
 
 def batches(windows: Sequence[Window], budget: int) -> Iterator[slice]:
-    """Takes the shortest first. Counted as if padded, so the budget bounds the forms that pad."""
+    """Cuts windows, sorted by length, into batches that fit the budget even when padded."""
     lengths, start = lengths_of(windows), 0
     while start < len(lengths):
         ahead = lengths[start : start + budget]
         count = np.searchsorted(ahead * np.arange(1, len(ahead) + 1), budget, side="right")
-        yield slice(start, start := start + max(1, int(count)))
+        end = start + max(1, int(count))
+        yield slice(start, end)
+        start = end
 
 
 def build_encoder(
@@ -101,8 +103,8 @@ def build_encoder(
         try:
             with exact_arithmetic(device):
                 forward = build()
-                found = forward(ids_of(probe), lengths_of(probe)).float().cpu()
-            distance = float((normalize(found) - normalize(expected)).norm(dim=1).max())
+                vectors = forward(ids_of(probe), lengths_of(probe)).float().cpu()
+            distance = float((normalize(vectors) - normalize(expected)).norm(dim=1).max())
             fault = f"{forward.name} is off by {distance:.2g}"
         except torch.cuda.OutOfMemoryError:
             raise
@@ -125,7 +127,7 @@ def build_encoder(
 def _forwards(
     model: Any, device: torch.device, dtype: torch.dtype
 ) -> Iterator[tuple[Callable[[], Forward], bool]]:
-    """Fastest first; and whether it is usual, and so not worth a warning, that one fails."""
+    """Yields builders of forward passes, fastest first, and whether one may fail unreported."""
     yield from packed_forwards(model, device, dtype)
     yield partial(StockForward, model, device, dtype, pad=True), True
     yield partial(StockForward, model, device, dtype, pad=False), False
@@ -139,7 +141,8 @@ def packed_forwards(
     packed = partial(PackedForward, model.config, model.state_dict(), device, dtype)
     if device.type == "cpu":
         packed = partial(packed, emulate=not is_fast(device, dtype))
-        if (kernel := _cpu_tuning(model.config.hidden_size, dtype).kernel) != "plain":
+        kernel = _cpu_tuning(model.config.hidden_size, dtype).kernel
+        if kernel != "plain":
             yield partial(packed, attention.by_length, kernel), True
         yield partial(packed, attention.by_length), False
     else:

@@ -26,6 +26,7 @@ class LoadedModel:
         ]
         stock = load_model(checkpoint, layer)
         encoder = build_encoder(stock, probe, target, getattr(torch, dtype))
-        if device is None and (cause := why_no_gpu()):
+        cause = why_no_gpu() if device is None else None
+        if cause:
             encoder.notices.append(f"This machine's GPU is not used: {cause}.")
         return cls(tokenizer, encoder)

@@ -1,4 +1,4 @@
-"""The BERT family's forward pass without padding: a batch is its tokens laid end to end."""
+"""The BERT family's forward pass without padding: a batch is its texts' tokens, concatenated."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -46,9 +46,10 @@ _CPU_STEP, _GPU_STEP = 16, 1_024
 
 
 def in_repeating_shape(ids: np.ndarray, lengths: np.ndarray, step: int) -> tuple[np.ndarray, ...]:
-    """With filler texts at the end, none longer than the longest real one."""
-    whole, rest = divmod(filler := -len(ids) % step, int(lengths.max()))
-    added = [int(lengths.max())] * whole + [rest] * bool(rest)
+    """Pads a batch to a multiple of `step` tokens, with filler texts no longer than a real one."""
+    filler, longest = -len(ids) % step, int(lengths.max())
+    full_texts, rest = divmod(filler, longest)
+    added = [longest] * full_texts + ([rest] if rest else [])
     return np.pad(ids, (0, filler)), np.concatenate([lengths, np.array(added, dtype=lengths.dtype)])
 
 

@@ -17,7 +17,7 @@ from bertscore_udf.encoder.device import to_device
 
 
 def is_deberta_v3(config: Any) -> bool:
-    """It shares its model type with v2, whose convolution and other forms are not built here."""
+    """v3 has the same model type as v2, whose convolution and other options are not supported."""
     return (
         config.model_type == "deberta-v2"
         and config.relative_attention
@@ -76,7 +76,7 @@ class Distances:
         self._device = device
 
     def up_to(self, longest: int) -> list[DistanceScores]:
-        """For each layer."""
+        """Returns every layer's scores for a batch whose longest text has this many tokens."""
         apart = np.subtract.outer(np.arange(longest), np.arange(longest))
         buckets = self._buckets.take(apart + self._reach, mode="clip")
         used = slice(int(buckets.min()), int(buckets.max()) + 1)
@@ -89,7 +89,7 @@ class Distances:
 
 @cache
 def buckets_of_distances(buckets: int, reach: int) -> np.ndarray:
-    """From -reach to reach. Farther ones share the outermost."""
+    """The bucket of every distance from -reach to reach. Larger distances use the outermost."""
     # transformers' function, as a bucket's edge depends on how float32 rounds a logarithm.
     from transformers.models.deberta_v2.modeling_deberta_v2 import make_log_bucket_position
 

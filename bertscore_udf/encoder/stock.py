@@ -1,4 +1,4 @@
-"""transformers' own forward pass: the probe's yardstick, and the path for every other encoder."""
+"""The forward pass of transformers. It checks the packed pass, and runs all other encoders."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,7 +55,8 @@ def _load(checkpoint: Checkpoint, layer: int | None) -> Any:
     except Exception as error:  # safetensors and torch each raise their own
         raise InputError(f"The model {checkpoint.name} did not load: {cause_of(error)}") from error
     unused = ("position_ids",) if layer is None else _UNUSED_WEIGHTS
-    if missing := [key for key in report["missing_keys"] if not any(u in key for u in unused)]:
+    missing = [key for key in report["missing_keys"] if not any(part in key for part in unused)]
+    if missing:
         raise InputError(
             f"The weights of {checkpoint.name} lack {sorted(missing)[0]}, so part of the model "
             "would be random. Check that config.json and the weights belong together."

@@ -1,4 +1,4 @@
-"""Which kernel and batch size are fastest on this CPU. Its flags mislead, so they are timed."""
+"""Times the kernels and batch sizes on this CPU, as its feature flags do not predict the best."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -26,11 +26,11 @@ class Tuning(NamedTuple):
 
 @cache
 def tune_for_cpu(hidden: int, dtype: torch.dtype, threads: int) -> Tuning:
-    """Takes about a second. Each number of threads is timed anew."""
+    """Takes about a second. `threads` is only a cache key, so a new count is timed again."""
     kernels: list[Kernel] = ["plain"]
     if torch.backends.mkldnn.is_available():
-        is_wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
-        kernels = ["fused", "packed", "plain"] if is_wide else ["plain", "packed", "fused"]
+        has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+        kernels = ["fused", "packed", "plain"] if has_avx512 else ["plain", "packed", "fused"]
     if hidden < _SMALLEST_TIMED:
         return Tuning(kernels[0], USUAL_BUDGET)
     up, down = (
@@ -45,17 +45,17 @@ def tune_for_cpu(hidden: int, dtype: torch.dtype, threads: int) -> Tuning:
     built = {}
     for kernel in kernels:
         with suppress(RuntimeError, AttributeError):  # this torch or this CPU lacks it
-            own = make_linear(up, down[0], kernel, gelu=True), make_linear(down, up[0], kernel)
-            feed_forward(own, 8)
-            built[kernel] = own
-    best = fastest({kernel: partial(feed_forward, own, 256) for kernel, own in built.items()})
+            layers = make_linear(up, down[0], kernel, gelu=True), make_linear(down, up[0], kernel)
+            feed_forward(layers, 8)
+            built[kernel] = layers
+    best = fastest({kernel: partial(feed_forward, layers, 256) for kernel, layers in built.items()})
     return Tuning(
         best, fastest({size: partial(feed_forward, built[best], size) for size in _BUDGETS})
     )
 
 
 def fastest(choices: Mapping[Choice, Callable[[], int]]) -> Choice:
-    """The usual choice comes first. Each returns how many tokens it did, and they take turns."""
+    """Times the choices in turn. The first is the default. A choice returns its token count."""
     costs = dict.fromkeys(choices, float("inf"))
     for _ in range(_ROUNDS):
         for choice, work in choices.items():
