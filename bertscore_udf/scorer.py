@@ -28,7 +28,7 @@ from bertscore_udf.signals.correct import Correct
 from bertscore_udf.signals.facts import FactChecks
 
 Texts = Iterable[str | None]
-_CLAIM_ROWS = 2_000
+_ROWS_PER_CLAIMS_CALL = 2_000
 
 
 class Scorer(ModelHolder):
@@ -173,17 +173,19 @@ class Scorer(ModelHolder):
 
 def _add_claims(scores: pd.DataFrame, checker: ClaimChecker, device: str) -> None:
     alignments = scores.pop(ALIGNMENT).dropna()
-    numbers = {}
-    for start in range(0, len(alignments), _CLAIM_ROWS):
-        block = alignments.iloc[start : start + _CLAIM_ROWS]
-        for at, row in zip(block.index, checker.check(list(block), device), strict=True):
-            scores["flags"].iloc[at].extend(row.flags)
-            numbers[at] = row.numbers
+    numbers_by_row = {}
+    for start in range(0, len(alignments), _ROWS_PER_CLAIMS_CALL):
+        block = alignments.iloc[start : start + _ROWS_PER_CLAIMS_CALL]
+        checked_rows = checker.check(list(block), device)
+        for row, checked in zip(block.index, checked_rows, strict=True):
+            scores["flags"].iloc[row].extend(checked.flags)
+            numbers_by_row[row] = checked.numbers
     for name in CLAIM_NUMBERS:
-        scores[name] = pd.Series({at: own.get(name) for at, own in numbers.items()}, dtype=float)
+        column = {row: numbers.get(name) for row, numbers in numbers_by_row.items()}
+        scores[name] = pd.Series(column, dtype=float)
 
 
 def reference_hash(references: References) -> str | None:
-    """Equal to the job's column of this name."""
+    """Gives the same value as the job's column `reference_hash`."""
     joined = "\x1f".join(text for text in references if text is not None and has_text(text))
     return hashlib.sha256(joined.encode(errors="replace")).hexdigest()[:16] if joined else None

@@ -25,12 +25,12 @@ from bertscore_udf.metric.settings import resolve_settings
 from bertscore_udf.metric.signature import hash_code
 from bertscore_udf.metric.statuses import OK
 
-# Once the encoder is loaded, a new value would change nothing.
+# These attributes are read-only: once the encoder is loaded, a new value would have no effect.
 _FIXED = {
     *("model_type", "num_layers", "all_layers", "lang", "device", "use_fast_tokenizer"),
     *("rescale_with_baseline", "baseline_path"),
 }
-_THEIR_TERMS = {
+_BERT_SCORE_TERMS = {
     "--layer (layer= in Python)": "num_layers",
     "--layer": "num_layers",
     "--model": "model_type",
@@ -45,8 +45,8 @@ def _in_bert_scores_terms() -> Iterator[None]:
         yield
     except InputError as error:
         message = str(error)
-        for ours, theirs in _THEIR_TERMS.items():
-            message = message.replace(ours, theirs)
+        for our_term, bert_score_term in _BERT_SCORE_TERMS.items():
+            message = message.replace(our_term, bert_score_term)
         raise InputError(message) from None
 
 
@@ -152,7 +152,7 @@ class BERTScorer(ModelHolder):
             sents: The references.
         """
         pairs = [Pair(None, as_references(item), "") for item in as_list(sents, "idf_sents")]
-        corpus = ListCorpus([_cut(pair) for pair in pairs], self._model, self._settings)
+        corpus = ListCorpus([_truncated(pair) for pair in pairs], self._model, self._settings)
         idf_only = FittedScorer(replace(self._settings, idf=True, rescale=False))
         self._weights = fit(idf_only, corpus, [""]).idf
 
@@ -173,12 +173,14 @@ class BERTScorer(ModelHolder):
             batch_size: Ignored: batches are sized by tokens.
             return_hash: Also return bert-score's hash code.
         """
-        pairs = [_cut(pair) for pair in as_pairs(cands, refs, None, "")]
+        pairs = [_truncated(pair) for pair in as_pairs(cands, refs, None, "")]
         if self.idf and self._weights is None:
             raise InputError("idf=True needs a corpus. Pass idf_sents, or call compute_idf first.")
         layers = zip(self._layers, self._baselines, strict=True)
-        found = np.stack([(self._raw(pairs, layer) - b) / (1 - b) for layer, b in layers])
-        scores = torch.from_numpy(found if self.all_layers else found[0]).float().unbind(-1)
+        by_layer = np.stack(
+            [(self._raw(pairs, layer) - baseline) / (1 - baseline) for layer, baseline in layers]
+        )
+        scores = torch.from_numpy(by_layer if self.all_layers else by_layer[0]).float().unbind(-1)
         return (scores, self.hash) if return_hash else scores
 
     def _raw(self, pairs: list[Pair], layer: int) -> np.ndarray:
@@ -186,21 +188,21 @@ class BERTScorer(ModelHolder):
         model = self._model if layer == self.num_layers else self._load(layer)
         weights = self._weights if self.idf else None
         scores = PairScorer(model, FittedScorer(settings), weights=weights).score_grouped(pairs)
-        if unscored := scores["status"][scores["status"] != OK].value_counts().to_dict():
+        unscored = scores["status"][scores["status"] != OK].value_counts().to_dict()
+        if unscored:
             warn(f"Some rows have a raw score of 0, as in bert-score: {unscored}.")
         return np.asarray(scores[["precision", "recall", "f1"]].fillna(0.0))
 
     def _baseline(self, layer: int) -> np.ndarray:
         if not self.rescale_with_baseline:
             return np.zeros(3)
-        settings, language = (
-            replace(self._settings, layer=layer, idf=False),
-            self._settings.language or "",
-        )
+        settings = replace(self._settings, layer=layer, idf=False)
+        language = self._settings.language or ""
         start = FittedScorer.unfitted(settings, self.baseline_path)
         # An empty corpus, because bert-score never measures a baseline.
         fitted = fit(start, ListCorpus([], self._model, settings), [language])
-        if baseline := fitted.baselines[language]:
+        baseline = fitted.baselines[language]
+        if baseline:
             return np.array(baseline.values)
         raise InputError(
             f"No baseline is known for {self.model_type}, layer {layer}, language {self.lang}. "
@@ -264,7 +266,7 @@ def score(
     return scorer.score(candidates, references, return_hash=return_hash)
 
 
-def _cut(pair: Pair) -> Pair:
+def _truncated(pair: Pair) -> Pair:
     """bert-score takes a text of any length, and reads only its start."""
     candidate, *references = (
         text and text.strip()[: MAX_TOKENS // 2] for text in (pair.candidate, *pair.references)

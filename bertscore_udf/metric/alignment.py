@@ -1,21 +1,21 @@
-"""Which token of the other text each token matched, for the reference that scored best."""
+"""Token alignments between a candidate and its best reference: which token matched which."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from bertscore_udf.encoder.tokens import Tokenizer, Tokens, lengths_of
+from bertscore_udf.encoder.tokens import Tokenizer, Tokens, lengths_of, windows_of
 
-ALIGNMENT = "alignment"  # the column of a PairScorer that aligns
+ALIGNMENT = "alignment"  # the column that PairScorer(align=True) adds
 
 
 class AlignedText(NamedTuple):
-    """Start and end tokens are left out."""
+    """One side of an alignment, without its start and end tokens."""
 
     passages: list[str]  # one, unless the references are pooled
-    sizes: list[int]  # each passage's tokens
-    place: np.ndarray  # each token's match among the other text's tokens; -1 for none
+    sizes: list[int]  # the number of tokens per passage
+    place: np.ndarray  # per token: the index of its best match in the other text, or -1
 
 
 class Alignment(NamedTuple):
@@ -31,19 +31,22 @@ def align(
     language: str,
     tokenizer: Tokenizer,
 ) -> Alignment:
-    """Each list holds the candidate's and then the reference's."""
-    bodies = [
-        tokenizer.in_body(lengths_of(window for _, tokens in own for window in tokens.windows))
-        for own in passages
-    ]
+    """`passages` and `places` have two items: the candidate's, and then the reference's.
+
+    `places` counts start and end tokens. In the result, a match with one of those becomes -1.
+    """
+    in_body = []
+    for side_passages in passages:
+        windows = windows_of(tokens for _, tokens in side_passages)
+        in_body.append(tokenizer.in_body(lengths_of(windows)))
 
     def text(side: int) -> AlignedText:
-        body, other = bodies[side], bodies[1 - side]
-        numbered = np.where(other, np.cumsum(other) - 1, -1)
+        other_body = in_body[1 - side]
+        index_in_other_body = np.where(other_body, np.cumsum(other_body) - 1, -1)
         return AlignedText(
             [passage for passage, _ in passages[side]],
             [tokens.size for _, tokens in passages[side]],
-            numbered[places[side][body]],
+            index_in_other_body[places[side][in_body[side]]],
         )
 
     return Alignment(text(0), text(1), language, tokenizer)

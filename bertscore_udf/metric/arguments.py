@@ -23,10 +23,10 @@ def as_pairs(candidates: Any, references: Any, languages: Any, default_language:
     return [
         Pair(
             _as_text(candidate, "candidates"),
-            as_references(lists["references"][at]),
-            default_language if tags is None else language_code(tags[at]),
+            as_references(lists["references"][row]),
+            default_language if tags is None else language_code(tags[row]),
         )
-        for at, candidate in enumerate(lists["candidates"])
+        for row, candidate in enumerate(lists["candidates"])
     ]
 
 

@@ -19,7 +19,7 @@ MOST_PAIRS = 2_000
 MOST_REFERENCES = 2 * MOST_PAIRS
 FEWEST_REFERENCES = 20
 _PROVISIONAL_UNDER = 1_000  # pairs
-_ALIKE_OVER = 0.95  # past this, rescaling stretches every difference twentyfold
+_ALIKE_OVER = 0.95  # above this baseline, rescaling stretches every difference twentyfold
 # Long documents would make a baseline cost more than the run, so fewer of them are paired.
 MOST_CHARACTERS = 2_000_000
 ENOUGH_REFERENCES = 64  # these make 2,016 pairs
@@ -47,7 +47,7 @@ class Baseline:
 
     @property
     def label(self) -> str:
-        """What a signature says of it."""
+        """This baseline's part of a signature."""
         if self.source == PUBLISHED:
             return PUBLISHED
         kind = "provisional" if self.provisional else self.source
@@ -75,7 +75,7 @@ def read_baseline_file(path: str, checkpoint: Checkpoint, layer: int) -> Baselin
         raise InputError(f"The baseline file {path} cannot be read: {error.strerror}.") from error
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a baseline file with the columns LAYER,P,R,F.") from error
-    # The file says nothing of its model, but bert-score names it after one.
+    # The file's content does not name its model, but bert-score names the file after it.
     made_for = Path(path).stem
     known = {row["model"].split("/")[-1] for row in published("layers")}
     if made_for in known and not checkpoint.local and made_for != checkpoint.name.split("/")[-1]:
@@ -94,11 +94,11 @@ def read_baseline_file(path: str, checkpoint: Checkpoint, layer: int) -> Baselin
 
 
 def unrelated_pairs(references: Iterable[str | None]) -> list[tuple[str, str]]:
-    """Pairs of distinct references: the same ones whatever order the references come in."""
+    """Draws pairs of distinct references. The draw does not depend on the input's order."""
     texts: list[str] = []
     characters = 0
     distinct = {text for text in references if text is not None and has_text(text)}
-    for text in sorted(distinct, key=_draw)[:MOST_REFERENCES]:
+    for text in sorted(distinct, key=_shuffle_key)[:MOST_REFERENCES]:
         characters += len(text)
         if characters > MOST_CHARACTERS and len(texts) >= ENOUGH_REFERENCES:
             break
@@ -106,16 +106,20 @@ def unrelated_pairs(references: Iterable[str | None]) -> list[tuple[str, str]]:
     if len(texts) < FEWEST_REFERENCES:
         return []
     if len(texts) <= ENOUGH_REFERENCES:
-        every = list(combinations(texts, 2))
-        return random.Random(0).sample(every, min(len(every), MOST_PAIRS))
-    # Neighbours in the shuffled ring, then neighbours but one: every text is used about equally.
+        all_pairs = list(combinations(texts, 2))
+        return random.Random(0).sample(all_pairs, min(len(all_pairs), MOST_PAIRS))
+    # The shuffled texts form a ring. A text is paired with the next one, then with the one after
+    # that, and so on, so that all texts are used about equally often.
     count = len(texts)
     starts = [*range(0, count, 2), *range(1, count, 2)]
-    places = ((starts[k % count], 1 + k // count) for k in range(MOST_PAIRS))
-    return [(texts[start], texts[(start + gap) % count]) for start, gap in places]
+    pairs = []
+    for number in range(MOST_PAIRS):
+        start, gap = starts[number % count], 1 + number // count
+        pairs.append((texts[start], texts[(start + gap) % count]))
+    return pairs
 
 
-def _draw(text: str) -> str:
+def _shuffle_key(text: str) -> str:
     """Spark's sha2 gives the same order, so both draw the same sample."""
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
@@ -124,14 +128,20 @@ Baselines = Mapping[str, Baseline | None]
 
 
 def languages_that_differ(runs: Sequence[Baselines]) -> list[str]:
-    """Those whose baseline is missing in a run, or is not the same in all."""
-    languages = sorted({language for run in runs for language in run})
-    found = {each: {run[each] for run in runs if each in run} for each in languages}
-    return [language for language, own in found.items() if len(own) > 1 or None in own]
+    """The languages whose baseline is None in one of the runs, or differs between them."""
+    differing = []
+    for language in sorted({language for run in runs for language in run}):
+        baselines = {run[language] for run in runs if language in run}
+        if len(baselines) > 1 or None in baselines:
+            differing.append(language)
+    return differing
 
 
 def common_baseline(measure: str, language: str, runs: Sequence[Baselines]) -> float:
-    """The first run's that has one. Without any, the mean of the other languages'."""
-    known = [getattr(each, measure) for run in runs for each in run.values() if each]
-    own = (getattr(each, measure) for run in runs if (each := run.get(language)))
-    return float(next(own, fmean(known or [0])))
+    """The language's baseline in the first run that has one, or else the other languages' mean."""
+    for run in runs:
+        baseline = run.get(language)
+        if baseline:
+            return float(getattr(baseline, measure))
+    others = [getattr(baseline, measure) for run in runs for baseline in run.values() if baseline]
+    return fmean(others) if others else 0.0

@@ -1,4 +1,4 @@
-"""References in memory, to fit on."""
+"""A corpus of references in memory, for counting IDF and measuring baselines."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,7 @@ class ListCorpus:
     pairs: Sequence[Pair]
     model: LoadedModel
     settings: ScorerSettings
-    measured: dict[str, Baseline] = field(default_factory=dict)  # by earlier calls
+    measured: dict[str, Baseline] = field(default_factory=dict)  # baselines of earlier calls
 
     def count_idf(self, languages: Sequence[str]) -> Idf:
         wanted = (pair for pair in self.pairs if pair.language in languages)
@@ -31,13 +31,18 @@ class ListCorpus:
         return idf_from_counts(counter.counts())
 
     def measure_baselines(self, languages: Sequence[str]) -> dict[str, Baseline | None]:
-        return {each: self.measured.get(each) or self._measure(each) for each in languages}
+        return {
+            language: self.measured.get(language) or self._measure(language)
+            for language in languages
+        }
 
     def _measure(self, language: str) -> Baseline | None:
-        # One reference a row: those of one row are not unrelated.
-        own = (pair.references for pair in self.pairs if pair.language == language)
-        first = (next(filter(has_text, references), None) for references in own)
-        return measure_baseline(first, self.model, self.settings)
+        # Only a row's first reference is used, because its references are related to one another.
+        reference_lists = (pair.references for pair in self.pairs if pair.language == language)
+        first_references = (
+            next(filter(has_text, references), None) for references in reference_lists
+        )
+        return measure_baseline(first_references, self.model, self.settings)
 
 
 def measure_baseline(
@@ -48,7 +53,7 @@ def measure_baseline(
     scores = PairScorer(model, raw).score(pairs)
     scores = scores[scores["status"] == OK]
     precision, recall, f1 = (round(float(scores[name].mean()), 6) for name in MEASURES)
-    # NaN without pairs, and 1 where the texts differ only in what the encoder does not read.
+    # The mean is NaN without pairs, and 1 if all texts have the same tokens. Neither can rescale.
     if not max(precision, recall, f1) < 1:
         return None
     return Baseline(precision, recall, f1, "measured", len(scores))

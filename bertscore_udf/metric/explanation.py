@@ -8,7 +8,7 @@ from bertscore_udf.display import Displayed
 from bertscore_udf.encoder.cache import VectorCache
 from bertscore_udf.encoder.device import exact_arithmetic, to_device
 from bertscore_udf.encoder.model import LoadedModel
-from bertscore_udf.encoder.tokens import Tokenizer, Tokens, ids_of, lengths_of
+from bertscore_udf.encoder.tokens import Tokenizer, Tokens, ids_of, lengths_of, windows_of
 from bertscore_udf.errors import InputError
 from bertscore_udf.metric.alignment import ALIGNMENT
 from bertscore_udf.metric.claims import Claim, ClaimChecker
@@ -63,15 +63,19 @@ def explain(
             _match(model, scorer, cache, [row.candidate, reference], row.language)
             for _, reference in row.references
         ]
-    precise = min(matches, key=lambda match: sum(word.cost for word in match.candidate))
-    complete = min(matches, key=lambda match: sum(word.cost for word in match.reference))
+    best_precision = min(matches, key=lambda match: sum(word.cost for word in match.candidate))
+    best_recall = min(matches, key=lambda match: sum(word.cost for word in match.reference))
     scores = {name: None if np.isnan(scored[name]) else float(scored[name]) for name in names}
-    (checked,) = (
-        checker.check([scored[ALIGNMENT]], str(model.encoder.device)) if checker else [None]
-    )
-    claims = checked.claims if checked else []
+    claims = []
+    if checker:
+        claims = checker.check([scored[ALIGNMENT]], str(model.encoder.device))[0].claims
     return Explanation(
-        scores, scorer.signature, precise.candidate, complete.reference, complete.matrix, claims
+        scores,
+        scorer.signature,
+        best_precision.candidate,
+        best_recall.reference,
+        best_recall.matrix,
+        claims,
     )
 
 
@@ -79,27 +83,35 @@ def _match(
     model: LoadedModel, scorer: FittedScorer, cache: VectorCache, texts: list[Tokens], language: str
 ) -> _Match:
     weighted = weigh(texts, [language] * 2, model.tokenizer, scorer.idf)
-    split = weighted.lengths[:1]
-    located, steps = cache.plan([window for text in texts for window in text.windows])
+    candidate_end = weighted.lengths[:1]
+    vector_rows, steps = cache.plan(windows_of(texts))
     for step in steps:
         step()
-    rows = np.split(located, split)
-    sides = [Side(own, np.array([len(own)])) for own in rows]
-    plan = MatchPlan(sides[0], sides[1], model.encoder.budget, places=False)
-    found = plan.read(plan.run(cache.vectors).cpu().numpy())
-    best = np.split(found.similarity, split)
-    words, shown = [], []
-    for side, weights in enumerate(np.split(weighted.weights[0], split)):
-        groups = _word_groups(model.tokenizer, texts[side], weights)
-        words.append([_word(text, best[side][at], weights[at]) for text, at in groups])
-        shown.append([rows[side][at] for _, at in groups[:MATRIX_WORDS]])
+    candidate, reference = (
+        Side(rows, np.array([len(rows)])) for rows in np.split(vector_rows, candidate_end)
+    )
+    plan = MatchPlan(candidate, reference, model.encoder.budget, places=False)
+    matches = plan.read(plan.run(cache.vectors).cpu().numpy())
+    similarities = np.split(matches.similarity, candidate_end)
+    weights_by_side = np.split(weighted.weights[0], candidate_end)
+
+    words, matrix_rows = [], []
+    for text, side, similarity, weights in zip(
+        texts, (candidate, reference), similarities, weights_by_side, strict=True
+    ):
+        groups = _word_groups(model.tokenizer, text, weights)
+        words.append([_word(word, similarity[tokens], weights[tokens]) for word, tokens in groups])
+        matrix_rows.append([side.rows[tokens] for _, tokens in groups[:MATRIX_WORDS]])
+
+    # Two words' similarity is the highest between any of their tokens.
     left, right = (
-        cache.vectors[to_device(np.concatenate(own), model.encoder.device)] for own in shown
+        cache.vectors[to_device(np.concatenate(rows_by_word), model.encoder.device)]
+        for rows_by_word in matrix_rows
     )
     matrix = (left @ right.T).cpu().numpy()
-    for axis, own in enumerate(shown):
-        starts = np.cumsum([0, *map(len, own)])[:-1]
-        matrix = np.maximum.reduceat(matrix, starts, axis=axis)
+    for axis, rows_by_word in enumerate(matrix_rows):
+        word_starts = np.cumsum([0, *map(len, rows_by_word)])[:-1]
+        matrix = np.maximum.reduceat(matrix, word_starts, axis=axis)
     return _Match(words[0], words[1], matrix.tolist())
 
 
@@ -109,19 +121,18 @@ def _word_groups(
     """Words with their tokens' positions. An end token that has weight counts as a word."""
     ids, body = ids_of(text.windows).tolist(), tokenizer.in_body(lengths_of(text.windows))
     groups: list[list[int]] = []
-    for at, token in enumerate(ids):
-        if at and body[at] and body[at - 1] and not tokenizer.starts_word(ids[at - 1], token):
-            groups[-1].append(at)
-        elif body[at] or weights[at]:
-            groups.append([at])
-    vocabulary = tokenizer.vocabulary
-    return [
-        (
-            vocabulary.decode([ids[at] for at in group]).strip() or vocabulary.piece(ids[group[0]]),
-            group,
-        )
-        for group in groups
-    ]
+    for position, token in enumerate(ids):
+        follows_text = position > 0 and body[position - 1]
+        if body[position] and follows_text and not tokenizer.starts_word(ids[position - 1], token):
+            groups[-1].append(position)
+        elif body[position] or weights[position]:
+            groups.append([position])
+    words = []
+    for positions in groups:
+        word_ids = [ids[position] for position in positions]
+        word = tokenizer.vocabulary.decode(word_ids).strip()
+        words.append((word or tokenizer.vocabulary.piece(word_ids[0]), positions))
+    return words
 
 
 def _word(text: str, best: np.ndarray, weights: np.ndarray) -> Word:

@@ -22,7 +22,7 @@ _EVERY_LANGUAGE = "*"
 
 @dataclass(frozen=True)
 class FittedScorer:
-    """All that turns a pair of texts into its scores. It holds no weights, so it pickles small."""
+    """The settings, IDF and baselines. It holds no model weights, so its pickle is small."""
 
     settings: ScorerSettings
     idf: Idf | None = None
@@ -49,12 +49,12 @@ class FittedScorer:
 
     @property
     def bert_score_hash(self) -> str:
-        custom = any(each and each.source != PUBLISHED for each in self.baselines.values())
-        return bert_score_hash(self.settings, custom)
+        sources = {baseline.source for baseline in self.baselines.values() if baseline}
+        return bert_score_hash(self.settings, custom_baseline=bool(sources - {PUBLISHED}))
 
 
 class Corpus(Protocol):
-    """The references to fit on: a list in memory, or a DataFrame."""
+    """The references for IDF and baselines: a list in memory, or a DataFrame."""
 
     def count_idf(self, languages: Sequence[str]) -> Idf: ...
 
@@ -67,7 +67,7 @@ def fit(
     languages: Sequence[str],
     stage: Callable[[str], AbstractContextManager[object]] = nullcontext,
 ) -> FittedScorer:
-    """Keeps what `start` has, and asks the corpus only for what these languages still lack."""
+    """Fits IDF and baselines for those of the languages that `start` has none for."""
     idf, baselines = None, {}
     if start.settings.idf:
         with stage("idf"):
@@ -81,7 +81,8 @@ def fit(
 def _fit_idf(given: Idf | None, corpus: Corpus, languages: Sequence[str]) -> Idf:
     if given is None:
         return corpus.count_idf(languages)
-    if not (new := [language for language in languages if language not in given.languages]):
+    new = [language for language in languages if language not in given.languages]
+    if not new:
         return given
     warn(f"The given IDF lacks {', '.join(new)}. That is counted from this run's references.")
     return given.extended(corpus.count_idf(new))
@@ -90,14 +91,15 @@ def _fit_idf(given: Idf | None, corpus: Corpus, languages: Sequence[str]) -> Idf
 def _fit_baselines(
     start: FittedScorer, corpus: Corpus, languages: Sequence[str]
 ) -> dict[str, Baseline | None]:
-    # A given language stays in even without rows, so that the signature stays the same.
-    found = dict(start.baselines)
-    from_file = found.pop(_EVERY_LANGUAGE, None)
+    # A language of `start` is kept even if it has no rows, so that the signature does not change.
+    baselines = dict(start.baselines)
+    from_file = baselines.pop(_EVERY_LANGUAGE, None)
     model, layer = start.settings.checkpoint.name, start.settings.layer
     for language in languages:
-        found[language] = (
-            found.get(language) or from_file or published_baseline(model, layer, language)
+        baselines[language] = (
+            baselines.get(language) or from_file or published_baseline(model, layer, language)
         )
-    if unknown := [language for language in languages if found[language] is None]:
-        found |= corpus.measure_baselines(unknown)
-    return found
+    unknown = [language for language in languages if baselines[language] is None]
+    if unknown:
+        baselines |= corpus.measure_baselines(unknown)
+    return baselines

@@ -11,12 +11,12 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from bertscore_udf.encoder.tokens import Tokenizer, ids_of, lengths_of
+from bertscore_udf.encoder.tokens import Tokenizer, ids_of, lengths_of, windows_of
 from bertscore_udf.errors import warn
 
 SMALL_CORPUS = 100  # distinct references
 COUNT_COLUMNS = ["language", "token_id", "document_count"]
-# Reserved token ids in a table of counts: the number of distinct references, and of all.
+# A table of counts has two reserved token ids: for the distinct references, and for all of them.
 _DISTINCT, _DOCUMENTS = -2, -1
 _TEXTS_AT_ONCE = 256
 
@@ -38,7 +38,7 @@ class Frequencies:
 
     @cached_property
     def dense(self) -> np.ndarray:
-        """A weight per token id. The last entry stands for every id beyond."""
+        """The weights by token id. All higher ids are unseen, and share the last entry."""
         counts = np.zeros(self.token_ids.max(initial=0) + 2)
         counts[self.token_ids] = self.counts
         return np.log((self.documents + 1) / (counts + 1))
@@ -67,40 +67,46 @@ class Idf:
 
 
 class DocumentCounter:
-    """Counts the references that hold each token, among the tokens that will be scored."""
+    """Counts document frequencies: the references that contain a token in their scored part."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
         self._counts: dict[str, Counter[int]] = defaultdict(Counter)
 
     def add(self, references: Iterable[tuple[str, str | None, int]]) -> None:
-        """Takes (language, text, how many times it occurs), each text once."""
+        """Takes (language, text, how many times it occurs) for every distinct text."""
         rows = iter(references)
         while block := list(islice(rows, _TEXTS_AT_ONCE)):
             tokens = self._tokenizer.tokenize(text for _, text, _ in block)
             block = [row for row in block if tokens[row[1]].size]
-            windows = [window for _, text, _ in block for window in tokens[text].windows]
+            windows = windows_of(tokens[text] for _, text, _ in block)
             body = ids_of(windows)[self._tokenizer.in_body(lengths_of(windows))].tolist()
             start = 0
             for language, text, times in block:
                 end = start + tokens[text].size
-                found = {_DOCUMENTS, *body[start:end]}
-                self._counts[language].update(found if times == 1 else dict.fromkeys(found, times))
+                token_ids = {_DOCUMENTS, *body[start:end]}
+                # Counter.update is faster with a set than with a mapping.
+                increments = token_ids if times == 1 else dict.fromkeys(token_ids, times)
+                self._counts[language].update(increments)
                 self._counts[language][_DISTINCT] += 1
                 start = end
 
     def counts(self) -> pd.DataFrame:
-        rows = [(lang, *item) for lang, found in self._counts.items() for item in found.items()]
+        rows = [
+            (language, token_id, count)
+            for language, counter in self._counts.items()
+            for token_id, count in counter.items()
+        ]
         return pd.DataFrame(rows, columns=COUNT_COLUMNS)
 
 
 def idf_from_counts(counts: pd.DataFrame) -> Idf:
-    """From the rows of `DocumentCounter.counts`, summed. Warns of a corpus that is too small."""
+    """Takes the summed rows of `DocumentCounter.counts`. Warns if the corpus is too small."""
     languages, small = {}, []
     for language, rows in counts.sort_values("token_id").groupby("language"):
-        ids, found = (rows[name].to_numpy("int64") for name in COUNT_COLUMNS[1:])
-        distinct, documents = found[:2].tolist()
-        languages[str(language)] = Frequencies(documents, ids[2:], found[2:])
+        ids, document_counts = (rows[name].to_numpy("int64") for name in COUNT_COLUMNS[1:])
+        distinct, documents = document_counts[:2].tolist()
+        languages[str(language)] = Frequencies(documents, ids[2:], document_counts[2:])
         if distinct < SMALL_CORPUS:
             small.append(f"{distinct} ({language})")
     if small:

@@ -1,4 +1,4 @@
-"""A tag's or a text's language, as the code that chooses an IDF table and a baseline."""
+"""Language codes, from a tag or detected in a text. A code selects an IDF table and a baseline."""
 
 import re
 
@@ -6,7 +6,7 @@ import pycld2
 
 UNKNOWN_LANGUAGE = "und"
 PER_ROW = "per-row"  # in place of a language, where each row has its own
-# Reads the same in Python and in Spark SQL.
+# Spark SQL uses the same pattern.
 PRIMARY_TAG = r"^\s*([^-_\s]*)"
 _RENAMED = {"iw": "he", "jw": "jv"}
 KNOWN_CODES = {code.partition("-")[0] for _, code in pycld2.LANGUAGES} - {"xx", "un"}
@@ -23,18 +23,19 @@ def language_code(tag: object) -> str:
 
 
 def detect_language(text: str, expected: str | None = None) -> str | None:
-    """Only where CLD2 is sure. With the language that is expected, another needs more evidence."""
+    """Returns None unless CLD2 is sure. `expected` is a hint that makes CLD2 favour it."""
     if text.istitle() or (text.isascii() and len(text.split()) < FEWEST_WORDS):
         return None
     try:
-        is_sure, size, found = pycld2.detect(text, isPlainText=True, hintLanguage=expected)
+        is_sure, size, guesses = pycld2.detect(text, isPlainText=True, hintLanguage=expected)
     except pycld2.error:  # it refuses control characters, and a language that it does not know
         return None
-    code = found[0][1].partition("-")[0]
-    is_sure = is_sure and size >= _FEWEST_BYTES and found[0][2] >= _SURE_PERCENT
+    _, tag, percent, _ = guesses[0]
+    code = tag.partition("-")[0]
+    is_sure = is_sure and size >= _FEWEST_BYTES and percent >= _SURE_PERCENT
     return str(_RENAMED.get(code, code)) if is_sure and code not in ("un", "xx") else None
 
 
 def family(language: str | None) -> str | None:
-    """One name for the languages that CLD2 takes for each other."""
+    """Maps languages that CLD2 confuses, such as Danish and Norwegian, to one code."""
     return language and _ALIKE.get(language, language)

@@ -1,4 +1,4 @@
-"""The encoder for each language, and the layer for each encoder. Nearly all are bert-score's."""
+"""The default encoder per language, and the default layer per encoder, mostly from bert-score."""
 
 import csv
 from functools import cache

@@ -19,17 +19,17 @@ if TYPE_CHECKING:
     from bertscore_udf.encoder.entailment import EntailmentModel
 
 MULTILINGUAL_MODEL = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
-# A vocabulary's size tells the family even of a copy under another name.
+# The vocabulary size identifies a model family, even if the model was renamed.
 _ENGLISH_VOCABULARIES = (28_996, 30_522, 50_265, 50_368, 128_100)  # BERT to DeBERTa-v3
 _MULTILINGUAL_VOCABULARIES = (105_879, 119_547, 250_002, 251_000)  # mBERT, XLM-R, mDeBERTa
 
 
 @dataclass(frozen=True)
 class NliModel:
-    """Holds no weights, so it pickles small. A process loads each model once."""
+    """Describes an NLI model. It holds no weights: a process loads those once, on first use."""
 
     checkpoint: Checkpoint
-    labels: tuple[int, int]  # the places of entailment and contradiction
+    labels: tuple[int, int]  # the output indices of entailment and contradiction
     languages: tuple[str, ...] | None  # None where they are not known
     files_hash: str
 
@@ -52,15 +52,15 @@ class NliModel:
 def find_nli_model(
     name: str, flag: str, trust_remote_code: bool, many_languages: tuple[str, ...]
 ) -> NliModel:
-    """Downloaded and checked. `many_languages` are those to use a multilingual model for."""
+    """Downloads and checks the model. If it is multilingual, it is used for `many_languages`."""
     try:
         checkpoint = find_checkpoint(name, None, trust_remote_code)
         config = read_json(checkpoint.folder() / "config.json")
     except (InputError, RunError) as error:
         raise type(error)(str(error).replace("--model", flag)) from None
-    labels = {int(at): str(label).lower() for at, label in config.get("id2label", {}).items()}
+    labels = {int(index): str(label).lower() for index, label in config.get("id2label", {}).items()}
     entailment, contradiction = (
-        next((at for at, label in labels.items() if label.startswith(stem)), None)
+        next((index for index, label in labels.items() if label.startswith(stem)), None)
         for stem in ("entail", "contradict")
     )
     if entailment is None or contradiction is None:

@@ -11,7 +11,7 @@ from bertscore_udf.metric.models import default_layer, default_model
 Dtype = Literal["float32", "bfloat16", "float16"]
 LongText = Literal["window", "truncate", "skip"]
 ReferenceRule = Literal["best", "pooled"]
-# The settings that are taken just as the user gives them.
+# The settings that need no resolving: they keep the value that the user gave.
 RULES = ("layer", "dtype", "long_text", "references", "idf", "rescale", "clean")
 
 
@@ -29,7 +29,7 @@ class ScorerSettings:
 
     @property
     def model_key(self) -> tuple[Checkpoint, int, str, str]:
-        """All that a loaded model depends on."""
+        """The arguments of `LoadedModel.load`, which also serve as a cache key."""
         return self.checkpoint, self.layer, self.dtype, self.long_text
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A readable name for all that changes a score, and whether two such names can be compared."""
+"""The signature: a readable list of everything that changes a score. Also compares two of them."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -7,9 +7,9 @@ from bertscore_udf.metric.baseline import PUBLISHED, Baseline
 from bertscore_udf.metric.settings import ScorerSettings
 
 METRIC_VERSION = 1  # goes up when a change to this package moves a score
-BERT_SCORE_VERSION = "0.3.12"  # its release 0.3.13 calls itself that
+BERT_SCORE_VERSION = "0.3.12"  # what bert-score's release 0.3.13 reports as its version
 _BASELINE, _NO_BASELINE = "baseline.", "missing"
-_NOT_FIRM = (_NO_BASELINE, "provisional")
+_UNSETTLED_BASELINES = (_NO_BASELINE, "provisional")
 
 
 def signature_parts(
@@ -44,21 +44,22 @@ def settings_parts(settings: ScorerSettings) -> dict[str, str]:
 
 
 def encoder_key(settings: ScorerSettings) -> bytes:
-    """All that a token's best match depends on, but for the tokens."""
+    """A hash of everything that a token's best match depends on, except the tokens."""
     parts = settings.checkpoint.revision, settings.layer, settings.dtype, METRIC_VERSION
     return hashlib.sha256(repr(parts).encode()).digest()
 
 
 def cleaning(steps: Iterable[str]) -> str:
-    """Reasoning is removed by default, so to ask for that changes nothing."""
+    """Names the cleaning steps. It leaves out `reasoning`, which is the default."""
     return "+".join(step for step in steps if step != "reasoning") or "default"
 
 
 def differences(ours: Mapping[str, str], theirs: Mapping[str, str]) -> list[str]:
-    """The parts that differ. A language without a firm baseline on both sides does not count."""
-    if "v" in ours and "v" in theirs:  # a signature leaves this part out unless it is used
+    """Lists the parts that differ. A missing or provisional baseline is not a difference."""
+    if "v" in ours and "v" in theirs:  # whole signatures, which omit `clean` if it is the default
         ours, theirs = (
-            {**each, "clean": cleaning(each.get("clean", "").split("+"))} for each in (ours, theirs)
+            {**parts, "clean": cleaning(parts.get("clean", "").split("+"))}
+            for parts in (ours, theirs)
         )
     keys = [key for key in ours if key in theirs and ours[key] != theirs[key]]
     if "rev" not in keys:  # the same files under another folder name
@@ -68,7 +69,7 @@ def differences(ours: Mapping[str, str], theirs: Mapping[str, str]) -> list[str]
         for key in keys
         if not (
             key.startswith(_BASELINE)
-            and any(side[key].startswith(_NOT_FIRM) for side in (ours, theirs))
+            and any(side[key].startswith(_UNSETTLED_BASELINES) for side in (ours, theirs))
         )
     ]
 
@@ -90,7 +91,7 @@ def hash_code(
     use_custom_baseline: bool,
     use_fast_tokenizer: bool = False,
 ) -> str:
-    """bert-score's own code, at the versions whose scores we reproduce."""
+    """bert-score's hash code, with the library versions whose scores this package reproduces."""
     rescaled = "-custom-rescaled" if use_custom_baseline else "-rescaled"
     return (
         f"{model}_L{num_layers}_{'idf' if idf else 'no-idf'}"

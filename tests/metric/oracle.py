@@ -50,7 +50,9 @@ def tiny_encoders(folder):
     letters += [
         c + end for c in string.ascii_lowercase + string.digits + ".," for end in ("", "</w>")
     ]
-    (folder / "vocab.json").write_text(json.dumps({token: at for at, token in enumerate(letters)}))
+    (folder / "vocab.json").write_text(
+        json.dumps({token: token_id for token_id, token in enumerate(letters)})
+    )
     (folder / "merges.txt").write_text("t h 2\nth e</w> 1\n")
     uncased = {"do_lower_case": True, **limit}  # the borrowed pieces have no capitals
     relative = {"relative_attention": True, "pos_att_type": ["c2p", "p2c"], **SIZES}
@@ -146,11 +148,13 @@ def scores(path, layer, **options):
     scorer = BERTScorer(path, layer, idf_sents=REFERENCES, nthreads=0, **options)
     if scorer._tokenizer.model_max_length > 10**6:  # BART states none, and bert-score crashes
         scorer._tokenizer.model_max_length = scorer._model.config.max_position_embeddings
-    found = {}
+    by_idf = {}
     for idf in (False, True):
         scorer._idf = idf
-        found[str(idf)] = torch.stack(scorer.score(CANDIDATES, REFERENCES, batch_size=1)).T.tolist()
-    return found
+        by_idf[str(idf)] = torch.stack(
+            scorer.score(CANDIDATES, REFERENCES, batch_size=1)
+        ).T.tolist()
+    return by_idf
 
 
 def main(folder):

@@ -15,9 +15,9 @@ PAIRS = texts(make_rows(12))
 
 @pytest.mark.parametrize("idf", [False, True])
 def test_score_returns_three_tensors_of_raw_scores(tiny, idf):
-    found = score(*PAIRS, model_type=tiny, num_layers=LAYER, idf=idf)
-    assert [tensor.dtype for tensor in found] == [torch.float32] * 3
-    assert torch.stack(found).T.numpy() == pytest.approx(
+    tensors = score(*PAIRS, model_type=tiny, num_layers=LAYER, idf=idf)
+    assert [tensor.dtype for tensor in tensors] == [torch.float32] * 3
+    assert torch.stack(tensors).T.numpy() == pytest.approx(
         np.array(by_the_paper(tiny, *PAIRS, idf)), abs=1e-5
     )
 

@@ -78,10 +78,10 @@ def test_each_packed_form_equals_transformers(model, form, kernel):
         alone = [
             model(torch.tensor(ids)[None])[0][0] for ids in np.split(IDS, LENGTHS.cumsum()[:-1])
         ]
-        found = PackedForward(model.config, model.state_dict(), CPU, torch.float32, form, kernel)(
+        vectors = PackedForward(model.config, model.state_dict(), CPU, torch.float32, form, kernel)(
             IDS, LENGTHS
         )
-    torch.testing.assert_close(found, torch.cat(alone), atol=1e-5, rtol=0)
+    torch.testing.assert_close(vectors, torch.cat(alone), atol=1e-5, rtol=0)
 
 
 def test_a_fast_path_that_is_wrong_is_caught_by_the_probe(tiny, monkeypatch):
@@ -147,9 +147,10 @@ def test_lower_precision_is_close_and_says_when_it_is_not_fast(tiny, scorer, dty
     monkeypatch.setattr(loading, "is_fast", lambda *_: False)
     with pytest.warns(ScoreWarning, match=f"no fast path for .*{dtype}"):
         lower = Scorer(tiny, layer=LAYER, rescale=False, dtype=dtype)
-    found, exact = (each.score(*texts(make_rows(50))) for each in (lower, scorer))
-    assert 0 < (found["f1"] - exact["f1"]).abs().max() < 0.005
-    assert f"dtype:{dtype}" in found["signature"][0]
+    pairs = texts(make_rows(50))
+    rounded, exact = lower.score(*pairs), scorer.score(*pairs)
+    assert 0 < (rounded["f1"] - exact["f1"]).abs().max() < 0.005
+    assert f"dtype:{dtype}" in rounded["signature"][0]
 
 
 def test_the_callers_autocast_changes_no_score(scorer):

@@ -21,8 +21,8 @@ from bertscore_udf.spark.placement import Placement
 from tests.support import LAYER, SCORES, make_rows, texts
 
 PAIRS = [
-    Pair(f"{row['candidate']} {at % 7}" if at % 50 else "", (f"{row['reference']} 3",), "en")
-    for at, row in enumerate(make_rows(900))
+    Pair(f"{row['candidate']} {index % 7}" if index % 50 else "", (f"{row['reference']} 3",), "en")
+    for index, row in enumerate(make_rows(900))
 ]
 
 
@@ -70,11 +70,11 @@ def test_a_long_candidate_is_matched_once_with_many_references(tiny, tiny_nli, m
     monkeypatch.setattr(matching, "BLOCK", block)
     weighed, weigh = [], chunk_work.weigh
     monkeypatch.setattr(
-        chunk_work, "weigh", lambda own, *rest: weighed.extend(own) or weigh(own, *rest)
+        chunk_work, "weigh", lambda tokens, *rest: weighed.extend(tokens) or weigh(tokens, *rest)
     )
-    found = scorer.score(*given)
+    scores = scorer.score(*given)
     columns = [*SCORES, "plain_f1", "best_reference", "support"]
-    assert found[columns].astype(float).to_numpy() == pytest.approx(
+    assert scores[columns].astype(float).to_numpy() == pytest.approx(
         expected[columns].astype(float).to_numpy(), abs=1e-5, nan_ok=True
     )
     assert sum(text.size > 100 for text in weighed) == 2  # once to score, and once to align

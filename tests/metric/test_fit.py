@@ -19,7 +19,7 @@ def test_a_fit_is_frozen_pickles_and_asks_only_for_what_it_lacks(scorer):
     settings = replace(scorer._settings, idf=True, rescale=True)
 
     def corpus(references, *languages):
-        pairs = [Pair(None, (text,), each) for text in references for each in languages]
+        pairs = [Pair(None, (text,), language) for text in references for language in languages]
         return ListCorpus(pairs, scorer._model, settings)
 
     first = fit(FittedScorer(settings), corpus(PAIRS[1], "en"), ["en"])

@@ -30,8 +30,12 @@ START = sentence(random.Random(0), 70)  # the tiny encoder takes 62 tokens
 )
 def test_texts_that_differ_only_past_the_limit(tiny, rule, status, flags, sees_the_end):
     scorer = Scorer(tiny, layer=LAYER, rescale=False, long_text=rule)
-    found = scorer.score([f"{START} x y z"], [f"{START} 1 2 3"]).iloc[0]
-    assert (found["status"], found["flags"], found["f1"] < 0.999) == (status, flags, sees_the_end)
+    scores = scorer.score([f"{START} x y z"], [f"{START} 1 2 3"]).iloc[0]
+    assert (scores["status"], scores["flags"], scores["f1"] < 0.999) == (
+        status,
+        flags,
+        sees_the_end,
+    )
 
 
 @pytest.mark.parametrize(("stated", "limit"), [(None, 62), (1e30, 62), (32, 30)])
@@ -46,22 +50,22 @@ def test_the_limit_comes_from_the_positions_unless_a_smaller_is_stated(
 
 @given(st.integers(1, 5000), st.integers(100, 510), st.integers(1, 4))
 def test_windows_cover_the_text_near_equally_and_end_with_words(length, size, word):
-    bounds = window_bounds(length, size, lambda at: at % word == 0)
+    bounds = window_bounds(length, size, lambda cut: cut % word == 0)
     sizes = [end - start for start, end in pairwise(bounds)]
     assert (bounds[0], bounds[-1]) == (0, length)
     assert 0 < min(sizes) <= max(sizes) <= size
-    assert all(at % word == 0 for at in bounds[:-1])
+    assert all(cut % word == 0 for cut in bounds[:-1])
     assert min(sizes) > 0.45 * max(sizes)
 
 
 def test_matching_in_blocks_changes_nothing(scorer, monkeypatch):
     draw = random.Random(1)
     pair = [sentence(draw, 300), "paid late"], [sentence(draw, 30_000), sentence(draw, 500)]
-    found = scorer.score(*pair)
-    assert found["reference_tokens"].tolist() == [30_000, 500]
+    scores = scorer.score(*pair)
+    assert scores["reference_tokens"].tolist() == [30_000, 500]
     monkeypatch.setattr(matching, "BLOCK", 97)
     assert scorer.score(*pair)[SCORES].to_numpy() == pytest.approx(
-        found[SCORES].to_numpy(), abs=1e-6
+        scores[SCORES].to_numpy(), abs=1e-6
     )
 
 
@@ -93,11 +97,11 @@ def test_a_long_stream_keeps_its_cache_bounded_and_a_hot_text_in_it(scorer, monk
     monkeypatch.setattr(model.encoder, "budget", 256)
     stream, before = PairScorer(model, FittedScorer(scorer._settings)), model.encoder.tokens_encoded
     batches = (
-        [Pair(row["candidate"], (hot,), "en") for row in rows[at : at + 100]]
-        for at in range(0, 3_000, 100)
+        [Pair(row["candidate"], (hot,), "en") for row in rows[start : start + 100]]
+        for start in range(0, 3_000, 100)
     )
-    found = np.concatenate([stream.score(batch)["f1"] for batch in batches])
-    assert found == pytest.approx(expected, abs=1e-5)
+    scores = np.concatenate([stream.score(batch)["f1"] for batch in batches])
+    assert scores == pytest.approx(expected, abs=1e-5)
     assert len(stream._cache.vectors) == 2_048
     once_each = sum(len(text.split()) + 2 for text in {hot, *texts(rows)[0]})
     assert model.encoder.tokens_encoded - before == once_each

@@ -94,13 +94,13 @@ def test_with_no_published_baseline_one_is_measured_or_the_scores_are_null(tiny)
     assert few["raw_f1"].notna().all()
     assert few["flags"].tolist() == [["no_baseline"]] * 19
 
-    found = scorer.score(candidates, references)
+    scores = scorer.score(candidates, references)
     unrelated = by_the_paper(tiny, *zip(*unrelated_pairs(references), strict=True))
     base = sum(f1 for _, _, f1 in unrelated) / 190
-    assert found["f1"].tolist() == pytest.approx(
-        ((found["raw_f1"] - base) / (1 - base)).tolist(), abs=1e-5
+    assert scores["f1"].tolist() == pytest.approx(
+        ((scores["raw_f1"] - base) / (1 - base)).tolist(), abs=1e-5
     )
-    assert "baseline.en:provisional-" in found["signature"][0]
+    assert "baseline.en:provisional-" in scores["signature"][0]
 
 
 @pytest.mark.parametrize("count", [64, 65, 500, 2_001, 5_000])
@@ -114,8 +114,8 @@ def test_a_baseline_takes_2000_distinct_pairs_whatever_the_order(count):
 def test_a_baseline_file_is_used_unless_it_is_another_models(tiny, tmp_path):
     path = tmp_path / "mine.tsv"
     path.write_text("LAYER,P,R,F\n0,0,0,0\n1,0,0,0\n2,0.5,0.6,0.75\n3,0,0,0\n")
-    found = Scorer(tiny, layer=LAYER, baseline=str(path)).score(["we paid", ""], ["paid late"] * 2)
-    assert found["f1"].tolist() == pytest.approx([4 * found["raw_f1"][0] - 3, 0])
+    scores = Scorer(tiny, layer=LAYER, baseline=str(path)).score(["we paid", ""], ["paid late"] * 2)
+    assert scores["f1"].tolist() == pytest.approx([4 * scores["raw_f1"][0] - 3, 0])
     path.write_text(path.read_text() + "4,0,0,0\n")
     with pytest.raises(InputError, match="made for another model"):
         Scorer(tiny, layer=LAYER, baseline=str(path))
@@ -211,7 +211,7 @@ def test_tokenizing_word_by_word_equals_tokenizing_the_text(model):
     texts = [text for text in texts if text]
     lead = " " * (model == "roberta-base")
     expected = whole.encode_batch([lead + text for text in texts], add_special_tokens=False)
-    assert load_vocabulary(folder, False).encode(texts) == [each.ids for each in expected]
+    assert load_vocabulary(folder, False).encode(texts) == [encoding.ids for encoding in expected]
 
 
 @pytest.mark.ci

@@ -31,25 +31,25 @@ def test_scores_equal_bert_scores(oracle, family):
     scorer = Scorer(
         case["model"], layer=case["layer"], idf=True, rescale=False, long_text="truncate"
     )
-    found = scorer.score(oracle["candidates"], oracle["references"])
-    assert found[SCORES].to_numpy() == pytest.approx(np.array(case["True"]), abs=1e-5)
-    plain = found[[f"plain_{name}" for name in SCORES]]
+    scores = scorer.score(oracle["candidates"], oracle["references"])
+    assert scores[SCORES].to_numpy() == pytest.approx(np.array(case["True"]), abs=1e-5)
+    plain = scores[[f"plain_{name}" for name in SCORES]]
     assert plain.to_numpy() == pytest.approx(np.array(case["False"]), abs=1e-5)
 
 
 def test_the_drop_in_equals_it_with_rescaling_and_several_references(oracle):
     references = [[reference, oracle["references"][0]] for reference in oracle["references"]]
     options = {"lang": "en", "rescale_with_baseline": True, "return_hash": True}
-    found, code = compat.score(oracle["candidates"], references, FAMILIES[0], **options)
-    assert torch.stack(found).numpy() == pytest.approx(np.array(oracle["rescaled"]), abs=1e-5)
+    scores, code = compat.score(oracle["candidates"], references, FAMILIES[0], **options)
+    assert torch.stack(scores).numpy() == pytest.approx(np.array(oracle["rescaled"]), abs=1e-5)
     assert code == oracle["hash"]
 
 
 @pytest.mark.parametrize("model", ["roberta-base", "albert-base-v2", "t5-small"])
 def test_the_drop_in_equals_it_with_its_fast_tokenizer(oracle, model):
     pairs = oracle["candidates"], oracle["references"]
-    found = torch.stack(compat.score(*pairs, model, idf=True, use_fast_tokenizer=True))
-    assert found.T.numpy() == pytest.approx(np.array(oracle["cases"][model]["fast"]), abs=1e-5)
+    scores = torch.stack(compat.score(*pairs, model, idf=True, use_fast_tokenizer=True))
+    assert scores.T.numpy() == pytest.approx(np.array(oracle["cases"][model]["fast"]), abs=1e-5)
 
 
 def test_every_default_layer_and_model_is_bert_scores(oracle):
@@ -62,7 +62,7 @@ def test_an_encoder_that_bert_score_does_not_know_works_with_a_layer():
     transformers = pytest.importorskip("transformers", minversion="4.48")
     assert hasattr(transformers, "ModernBertModel")
     scorer = Scorer("answerdotai/ModernBERT-base", layer=4, rescale=False)
-    found = scorer.score(
+    scores = scorer.score(
         ["The refund was sent.", "Geese fly south in autumn."], ["We sent the refund."] * 2
     )
-    assert 1 > found["f1"][0] > found["f1"][1]
+    assert 1 > scores["f1"][0] > scores["f1"][1]

@@ -1,4 +1,4 @@
-"""Kept matches, without Spark."""
+"""Cached matches and repeated pairs, without Spark."""
 
 from dataclasses import replace
 
@@ -30,17 +30,17 @@ def night(scorer, pairs, cached_matches=None, corpus=PAIRS):
     task = ScoringTask(scorer._model, scorer._fit(corpus), signals, keeps_matches=True)
     if cached_matches is not None:
         pairs = [
-            pair._replace(cached_matches=own)
-            for pair, own in zip(pairs, cached_matches, strict=True)
+            pair._replace(cached_matches=matches)
+            for pair, matches in zip(pairs, cached_matches, strict=True)
         ]
     before = scorer._model.encoder.tokens_encoded
     scores = pd.concat(task.run([pairs[:10], pairs[10:]]), ignore_index=True)
     return scores, scorer._model.encoder.tokens_encoded - before
 
 
-def assert_same(found, fresh):
-    assert found[list(SCORES)].to_numpy() == pytest.approx(fresh[list(SCORES)], abs=1e-5)
-    correct = [[json_number(each) for each in own["signals"]] for own in (found, fresh)]
+def assert_same(scores, fresh):
+    assert scores[list(SCORES)].to_numpy() == pytest.approx(fresh[list(SCORES)], abs=1e-5)
+    correct = [[json_number(signals) for signals in frame["signals"]] for frame in (scores, fresh)]
     assert correct[0] == pytest.approx(correct[1], abs=1e-5)
 
 
@@ -53,28 +53,28 @@ def test_kept_matches_are_weighed_again_and_nothing_is_encoded(tiny, references)
     scorer = Scorer(tiny, layer=LAYER, rescale=False, idf=True, references=references)
     first, _ = night(scorer, PAIRS)
     traffic = PAIRS[:3] * 40 + PAIRS
-    found, tokens = night(scorer, PAIRS, first["matches"], traffic)
-    assert (tokens, found["reused"].all(), first["reused"].any()) == (0, True, False)
-    assert_same(found, night(scorer, PAIRS, corpus=traffic)[0])
-    assert (found["f1"] - first["f1"]).abs().max() > 0.01
-    assert found["matches"].tolist() == first["matches"].tolist()
+    scores, tokens = night(scorer, PAIRS, first["matches"], traffic)
+    assert (tokens, scores["reused"].all(), first["reused"].any()) == (0, True, False)
+    assert_same(scores, night(scorer, PAIRS, corpus=traffic)[0])
+    assert (scores["f1"] - first["f1"]).abs().max() > 0.01
+    assert scores["matches"].tolist() == first["matches"].tolist()
 
 
 @pytest.mark.parametrize("change", [{"layer": 1}, {"dtype": "bfloat16"}, {"model": "other"}])
 def test_matches_of_another_encoder_are_not_taken(scorer, tiny, tiny_nli, change):
     change = {"model": tiny_nli} if "model" in change else change
     other = Scorer(**{"model": tiny, "layer": LAYER, "rescale": False} | change)
-    found, _ = night(other, PAIRS, night(scorer, PAIRS)[0]["matches"])
-    assert not found["reused"].any()
-    assert_same(found, night(other, PAIRS)[0])
+    scores, _ = night(other, PAIRS, night(scorer, PAIRS)[0]["matches"])
+    assert not scores["reused"].any()
+    assert_same(scores, night(other, PAIRS)[0])
 
 
 def test_matches_of_other_texts_or_cut_short_are_not_taken(scorer):
     fresh, _ = night(scorer, PAIRS)
     for cached_matches in (np.roll(fresh["matches"], 1), fresh["matches"].str[:11]):
-        found, _ = night(scorer, PAIRS, cached_matches)
-        assert not found["reused"].any()
-        assert_same(found, fresh)
+        scores, _ = night(scorer, PAIRS, cached_matches)
+        assert not scores["reused"].any()
+        assert_same(scores, fresh)
 
 
 def test_what_is_kept_looks_random(scorer):
@@ -84,11 +84,11 @@ def test_what_is_kept_looks_random(scorer):
 
 
 def test_a_repeated_pair_is_scored_once_and_every_row_comes_back(scorer):
-    rows = [pair for at, pair in enumerate(PAIRS) for _ in range(1 + at % 3)]
+    rows = [pair for index, pair in enumerate(PAIRS) for _ in range(1 + index % 3)]
     rows += [Pair(None, ("a",), "en")] * 2
-    (found, tokens), (fresh, once) = night(scorer, rows), night(scorer, PAIRS)
-    assert_same(found[:-2], fresh.take([PAIRS.index(pair) for pair in rows[:-2]]))
-    assert (tokens, found["reused"].sum()) == (once, len(rows) - len(PAIRS) - 2)
+    (scores, tokens), (fresh, once) = night(scorer, rows), night(scorer, PAIRS)
+    assert_same(scores[:-2], fresh.take([PAIRS.index(pair) for pair in rows[:-2]]))
+    assert (tokens, scores["reused"].sum()) == (once, len(rows) - len(PAIRS) - 2)
 
 
 def test_alignments_are_kept_for_claims(scorer):
@@ -100,7 +100,10 @@ def test_alignments_are_kept_for_claims(scorer):
 
     first = aligned(PAIRS)
     again = aligned(
-        [p._replace(cached_matches=own) for p, own in zip(PAIRS, first["matches"], strict=True)]
+        [
+            pair._replace(cached_matches=matches)
+            for pair, matches in zip(PAIRS, first["matches"], strict=True)
+        ]
     )
     assert again["reused"].all()
     for one, other in zip(first["alignment"], again["alignment"], strict=True):

@@ -24,12 +24,12 @@ def test_pairs_of_very_different_lengths_each_get_the_papers_score(tiny, idf):
         [sentence(draw, draw.choice([1, 5, 60])) for _ in range(30)] for _ in "cr"
     )
     references[3] = references[4]
-    found = Scorer(tiny, layer=LAYER, idf=idf, rescale=False).score(candidates, references)
-    assert values(found) == pytest.approx(
+    scores = Scorer(tiny, layer=LAYER, idf=idf, rescale=False).score(candidates, references)
+    assert values(scores) == pytest.approx(
         np.array(by_the_paper(tiny, candidates, references, idf)), abs=1e-5
     )
     plain = np.array(by_the_paper(tiny, candidates, references))
-    assert found[[f"plain_{name}" for name in SCORES]].to_numpy() == pytest.approx(plain, abs=1e-5)
+    assert scores[[f"plain_{name}" for name in SCORES]].to_numpy() == pytest.approx(plain, abs=1e-5)
 
 
 def test_a_pair_scores_the_same_alone_among_others_and_at_another_batch_size(scorer, monkeypatch):
@@ -44,10 +44,12 @@ def test_a_pair_scores_the_same_alone_among_others_and_at_another_batch_size(sco
 
 @given(st.lists(st.tuples(sentences, sentences), min_size=1, max_size=6), st.randoms())
 def test_swapping_swaps_precision_and_recall_and_order_changes_nothing(scorer, pairs, draw):
-    found = values(scorer.score(*zip(*pairs, strict=True)))
+    scores = values(scorer.score(*zip(*pairs, strict=True)))
     order = draw.sample(range(len(pairs)), len(pairs))
-    swapped = scorer.score([pairs[at][1] for at in order], [pairs[at][0] for at in order])
-    assert values(swapped)[:, [1, 0, 2]] == pytest.approx(found[order], abs=1e-5)
+    swapped = scorer.score(
+        [pairs[index][1] for index in order], [pairs[index][0] for index in order]
+    )
+    assert values(swapped)[:, [1, 0, 2]] == pytest.approx(scores[order], abs=1e-5)
 
 
 @given(sentences)
@@ -60,9 +62,9 @@ def test_a_text_against_itself_is_one_and_needs_no_encoder(scorer, text):
 def test_when_idf_gives_every_token_zero_the_weights_are_equal(tiny, scorer):
     pair = (["we paid late"] * 2, ["we paid today"] * 2)
     with pytest.warns(ScoreWarning, match="Too few distinct references for IDF: 1 "):
-        found = Scorer(tiny, layer=LAYER, idf=True, rescale=False).score(*pair)
-    assert found["flags"].tolist() == [["equal_weights"]] * 2
-    assert found["recall"].tolist() == pytest.approx(scorer.score(*pair)["recall"].tolist())
+        scores = Scorer(tiny, layer=LAYER, idf=True, rescale=False).score(*pair)
+    assert scores["flags"].tolist() == [["equal_weights"]] * 2
+    assert scores["recall"].tolist() == pytest.approx(scorer.score(*pair)["recall"].tolist())
 
 
 def test_a_given_corpus_fixes_the_idf(tiny):
@@ -76,17 +78,17 @@ def test_a_given_corpus_fixes_the_idf(tiny):
 
 @pytest.mark.parametrize("blank", ["", "  ", "\n", "\u200b"])
 def test_a_blank_candidate_is_a_failure_that_scores_zero(scorer, blank):
-    found = scorer.score([blank], ["paid in full"])
-    assert (found["status"][0], values(found).tolist()) == ("empty_candidate", [[0, 0, 0]])
+    scores = scorer.score([blank], ["paid in full"])
+    assert (scores["status"][0], values(scores).tolist()) == ("empty_candidate", [[0, 0, 0]])
 
 
 def test_missing_texts_get_a_status_and_no_score(scorer):
     references = ["paid", None, [], [None], ["", "paid in full"]]
-    found = scorer.score([None, "paid", "paid", "paid", "paid"], references)
-    assert found["status"].tolist() == ["missing_candidate", *["missing_reference"] * 3, "ok"]
-    assert np.isnan(values(found)[:4]).all()
-    assert values(found)[4] == pytest.approx(values(scorer.score(["paid"], ["paid in full"]))[0])
-    assert found["best_reference"][4] == 1
+    scores = scorer.score([None, "paid", "paid", "paid", "paid"], references)
+    assert scores["status"].tolist() == ["missing_candidate", *["missing_reference"] * 3, "ok"]
+    assert np.isnan(values(scores)[:4]).all()
+    assert values(scores)[4] == pytest.approx(values(scorer.score(["paid"], ["paid in full"]))[0])
+    assert scores["best_reference"][4] == 1
 
 
 def test_several_references_give_the_best_of_each_measure(tiny, scorer):
@@ -94,11 +96,11 @@ def test_several_references_give_the_best_of_each_measure(tiny, scorer):
         "we open at the shop",
         ["open at", "we open at the shop and close late today"],
     )
-    each = np.array(by_the_paper(tiny, [candidate] * 2, references))
-    assert each[:, 0].argmax() != each[:, 1].argmax()
-    found = scorer.score([candidate], [references])
-    assert values(found)[0] == pytest.approx(each.max(axis=0), abs=1e-5)
-    assert found["best_reference"][0] == each[:, 2].argmax()
+    by_reference = np.array(by_the_paper(tiny, [candidate] * 2, references))
+    assert by_reference[:, 0].argmax() != by_reference[:, 1].argmax()
+    scores = scorer.score([candidate], [references])
+    assert values(scores)[0] == pytest.approx(by_reference.max(axis=0), abs=1e-5)
+    assert scores["best_reference"][0] == by_reference[:, 2].argmax()
 
 
 def test_pooled_passages_support_an_answer_together(tiny, scorer):
@@ -114,26 +116,26 @@ def test_pooled_passages_support_an_answer_together(tiny, scorer):
 
 @pytest.mark.parametrize("text", ["\u0958िला", "café"])
 def test_composed_and_decomposed_letters_score_the_same(scorer, text):
-    found = scorer.score([text, unicodedata.normalize("NFD", text)], ["paid in full"] * 2)
-    assert found["f1"][0] == found["f1"][1]
+    scores = scorer.score([text, unicodedata.normalize("NFD", text)], ["paid in full"] * 2)
+    assert scores["f1"][0] == scores["f1"][1]
 
 
 def test_markup_is_plain_text(scorer):
-    found = scorer.score(["paid [SEP] late", "paid [ sep ] late"], ["paid today"] * 2)
-    assert found["f1"][0] == found["f1"][1]
-    assert found["candidate_tokens"][0] == 7
+    scores = scorer.score(["paid [SEP] late", "paid [ sep ] late"], ["paid today"] * 2)
+    assert scores["f1"][0] == scores["f1"][1]
+    assert scores["candidate_tokens"][0] == 7
 
 
 def test_control_characters_lone_surrogates_and_long_words_are_scored(scorer):
-    found = scorer.score(["paid\x00\x1b late", "paid \ud800", "x" * 50_000], ["paid today"] * 3)
-    assert set(found["status"]) == {"ok"}
-    assert np.isfinite(values(found)).all()
+    scores = scorer.score(["paid\x00\x1b late", "paid \ud800", "x" * 50_000], ["paid today"] * 3)
+    assert set(scores["status"]) == {"ok"}
+    assert np.isfinite(values(scores)).all()
 
 
 def test_a_series_keeps_its_index_and_no_rows_give_no_rows(scorer):
-    found = scorer.score(pd.Series(["paid", np.nan], index=[9, 4]), ["paid", "paid"])
-    assert found["status"].to_dict() == {9: "ok", 4: "missing_candidate"}
-    assert list(scorer.score([], []).columns) == list(found.columns)
+    scores = scorer.score(pd.Series(["paid", np.nan], index=[9, 4]), ["paid", "paid"])
+    assert scores["status"].to_dict() == {9: "ok", 4: "missing_candidate"}
+    assert list(scorer.score([], []).columns) == list(scores.columns)
 
 
 @pytest.mark.parametrize(
@@ -153,22 +155,24 @@ def test_bad_lists_are_refused_with_the_cause(scorer, candidates, references, ca
 def test_each_language_has_its_own_idf(tiny):
     rows = make_rows(40)
     tags = ["EN-us", "en_GB"] * 10 + [None] * 20
-    found = Scorer(tiny, layer=LAYER, language=None, idf=True, rescale=False).score(
+    scores = Scorer(tiny, layer=LAYER, language=None, idf=True, rescale=False).score(
         *texts(rows), languages=tags
     )
     expected = [
         *by_the_paper(tiny, *texts(rows[:20]), True),
         *by_the_paper(tiny, *texts(rows[20:]), True),
     ]
-    assert found["language"].tolist() == ["en"] * 20 + ["und"] * 20
-    assert values(found) == pytest.approx(np.array(expected), abs=1e-5)
+    assert scores["language"].tolist() == ["en"] * 20 + ["und"] * 20
+    assert values(scores) == pytest.approx(np.array(expected), abs=1e-5)
 
 
 def test_an_explanations_costs_add_up_to_the_scores(tiny):
     candidate, references = "we paid zq late", ["paid late", "we paid the invoice late today"]
-    found = Scorer(tiny, layer=LAYER, rescale=False).explain(candidate, references)
+    explanation = Scorer(tiny, layer=LAYER, rescale=False).explain(candidate, references)
     best = np.array(by_the_paper(tiny, [candidate] * 2, references)).max(axis=0)
-    assert [word.text for word in found.candidate] == candidate.split()
-    costs = [sum(word.cost for word in words) for words in (found.candidate, found.reference)]
+    assert [word.text for word in explanation.candidate] == candidate.split()
+    costs = [
+        sum(word.cost for word in words) for words in (explanation.candidate, explanation.reference)
+    ]
     assert costs == pytest.approx(1 - best[:2], abs=1e-5)
-    assert max(found.candidate, key=lambda word: word.cost).text == "zq"
+    assert max(explanation.candidate, key=lambda word: word.cost).text == "zq"

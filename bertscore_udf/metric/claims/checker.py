@@ -1,4 +1,4 @@
-"""Judges each sentence against its evidence, and sums a row's sentences up."""
+"""Runs an NLI model on every sentence and its evidence, and sums up the results per row."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ CLAIM_FLAGS = {
 }
 UNCHECKED = "unchecked"
 Side = Literal["candidate", "reference"]
-_Judged = dict[tuple[str, str], list[float]]  # by evidence and sentence
+_Probabilities = dict[tuple[str, str], list[float]]  # by premise and hypothesis
 
 
 @dataclass(frozen=True)
@@ -35,20 +35,23 @@ class Claim:
     entailment: float
     contradiction: float
     flag: str | None
-    evidence_entailment: float  # the other way round: the lowest of the evidence's sentences
-    is_reached: bool  # whether the other text speaks of it at all
-    names_differ: bool  # looked at only in English, and where it is not entailed
+    evidence_entailment: float  # the reverse direction: the lowest over the evidence's sentences
+    is_reached: bool  # whether the other text covers this sentence's subject at all
+    names_differ: bool  # checked only for English sentences that are not entailed
 
 
 @dataclass(frozen=True)
 class CheckedRow:
-    claims: list[Claim]  # none in a language that no model has
+    claims: list[Claim]  # empty if no model covers the row's language
 
     @property
     def numbers(self) -> dict[str, float]:
-        sides = zip(CLAIM_NUMBERS, ("candidate", "reference"), strict=True)
-        found = {name: [c.entailment for c in self.claims if c.side == s] for name, s in sides}
-        return {name: fmean(values) for name, values in found.items() if values}
+        numbers = {}
+        for name, side in zip(CLAIM_NUMBERS, ("candidate", "reference"), strict=True):
+            entailments = [claim.entailment for claim in self.claims if claim.side == side]
+            if entailments:
+                numbers[name] = fmean(entailments)
+        return numbers
 
     @property
     def flags(self) -> list[str]:
@@ -58,7 +61,7 @@ class CheckedRow:
 
 @dataclass(frozen=True)
 class ClaimChecker:
-    """Holds no weights, so it pickles small. A process loads each model once."""
+    """It holds no weights, so its pickle is small. A process loads a model once, on first use."""
 
     models: tuple[NliModel, ...]
     dtype: str
@@ -74,41 +77,47 @@ class ClaimChecker:
             model.load(self.dtype, device)
 
     def check(self, alignments: Sequence[Alignment], device: str | None) -> list[CheckedRow]:
-        models = [self._model_for(each.language) for each in alignments]
+        models = [self._model_for(alignment.language) for alignment in alignments]
         rows = [
             pick_evidence(alignment, self.pooled) if model else ([], [])
             for alignment, model in zip(alignments, models, strict=True)
         ]
-        asked: dict[NliModel | None, _Judged] = defaultdict(dict)
-        for model, (ours, theirs) in zip(models, rows, strict=True):
-            # A sentence that the answer never speaks of is left out, and that needs no model.
-            reached = [each for each in theirs if each.is_reached]
-            open_ones = (each for each in ours + reached if not each.is_equal)
-            asked[model] |= {(each.evidence, each.sentence): [] for each in open_ones}
-        self._judge(asked, device)
+        by_model: dict[NliModel | None, _Probabilities] = defaultdict(dict)
+        for model, (candidate, reference) in zip(models, rows, strict=True):
+            # A reference sentence whose subject the answer does not cover counts as omitted, and
+            # a sentence that both texts have counts as entailed. Neither needs the model.
+            reached = [sentence for sentence in reference if sentence.is_reached]
+            for evidenced in candidate + reached:
+                if not evidenced.is_equal:
+                    by_model[model][evidenced.evidence, evidenced.sentence] = []
+        self._classify(by_model, device)
         return [
-            CheckedRow(
-                _claims(*row, asked[model], THRESHOLDS, own.language == "en") if model else []
-            )
-            for model, row, own in zip(models, rows, alignments, strict=True)
+            CheckedRow(_claims(*row, by_model[model], alignment.language == "en"))
+            for model, row, alignment in zip(models, rows, alignments, strict=True)
         ]
 
     def entailments(
         self, rows: Sequence[tuple[str, Sequence[tuple[str, str]]]], device: str | None
     ) -> dict[int, float]:
-        """Takes each row's language, and premises with hypotheses. Gives its highest, by place."""
-        asked: dict[NliModel | None, _Judged] = defaultdict(dict)
-        for language, pairs in rows:
-            asked[self._model_for(language)] |= {pair: [] for pair in pairs}
-        self._judge(asked, device)
-        return {
-            at: max(asked[model][pair][0] for pair in pairs)
-            for at, (language, pairs) in enumerate(rows)
-            if pairs and (model := self._model_for(language))
-        }
+        """Takes a language and (premise, hypothesis) pairs per row.
 
-    def _judge(self, asked: dict[NliModel | None, _Judged], device: str | None) -> None:
-        for model, pairs in asked.items():
+        Returns the highest entailment by row number, for the rows that have pairs and a model.
+        """
+        by_model: dict[NliModel | None, _Probabilities] = defaultdict(dict)
+        for language, pairs in rows:
+            by_model[self._model_for(language)] |= {pair: [] for pair in pairs}
+        self._classify(by_model, device)
+        highest = {}
+        for row, (language, pairs) in enumerate(rows):
+            model = self._model_for(language)
+            if pairs and model:
+                highest[row] = max(by_model[model][pair][0] for pair in pairs)
+        return highest
+
+    def _classify(
+        self, by_model: dict[NliModel | None, _Probabilities], device: str | None
+    ) -> None:
+        for model, pairs in by_model.items():
             if model and pairs:
                 probabilities = model.classify(list(pairs), self.dtype, device)
                 pairs.update(zip(list(pairs), probabilities, strict=True))
@@ -118,47 +127,47 @@ class ClaimChecker:
 
 
 def _claims(
-    ours: list[Evidenced],
-    theirs: list[Evidenced],
-    judged: _Judged,
-    bounds: Thresholds,
-    english: bool,
+    candidate: list[Evidenced],
+    reference: list[Evidenced],
+    probabilities: _Probabilities,
+    is_english: bool,
 ) -> list[Claim]:
-    def odds(each: Evidenced) -> list[float]:
-        return judged.get((each.evidence, each.sentence), [float(each.is_equal), 0.0])
+    def entailment_and_contradiction(evidenced: Evidenced) -> list[float]:
+        without_model = [float(evidenced.is_equal), 0.0]
+        return probabilities.get((evidenced.evidence, evidenced.sentence), without_model)
 
-    def claim(side: Side, each: Evidenced, others: list[Evidenced]) -> Claim:
-        entailment, contradiction = odds(each)
-        back = min((odds(others[at])[0] for at in each.places), default=1.0) if others else 1.0
-        # In much evidence there is always some other name.
-        may_swap = english and side == "candidate" and len(each.places) <= 2
-        found = Claim(
-            side,
-            each.sentence,
-            each.evidence,
-            entailment,
-            contradiction,
-            None,
-            back,
-            each.is_reached,
-            may_swap and entailment < 0.5 and names_differ(each.sentence, each.evidence),
+    def claim(side: Side, evidenced: Evidenced, other_text: list[Evidenced]) -> Claim:
+        entailment, contradiction = entailment_and_contradiction(evidenced)
+        evidence = [other_text[index] for index in evidenced.places] if other_text else []
+        reverse_entailments = [entailment_and_contradiction(sentence)[0] for sentence in evidence]
+        # Long evidence nearly always contains some other name, so only short evidence is checked.
+        checks_names = (
+            is_english and side == "candidate" and len(evidenced.places) <= 2 and entailment < 0.5
         )
-        return replace(found, flag=flag_of(found, bounds))
+        unflagged = Claim(
+            side=side,
+            sentence=evidenced.sentence,
+            evidence=evidenced.evidence,
+            entailment=entailment,
+            contradiction=contradiction,
+            flag=None,
+            evidence_entailment=min(reverse_entailments, default=1.0),
+            is_reached=evidenced.is_reached,
+            names_differ=checks_names and names_differ(evidenced.sentence, evidenced.evidence),
+        )
+        return replace(unflagged, flag=flag_of(unflagged, THRESHOLDS))
 
-    return [claim("candidate", e, theirs) for e in ours] + [
-        claim("reference", e, ours) for e in theirs
-    ]
+    claims = [claim("candidate", sentence, reference) for sentence in candidate]
+    claims += [claim("reference", sentence, candidate) for sentence in reference]
+    return claims
 
 
 def flag_of(claim: Claim, bounds: Thresholds) -> str | None:
     if claim.side == "reference":
         return "omitted" if claim.entailment < bounds.lacking else None
-    # A model takes an unrelated sentence for a contradiction, so the texts must share the subject.
+    # NLI models often call an unrelated sentence a contradiction, so the subject must be shared.
     if (claim.contradiction > bounds.contradicted or claim.names_differ) and claim.is_reached:
         return "contradicted"
     only_adds = claim.evidence_entailment > 0.5 or not claim.is_reached
-    return (
-        "unsupported"
-        if claim.entailment < (bounds.added if only_adds else bounds.lacking)
-        else None
-    )
+    threshold = bounds.added if only_adds else bounds.lacking
+    return "unsupported" if claim.entailment < threshold else None

@@ -1,4 +1,4 @@
-"""For each sentence, the few sentences of the other text that its tokens matched."""
+"""Picks a sentence's evidence: the few sentences of the other text that its tokens matched."""
 
 from collections import Counter, defaultdict
 from typing import NamedTuple
@@ -10,35 +10,39 @@ from bertscore_udf.metric.alignment import AlignedText, Alignment
 from bertscore_udf.metric.claims.sentences import split_sentences
 
 _MOST_SENTENCES = 6
-_LEAST_SHARE = 0.03  # of a sentence's matches, for any but its first piece of evidence
-# These bound the cost: beyond its first piece, evidence is at most so long, and so many times as
-# long as the sentence's share of the longer text.
+# The best-matching sentence is always evidence. A further one needs this share of the matches.
+_LEAST_SHARE = 0.03
+# To bound the cost, further sentences are added only while the evidence stays within this many
+# characters, and within this multiple of the sentence's length, scaled up for a longer other text.
 _MOST_CHARACTERS, _MOST_TIMES = 900, 2.5
-_REACHED = 0.15  # matches into a sentence, for each token that it has
+_REACHED = 0.15  # a sentence is reached if it receives this many matches per token
 
-_Votes = dict[int, dict[int, int]]  # for each sentence: its tokens that matched into each other one
+# votes[a][b] is the number of tokens of sentence a whose best match is in the other text's b.
+_Votes = dict[int, dict[int, int]]
 
 
 class Evidenced(NamedTuple):
     sentence: str
     evidence: str
-    places: list[int]  # of the evidence, among the other text's sentences
+    places: list[int]  # the indices of the evidence among the other text's sentences
     is_equal: bool  # the other text has this very sentence
-    is_reached: bool  # the other text speaks of it: enough of its tokens matched into it
+    is_reached: bool  # enough of the other text's tokens have their best match in this sentence
 
 
 class _Sentences(NamedTuple):
     texts: list[str]
-    of_token: np.ndarray
+    of_token: np.ndarray  # per token: the index of its sentence
 
 
 def pick_evidence(alignment: Alignment, pooled: bool) -> tuple[list[Evidenced], list[Evidenced]]:
-    """The candidate's sentences, and the reference's. Pooled passages need not be covered."""
-    texts = alignment.candidate, alignment.reference
-    ours, theirs = (_sentences(text, alignment) for text in texts)
-    forward, backward = _votes(texts[0], ours, theirs), _votes(texts[1], theirs, ours)
-    covered = [] if pooled else _evidenced(theirs, ours, backward, forward)
-    return _evidenced(ours, theirs, forward, backward), covered
+    """Returns the candidate's sentences, and the reference's unless the references are pooled."""
+    candidate = _sentences(alignment.candidate, alignment)
+    reference = _sentences(alignment.reference, alignment)
+    forward = _votes(alignment.candidate, candidate, reference)
+    backward = _votes(alignment.reference, reference, candidate)
+    candidate_evidence = _evidenced(candidate, reference, forward, backward)
+    reference_evidence = [] if pooled else _evidenced(reference, candidate, backward, forward)
+    return candidate_evidence, reference_evidence
 
 
 def _sentences(text: AlignedText, alignment: Alignment) -> _Sentences:
@@ -47,15 +51,16 @@ def _sentences(text: AlignedText, alignment: Alignment) -> _Sentences:
     for passage, size in zip(text.passages, text.sizes, strict=True):
         pieces = split_sentences(normalised(passage), alignment.language)
         counts = alignment.tokenizer.token_counts(pieces) if len(pieces) > 1 else [size]
-        own = np.searchsorted(np.cumsum(counts[:-1]), np.arange(size), side="right")
-        of_token.append(own + len(texts))
-        texts += (" ".join(piece.split()) for piece in pieces[: own[-1] + 1])  # not past a cut
+        piece_of_token = np.searchsorted(np.cumsum(counts[:-1]), np.arange(size), side="right")
+        of_token.append(piece_of_token + len(texts))
+        scored_pieces = pieces[: piece_of_token[-1] + 1]  # a truncated text loses the others
+        texts += (" ".join(piece.split()) for piece in scored_pieces)
     return _Sentences(texts, np.concatenate(of_token))
 
 
-def _votes(text: AlignedText, own: _Sentences, other: _Sentences) -> _Votes:
+def _votes(text: AlignedText, sentences: _Sentences, other: _Sentences) -> _Votes:
     matched = text.place >= 0
-    keys = own.of_token[matched] * len(other.texts) + other.of_token[text.place[matched]]
+    keys = sentences.of_token[matched] * len(other.texts) + other.of_token[text.place[matched]]
     distinct, counts = np.unique(keys, return_counts=True)
     votes: _Votes = defaultdict(dict)
     for key, count in zip(distinct.tolist(), counts.tolist(), strict=True):
@@ -63,29 +68,38 @@ def _votes(text: AlignedText, own: _Sentences, other: _Sentences) -> _Votes:
     return votes
 
 
-def _evidenced(own: _Sentences, other: _Sentences, votes: _Votes, back: _Votes) -> list[Evidenced]:
-    times = _MOST_TIMES * max(1.0, len(other.of_token) / len(own.of_token))
-    sizes, received = np.bincount(own.of_token, minlength=len(own.texts)), Counter[int]()
-    for counts in back.values():
+def _evidenced(
+    sentences: _Sentences, other: _Sentences, votes: _Votes, reverse_votes: _Votes
+) -> list[Evidenced]:
+    max_length_ratio = _MOST_TIMES * max(1.0, len(other.of_token) / len(sentences.of_token))
+    sizes = np.bincount(sentences.of_token, minlength=len(sentences.texts))
+    received = Counter[int]()
+    for counts in reverse_votes.values():
         received.update(counts)
-    favourites = {max(counts, key=counts.__getitem__) for counts in back.values() if counts}
-    known = {text: at for at, text in enumerate(other.texts)}
+    # The sentences that are the first choice of some sentence in the other text.
+    top_targets = {
+        max(counts, key=counts.__getitem__) for counts in reverse_votes.values() if counts
+    }
+    index_of_text = {text: index for index, text in enumerate(other.texts)}
 
-    def evidenced(at: int, text: str) -> Evidenced:
-        if text in known:
-            return Evidenced(text, text, [known[text]], True, True)
-        places = _places(votes.get(at, {}), other.texts, min(_MOST_CHARACTERS, times * len(text)))
-        is_reached = at in favourites or received[at] >= _REACHED * sizes[at]
-        return Evidenced(text, " ".join(other.texts[p] for p in places), places, False, is_reached)
+    def evidenced(index: int, text: str) -> Evidenced:
+        if text in index_of_text:
+            return Evidenced(text, text, [index_of_text[text]], True, True)
+        max_characters = min(_MOST_CHARACTERS, max_length_ratio * len(text))
+        places = _evidence_places(votes.get(index, {}), other.texts, max_characters)
+        evidence = " ".join(other.texts[place] for place in places)
+        is_reached = index in top_targets or received[index] >= _REACHED * sizes[index]
+        return Evidenced(text, evidence, places, False, is_reached)
 
-    return [evidenced(at, text) for at, text in enumerate(own.texts)]
+    return [evidenced(index, text) for index, text in enumerate(sentences.texts)]
 
 
-def _places(counts: dict[int, int], texts: list[str], room: float) -> list[int]:
-    first, *others = sorted(counts, key=lambda at: -counts[at])[:_MOST_SENTENCES] or [0]
-    taken, room = [first], room - len(texts[first])
-    for at in others:
-        if counts[at] >= _LEAST_SHARE * sum(counts.values()) and len(texts[at]) <= room:
-            taken.append(at)
-            room -= len(texts[at])
+def _evidence_places(counts: dict[int, int], texts: list[str], max_characters: float) -> list[int]:
+    first, *others = sorted(counts, key=lambda index: -counts[index])[:_MOST_SENTENCES] or [0]
+    taken, characters_left = [first], max_characters - len(texts[first])
+    for index in others:
+        has_enough_matches = counts[index] >= _LEAST_SHARE * sum(counts.values())
+        if has_enough_matches and len(texts[index]) <= characters_left:
+            taken.append(index)
+            characters_left -= len(texts[index])
     return sorted(taken)

@@ -19,7 +19,7 @@ class ClaimFinding(NamedTuple):
 
     @property
     def nearest(self) -> tuple[str, str]:
-        """What it was held against, under a title."""
+        """A title, and the text that the sentence was checked against."""
         if self.flag == "omitted":
             return "Nearest in the answer", self.answer or "(nothing)"
         return "Reference", self.reference
@@ -30,11 +30,13 @@ class ClaimFinding(NamedTuple):
 
 
 def claim_findings(checks: Mapping[str, str] | None) -> list[ClaimFinding]:
-    found = {flag: json.loads(own) for flag, own in (checks or {}).items() if flag in CLAIM_FLAGS}
-    return [
-        ClaimFinding(flag, answer, reference, own.get("more", 0) * (at == len(own["candidate"])))
-        for flag, own in found.items()
-        for at, (answer, reference) in enumerate(
-            zip(own["candidate"], own["reference"], strict=True), 1
-        )
-    ]
+    findings = []
+    for flag, stored in (checks or {}).items():
+        if flag not in CLAIM_FLAGS:
+            continue
+        evidence = json.loads(stored)
+        pairs = list(zip(evidence["candidate"], evidence["reference"], strict=True))
+        for number, (answer, reference) in enumerate(pairs, start=1):
+            more = evidence.get("more", 0) if number == len(pairs) else 0
+            findings.append(ClaimFinding(flag, answer, reference, more))
+    return findings

@@ -9,7 +9,7 @@ _XNLI = ("ar", "bg", "de", "el", "en", "es", "fr", "hi", "ru", "sw", "th", "tr",
 
 
 class Thresholds(NamedTuple):
-    """Probabilities, fitted by benchmarks/claims.py."""
+    """Thresholds on the NLI model's probabilities, chosen with benchmarks/claims.py."""
 
     contradicted: float  # contradiction above this
     lacking: float  # entailment below this: unsupported, or omitted
@@ -22,7 +22,7 @@ THRESHOLDS = Thresholds(0.8, 0.02, 0.2)
 def find_models(
     name: str | None, language: str | None, trust_remote_code: bool
 ) -> tuple[NliModel, ...]:
-    """Downloaded and checked. `language` is None where each row names its own."""
+    """Downloads and checks the models. `language` is None if the rows have a language column."""
     usual = [ENGLISH_MODEL] if language in ("en", None) else []
     usual += [MULTILINGUAL_MODEL] if language != "en" and language in (*_XNLI, None) else []
     return tuple(

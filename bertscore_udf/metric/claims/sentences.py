@@ -1,4 +1,4 @@
-"""A text as sentences, each short enough for the entailment model."""
+"""Splits a text into sentences that are short enough for the entailment model."""
 
 import re
 from collections.abc import Iterator
@@ -9,14 +9,14 @@ import sentencex
 
 _BLOCK = 5_000
 _LONGEST = 600  # characters; a Chinese one is about a token
-# Before a small letter, a line break is a wrapped line.
+# A line break before a lower-case letter is a wrapped line, and does not end a sentence.
 _LINE_END = regex.compile(r"\n(?![ \t]*\p{Ll})")
 _MARK_ONLY = re.compile(r"[\W_]*(?:(?:\d\d?|[a-z])[.)][\W_]*)?")
 _LAST_SPACE = re.compile(r"\s\S*$")
 
 
 def split_sentences(text: str, language: str) -> list[str]:
-    """Takes a stripped text, and gives pieces that join to it. White space leads a piece."""
+    """Splits a stripped text without loss. White space goes to the start of the next piece."""
     cuts = {match.start() for match in _LINE_END.finditer(text)} | {*_ends(text, language)}
     pieces, start = [], 0
     for before, cut in pairwise([0, *sorted(cuts | {len(text)})]):
@@ -29,24 +29,27 @@ def split_sentences(text: str, language: str) -> list[str]:
 
 
 def _ends(text: str, language: str) -> Iterator[int]:
-    """A block at a time, as sentencex takes quadratic time on some texts."""
+    """Yields where sentences end. It works in blocks, as sentencex can take quadratic time."""
     start = 0
     while start < len(text):
         block, ends = text[start : start + _BLOCK], [0]
         for sentence in map(str.strip, sentencex.segment(language, block)):
-            if (found := block.find(sentence, ends[-1])) >= 0:
-                ends.append(found + len(sentence))
+            offset = block.find(sentence, ends[-1])
+            if offset >= 0:
+                ends.append(offset + len(sentence))
         is_last = start + _BLOCK >= len(text)
-        ends = ends[1:] if is_last else ends[1:-1]  # its last sentence may go on
+        ends = ends[1:] if is_last else ends[1:-1]  # the block may end in mid-sentence
         yield from (start + end for end in ends)
         start += _BLOCK if is_last or not ends else max(ends[-1], _BLOCK // 2)
 
 
 def _within_limit(sentence: str) -> Iterator[str]:
     start = 0
-    while (rest := len(sentence) - start) > _LONGEST:
+    while len(sentence) - start > _LONGEST:
+        rest = len(sentence) - start
         end = start + rest // (rest // _LONGEST + 1)
         space = _LAST_SPACE.search(sentence, end - _LONGEST // 6, end)
-        yield sentence[start : (cut := space.start() if space else end)]
+        cut = space.start() if space else end
+        yield sentence[start:cut]
         start = cut
     yield sentence[start:]
