@@ -1,6 +1,9 @@
 """Cached matches and repeated pairs, without Spark."""
 
+import hashlib
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,6 +16,7 @@ from bertscore_udf.metric.pair_scorer import PairScorer
 from bertscore_udf.metric.rows import Pair
 from bertscore_udf.scoring_task import ScoringTask
 from bertscore_udf.signals import enabled_signals
+from bertscore_udf.signals.claims import Claims
 from tests.support import LAYER, make_rows
 
 ROWS = make_rows(24)
@@ -77,8 +81,44 @@ def test_matches_of_other_texts_or_cut_short_are_not_taken(scorer):
         assert_same(scores, fresh)
 
 
+@pytest.mark.parametrize(
+    ("words", "header", "window_words"),
+    [(2, b"[1, [16], [12]]", [2]), (80, b"[1, [168, 168], [12]]", [40, 40])],
+)
+def test_an_entry_in_the_released_format_is_reused(scorer, tiny, words, header, window_words):
+    vocabulary = (Path(tiny) / "vocab.txt").read_text(encoding="utf-8").split("\n")
+    windows = [["late"] * count for count in window_words] + [["paid"]]
+    ids = [vocabulary.index(token) for window in windows for token in ("[CLS]", *window, "[SEP]")]
+    encoder = scorer._settings.checkpoint.revision, LAYER, "float32", 1
+    key = hashlib.sha256(repr(encoder).encode()).digest()
+    hashed = hashlib.shake_128(key + header + np.array(ids, "<i4").tobytes())
+    digest = hashed.digest(8 + 4 * len(ids))
+    similarities = np.array([0.25] * (len(ids) - 3) + [0.75] * 3, "<f4")
+    masked = similarities.view(np.uint8) ^ np.frombuffer(digest[8:], np.uint8)
+    entry = digest[:8] + masked.tobytes()
+
+    scores, tokens = night(scorer, [Pair("late " * words, ("paid",), "en")], [entry])
+    assert (tokens, scores["matches"][0]) == (0, entry)
+    assert scores[["precision", "recall"]].iloc[0].tolist() == pytest.approx([0.25, 0.75])
+
+
+@pytest.mark.parametrize("block_rows", [1, 3, 100])
+def test_claims_ignore_markdown_wherever_a_chunk_ends(scorer, tiny_nli, monkeypatch, block_rows):
+    monkeypatch.setattr("bertscore_udf.metric.rows._BLOCK_ROWS", block_rows)
+    claims = Claims.configured(SignalSettings(claims_model=tiny_nli), scorer._settings)
+    task = ScoringTask(scorer._model, scorer._start, claims)
+    bold = [pair._replace(candidate=f"**{pair.candidate}**") for pair in PAIRS[:5]]
+    with_marks, without_marks = (pd.concat(task.run([pairs])) for pairs in (bold, PAIRS[:5]))
+
+    def support(scores):
+        return [json.loads(signals)["support"] for signals in scores["signals"]]
+
+    assert support(with_marks) == pytest.approx(support(without_marks), abs=1e-5)
+    assert with_marks["candidate_tokens"].tolist() == list(without_marks["candidate_tokens"] + 4)
+
+
 def test_what_is_kept_looks_random(scorer):
-    equal = [Pair(text := row["reference"] * 3, (text,), "en") for row in ROWS]
+    equal = [Pair(row["reference"] * 3, (row["reference"] * 3,), "en") for row in ROWS]
     kept = np.frombuffer(b"".join(night(scorer, equal)[0]["matches"]), np.uint8)
     assert np.bincount(kept).max() < 0.02 * len(kept)  # unmasked, it is 1.0 again and again
 
