@@ -21,8 +21,8 @@ from bertscore_udf.spark.placement import Placement
 from tests.support import LAYER, SCORES, make_rows, texts
 
 PAIRS = [
-    Pair(f"{row['candidate']} {at % 7}" if at % 50 else "", (f"{row['reference']} 3",), "en")
-    for at, row in enumerate(make_rows(900))
+    Pair(f"{row['candidate']} {index % 7}" if index % 50 else "", (f"{row['reference']} 3",), "en")
+    for index, row in enumerate(make_rows(900))
 ]
 
 
@@ -33,7 +33,7 @@ def test_working_ahead_of_the_device_changes_no_result(scorer, monkeypatch, capl
         scores = pd.concat(task.run([PAIRS[:500], PAIRS[500:]]), ignore_index=True)
         return scores.drop(columns="seconds")
 
-    monkeypatch.setattr(cache, "_FEWEST_TOKENS", 10_000)
+    monkeypatch.setattr(cache, "_MIN_CAPACITY", 10_000)
     monkeypatch.setattr(rows, "_BLOCK_ROWS", 250)
     expected = results()
     monkeypatch.setattr(loading.Encoder, "works_apart", True)
@@ -64,17 +64,17 @@ def test_a_long_candidate_is_matched_once_with_many_references(tiny, tiny_nli, m
     scorer = Scorer(tiny, layer=LAYER, rescale=False, idf=True, claims_model=tiny_nli)
     candidates, references = texts(make_rows(60))
     given = ["we pay", ". ".join(candidates[:25]), ""], ["we paid", references, "a box"]
-    monkeypatch.setattr(chunk_work, "_WIDE", 10**9)
+    monkeypatch.setattr(chunk_work, "_MAX_REPEATED_TOKENS", 10**9)
     expected = scorer.score(*given)
-    monkeypatch.setattr(chunk_work, "_WIDE", 1_000)
+    monkeypatch.setattr(chunk_work, "_MAX_REPEATED_TOKENS", 1_000)
     monkeypatch.setattr(matching, "BLOCK", block)
     weighed, weigh = [], chunk_work.weigh
     monkeypatch.setattr(
-        chunk_work, "weigh", lambda own, *rest: weighed.extend(own) or weigh(own, *rest)
+        chunk_work, "weigh", lambda tokens, *rest: weighed.extend(tokens) or weigh(tokens, *rest)
     )
-    found = scorer.score(*given)
+    scores = scorer.score(*given)
     columns = [*SCORES, "plain_f1", "best_reference", "support"]
-    assert found[columns].astype(float).to_numpy() == pytest.approx(
+    assert scores[columns].astype(float).to_numpy() == pytest.approx(
         expected[columns].astype(float).to_numpy(), abs=1e-5, nan_ok=True
     )
     assert sum(text.size > 100 for text in weighed) == 2  # once to score, and once to align
