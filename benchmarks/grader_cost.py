@@ -72,7 +72,9 @@ def reuse(args):
     task.keeps_matches = True
     first, of_first = pairs_read(task, pairs[:100])
     kept = zip(pairs[:90], first["matches"], strict=False)
-    _, of_second = pairs_read(task, [pair._replace(lent=m) for pair, m in kept] + pairs[100:])
+    _, of_second = pairs_read(
+        task, [pair._replace(cached_matches=m) for pair, m in kept] + pairs[100:]
+    )
     _, of_new_rows = pairs_read(task, pairs[100:])
     print(
         f"NLI pairs: {len(of_first)} on the first night, and {len(of_second)} on one that repeats "

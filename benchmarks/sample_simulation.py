@@ -12,12 +12,12 @@ import gate_simulation
 import numpy as np
 import pandas as pd
 import workloads
+from bertscore_udf.analysis.weights import Weights
 from pyspark.sql import functions as F
 
 from bertscore_udf.analysis.slicing import by_slice
 from bertscore_udf.analysis.sums import sum_nights
 from bertscore_udf.analysis.views import slice_views
-from bertscore_udf.analysis.weights import Weights
 from bertscore_udf.config import GateRules
 from bertscore_udf.gate.regressions import judge
 from bertscore_udf.job.sampling import with_sample_weights

@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from bertscore_udf.stats.frames import sum_rows
 
+from bertscore_udf.analysis.nights import AcceptedNight, Night
 from bertscore_udf.config import GateRules
 from bertscore_udf.errors import NotComparable
 from bertscore_udf.gate.night import OtherSide, gate_night
-from bertscore_udf.analysis.nights import AcceptedNight, Night
 from bertscore_udf.gate.series import Acceptance, History, Unjudged
 from bertscore_udf.signals.base import Measure
-from bertscore_udf.stats.frames import sum_rows
 from bertscore_udf.stats.slices import WHOLE_RUN, Slice
 from bertscore_udf.stats.sums import RunSums
 

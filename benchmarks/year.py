@@ -17,11 +17,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
+from bertscore_udf.store.delta import MOST_SMALL_FILES
 from pyspark.sql import functions as F
 
 from bertscore_udf import run
 from bertscore_udf.spark.session import get_session
-from bertscore_udf.store.delta import MOST_SMALL_FILES
 from tests.support import LAYER, build_tiny_bert, make_rows, own_environment, write_jsonl
 
 TONIGHT = datetime.date(2031, 1, 4)

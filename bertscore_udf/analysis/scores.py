@@ -1,6 +1,7 @@
 """A run's rows of `scores` as flat columns, which is how every statistic reads them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import Any
 
 from bertscore_udf.analysis.measures import SUPPORT, signal_column
 from bertscore_udf.analysis.slicing import group_column
@@ -24,7 +25,7 @@ _OTHER_COLUMNS = (
 )
 
 
-def flat_scores(runs: Runs, record: RunRecord, **allowed: Sequence[str | None]) -> Dataset:
+def flat_scores(runs: Runs, record: RunRecord, **allowed: Any) -> Dataset:
     """With a column for each signal, each slice column and each kept column."""
     numbers = [measure.name for measure in record.measures.values() if measure.kind == "number"]
     plain = [*USUAL_COLUMNS, *_OTHER_COLUMNS]

@@ -22,7 +22,7 @@ _LEAST_FALL = 0.05
 class FallenRows(NamedTuple):
     changes: list[AnswerChange]  # in the answers of the first finding's slice
     examples: list[Example]  # those of that slice first
-    count: int
+    rows: int  # in all
 
 
 def fallen_rows(run: StoredRun, verdict: Verdict) -> FallenRows:

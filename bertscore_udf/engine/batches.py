@@ -5,12 +5,12 @@ array is a list, a map is a dict, and a timestamp is a whole number of microseco
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-Batch = pd.DataFrame
+Batch: TypeAlias = pd.DataFrame
 Types = Mapping[str, str]  # by column name
 
 TEXT, NUMBER, INTEGER, BOOLEAN = "string", "double", "bigint", "boolean"

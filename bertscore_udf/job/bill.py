@@ -1,5 +1,6 @@
 """What a run would cost, guessed from the texts' lengths. It needs no tokenizer."""
 
+import operator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -34,7 +35,7 @@ def estimate_bill(pairs: Dataset, tables: Tables | None, judge_rows: int = 0) ->
     bill = _encoders_bill(scored.where(expected_status=[OK]), tables)
     if not judge_rows:
         return bill
-    rows, tokens = scored.summarise(_rows_and_tokens, np.add).tolist()
+    rows, tokens = scored.summarise(_rows_and_tokens, operator.add).tolist()
     calls = min(round(rows), judge_rows)
     instructions = len(INSTRUCTIONS + quoted("?", [], "")) / _CHARACTERS_PER_TOKEN
     sent = calls * (instructions + tokens / max(1, rows))
@@ -51,7 +52,7 @@ def _encoders_bill(pairs: Dataset, tables: Tables | None) -> Bill:
         return np.array([(texts["tokens"] / texts["times"]).sum(), texts["tokens"].sum()])
 
     texts = pairs.map(texts_of, {"hash": INTEGER, "tokens": NUMBER, "times": NUMBER})
-    distinct, in_all_rows = texts.sum_by("hash").summarise(totals, np.add).tolist()
+    distinct, in_all_rows = texts.sum_by("hash").summarise(totals, operator.add).tolist()
     runs = Runs(tables).all() if tables else []
     timed = [run for run in runs if run.state == COMPLETE and run.tokens_per_second]
     if not timed:

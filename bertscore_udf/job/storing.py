@@ -15,7 +15,7 @@ from bertscore_udf.rows.profile import has_reference
 from bertscore_udf.rows.questions import with_questions
 from bertscore_udf.spark.balance import Balancer, in_partitions
 from bertscore_udf.spark.caching import SMALL_ROWS
-from bertscore_udf.spark.dataset import frame_of
+from bertscore_udf.spark.dataset import SparkDataset, frame_of
 from bertscore_udf.store.record import RunRecord
 from bertscore_udf.store.schemas import PAIRS, SCORES
 from bertscore_udf.store.writer.upkeep import delete_other_generations
@@ -36,7 +36,7 @@ def store_pairs(writer: RunWriter, checked: CheckedInput, part_rows: int) -> lis
             writer.write(PAIRS, late or _all_rows(writer, pairs))
     if updated is None and record.input_fingerprint == checked.profile.fingerprint:
         return sorted(checked.profile.languages)
-    counts = writer.read(PAIRS).groupBy("language", "status").count().toPandas()
+    counts = SparkDataset.of(writer.read(PAIRS).groupBy("language", "status").count()).collect()
     languages = sorted(set(counts["language"][has_reference(counts["status"])]))
     if updated is None:
         return languages

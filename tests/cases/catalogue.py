@@ -16,7 +16,6 @@ class Case(NamedTuple):
     old: str
     new: str
     settings: dict
-    needs_spark: bool = False  # `check` cannot do it
 
 
 CASES = {}
@@ -289,13 +288,13 @@ def retries_and_other_days(folder):
         write_jsonl(path, [*retried, *timed, *strays])
 
     settings = {"time_column": "at", "timezone": "Europe/Berlin", "date": "2031-01-05"}
-    return nights(folder, write=write, duplicates="last", **settings)._replace(needs_spark=True)
+    return nights(folder, write=write, duplicates="last", **settings)
 
 
 @case
 def a_condition_and_a_sql_signal(folder):
     settings = {"where": "tier = 'gold' OR id < 'r5'", "signal": "long=length(candidate) > 40"}
-    return nights(folder, **settings)._replace(needs_spark=True)
+    return nights(folder, **settings)
 
 
 @case
@@ -303,7 +302,7 @@ def a_sample(folder):
     def emptied(number, row):
         return row | {"candidate": ""} if number % 20 == 1 else row
 
-    return nights(folder, emptied, sample=30)._replace(needs_spark=True)
+    return nights(folder, emptied, sample=30)
 
 
 @case
@@ -314,4 +313,4 @@ def an_edited_golden_answer(folder):
         golden.loc[10:30, "reference"] = golden["reference"].map(wording.format)
         golden.to_csv(folder / f"golden-{date}.csv", index=False)
     settings = nights_with_table.settings | {"reference_table": str(folder / "golden-{night}.csv")}
-    return nights_with_table._replace(settings=settings, needs_spark=True)
+    return nights_with_table._replace(settings=settings)

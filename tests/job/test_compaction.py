@@ -1,9 +1,9 @@
 import pytest
+from bertscore_udf.store.delta import MOST_SMALL_FILES, Tables
 from deltalake import DeltaTable
 from pyspark.sql import functions as F
 
 from bertscore_udf import open_run
-from bertscore_udf.store.delta import MOST_SMALL_FILES, Tables
 from bertscore_udf.store.schemas import SLICES
 from tests.support import make_rows, read_table
 

@@ -12,9 +12,9 @@ from bertscore_udf import RunError
 from bertscore_udf.job import scoring
 from bertscore_udf.metric.columns import TIMINGS
 from bertscore_udf.spark.balance import Balancer
-from bertscore_udf.store.tables import Tables
 from bertscore_udf.store.locks import Locks
 from bertscore_udf.store.runs import Runs
+from bertscore_udf.store.tables import Tables
 from tests.support import LAYER, make_rows, read_table, start_command, write_jsonl
 
 ROWS = make_rows(90)

@@ -11,8 +11,8 @@ from bertscore_udf import open_run
 from bertscore_udf.job import scoring
 from bertscore_udf.scoring_task import ScoringTask
 from bertscore_udf.spark.udf import ScoringUdf
-from bertscore_udf.store.tables import Tables
 from bertscore_udf.store.runs import Runs
+from bertscore_udf.store.tables import Tables
 from tests.support import read_table
 
 OPEN, PAID, LATE = "Is the shop open?", "Was the invoice paid?", "Is the parcel late?"
@@ -38,7 +38,9 @@ def graded(monkeypatch, tmp_path):
                 pairs = [pair for batch in batches for pair in batch]
                 with open(log, "a") as lines:
                     for pair in pairs:
-                        lent = pair.lent and pair.lent.rpartition(b"|")[2].decode()
+                        lent = (
+                            pair.cached_matches and pair.cached_matches.rpartition(b"|")[2].decode()
+                        )
                         lines.write(json.dumps([pair.question, lent]) + "\n")
                 scores = pd.concat(run(task, [pairs]), ignore_index=True)
                 kept = scores["matches"].dropna().iloc[0]

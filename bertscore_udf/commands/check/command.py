@@ -78,7 +78,7 @@ def check(
         earlier_scores=earlier_scores,
         changes=fallen.changes,
         examples=fallen.examples,
-        fallen_rows=fallen.count,
+        fallen_rows=fallen.rows,
     )
     # Any name will do for these files: GitHub's file for a summary has no ending.
     if summary:

@@ -50,7 +50,7 @@ def _possible_rows(
     columns = []
     for at, key in enumerate(keys):
         text = F.col("_values")[at]
-        kind = reduce(merged, (type_of(row[at], by_looks=True) for row in rows))
+        kind = reduce(merged, (type_of(row[at], True) for row in rows))
         columns.append(typed_for_where(text, key, kind, where))
         if day and fold(key) in times:
             start, end = day.bounds

@@ -22,7 +22,7 @@ from bertscore_udf.locations import display_name
 from bertscore_udf.rows.extraction import SUMMARY, Extraction
 from bertscore_udf.rows.file_summaries import FileSummary, check_summaries, merge_summaries
 from bertscore_udf.rows.files import detection
-from bertscore_udf.rows.own_signals import expression_columns
+from bertscore_udf.spark.inputs.sql_signals import expression_columns
 from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW, Request
 from bertscore_udf.rows.source import Source
 from bertscore_udf.spark.caching import cached

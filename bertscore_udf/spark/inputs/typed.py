@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.errors import InputError
 from bertscore_udf.rows.logs.grading_question import DETECTED_COLUMNS
-from bertscore_udf.rows.own_signals import expression_columns
+from bertscore_udf.spark.inputs.sql_signals import expression_columns
 from bertscore_udf.rows.paths import WHOLE_ROW, decoded, outline
 from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW, Request, Wanted
 from bertscore_udf.rows.source import Source
