@@ -79,9 +79,13 @@ def test_a_second_night_asks_the_model_only_about_new_rows(scorer, tiny_nli, pai
     rows[0] = ("zebra was found", *rows[0][1:])
     rows[1] = (*rows[1][:2], "where is the zebra")
     pairs_read.clear()
+    graded(scorer, rows[:2], lent=first["matches"], grader=tiny_nli)
+    pairs_of_changed_rows = sorted(pairs_read)
+    pairs_read.clear()
     second = graded(scorer, rows, lent=first["matches"], grader=tiny_nli)
-    assert pairs_read
-    assert all("zebra" in premise for premise, _ in pairs_read)
+    assert sorted(pairs_read) == pairs_of_changed_rows
+    for new_text in ("zebra was found", "Where is the zebra"):
+        assert any(new_text in premise for premise, _ in pairs_read)
     assert second["correct"][2:].tolist() == first["correct"][2:].tolist()
 
 
