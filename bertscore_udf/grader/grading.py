@@ -74,7 +74,7 @@ class RowGrader:
         grades, prose_references = [], []
         for reference in row.references:
             comparison = compare_values(*row[:2], reference, row.language, self.tolerance)
-            if comparison is None or comparison.result in ("mentioned", "absent"):
+            if comparison is None:
                 prose_references.append(reference)
             else:
                 grades.append((yield from self._of_value(comparison, row.language)))

@@ -145,12 +145,12 @@ def test_a_version_is_no_decimal():
 
 
 def test_a_less_exact_date_is_not_decided():
-    assert result("12 June 2015", "It was in June 2015.") == "mentioned"
+    assert result("12 June 2015", "It was in June 2015.") is None
 
 
 def test_a_yes_in_other_words_is_not_decided():
-    assert result("Yes", "The plan covers it.") == "absent"
-    assert result("No", "I have no idea.") == "absent"
+    assert result("Yes", "The plan covers it.") is None
+    assert result("No", "I have no idea.") is None
 
 
 def test_the_reason_gives_both_values():

@@ -84,8 +84,8 @@ def test_guesses_and_withdrawn_values_are_different(template, right, wrong, othe
         "I don't know if it is {right}.",
     ],
 )
-def test_a_value_that_is_named_but_not_stated_is_only_mentioned(template, right, wrong, other):
-    assert result(right, template.format(right=right)) == "mentioned"
+def test_a_value_that_is_named_but_not_stated_is_not_decided(template, right, wrong, other):
+    assert result(right, template.format(right=right)) is None
 
 
 @each_kind
@@ -98,7 +98,7 @@ def test_an_echo_of_the_question_is_not_an_answer(right, wrong, other):
 
 def test_a_range_is_a_guess_unless_it_is_a_period():
     assert result("20", "Between 5 and 20.") == "different"
-    assert result("1961", "It was built between 1958 and 1961.") == "mentioned"
+    assert result("1961", "It was built between 1958 and 1961.") is None
 
 
 def test_the_whole_is_not_the_part():
@@ -118,7 +118,7 @@ def test_a_long_calculation_is_read_at_its_conclusion():
 
 def test_quoted_passages_with_many_figures_are_not_an_answer():
     passages = "Hall 7 is shut. Gate 12 is new. Bus 31 stops here. Tram 9 does not. Lot 55 is full."
-    assert result("7", passages) == "mentioned"
+    assert result("7", passages) is None
 
 
 @pytest.mark.parametrize("formula", ["9**9**9**9", "9^{9^{9^9}}", "(99999!)!", "(" * 5000, "1/0"])

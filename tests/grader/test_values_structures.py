@@ -65,4 +65,4 @@ def test_a_close_figure_in_a_field_is_close():
 
 
 def test_several_guesses_are_not_equal():
-    assert compare({"n": 1}, '{"n": 2} or {"n": 1}').result == "mentioned"
+    assert compare({"n": 1}, '{"n": 2} or {"n": 1}') is None

@@ -3,7 +3,7 @@
 import re
 
 from bertscore_udf.grader.values import cues
-from bertscore_udf.grader.values.comparison import Comparison, Row
+from bertscore_udf.grader.values.comparison import UNDECIDED, Comparison, Row
 from bertscore_udf.grader.values.statements import Mention, compare_stated, without_echo
 
 _YES = "yes true ja oui sí sì evet да نعم हाँ 是的 是 对 はい 네 예 wahr vrai verdadero"
@@ -88,7 +88,10 @@ def compare_letters(row: Row) -> Comparison | None:
     )
     # An option's text can be given in other words, and so can an abbreviation such as AC.
     may_be_words = wanted_text or (len(wanted) > 1 and row.reference.isalpha())
-    return None if may_be_words and comparison.result == "absent" else comparison
+    names_the_letters = any(mention.value == wanted for mention in mentions)
+    if comparison is UNDECIDED and may_be_words and not names_the_letters:
+        return None
+    return comparison
 
 
 def _reference_letters(row: Row) -> tuple[frozenset[str], str]:

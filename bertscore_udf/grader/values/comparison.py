@@ -2,14 +2,13 @@
 
 from typing import Literal, NamedTuple
 
-Result = Literal["equal", "different", "close", "mentioned", "absent"]
+# With "undecided", the answer states no single value that can be compared with the reference.
+Result = Literal["equal", "different", "close", "undecided"]
 _MAX_QUOTED_CHARACTERS = 60
 _REASONS: dict[Result, str] = {
     "equal": "The answer gives {given}, which matches the reference.",
     "different": "The answer gives {given}, and the reference is {wanted}.",
     "close": "The answer gives {given}, which is close to the reference, {wanted}.",
-    "mentioned": "The answer mentions {wanted}, but does not clearly give it as its answer.",
-    "absent": "The answer does not give {wanted}, and states no other single value.",
 }
 
 
@@ -22,14 +21,15 @@ class Row(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """With `mentioned` and `absent` the comparator abstains: the answer states no single value."""
-
     result: Result
     reason: str
     differing_fields: tuple[str, ...] = ()  # JSON only
     # JSON only: the path, the answer's text and the reference's text of each free-text field that
     # is worded differently. The result leaves these out, so the caller must grade them.
     prose_fields: tuple[tuple[str, str, str], ...] = ()
+
+
+UNDECIDED = Comparison("undecided", "")
 
 
 def explained(result: Result, given: str, wanted: str) -> Comparison:

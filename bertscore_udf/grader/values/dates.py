@@ -2,7 +2,7 @@
 
 import re
 
-from bertscore_udf.grader.values.comparison import Comparison, Result, Row, explained
+from bertscore_udf.grader.values.comparison import UNDECIDED, Comparison, Result, Row
 from bertscore_udf.grader.values.figures import compare_figures
 from bertscore_udf.grader.values.statements import Mention, compare_stated, without_echo
 from bertscore_udf.signals.facts.asides import plain_figures, without_citations
@@ -40,8 +40,7 @@ def compare_dates(row: Row) -> Comparison | None:
     if comparison.result != "equal" or not rest["time"]:
         return comparison
     time = compare_figures(row._replace(answer=take_dates(text, True)[1], reference=rest["time"]))
-    is_decided = time is not None and time.result in ("equal", "different")
-    return time if is_decided else explained("mentioned", "", row.reference)
+    return time if time and time.result != "close" else UNDECIDED
 
 
 def _read_dates(text: str, language: str) -> tuple[str, list[Date]]:
@@ -71,5 +70,5 @@ def _compare(given: tuple[Reading, ...], wanted: tuple[Reading, ...]) -> Result:
             if all(target in (None, part) for part, target in parts):  # it may be more exact
                 return "equal"
             if all(None in (part, target) or part == target for part, target in parts):
-                result = "mentioned"
+                result = "undecided"
     return result

@@ -167,7 +167,7 @@ def _compare(given: Figure, wanted: Figure, scale_asked: int, tolerance: float |
         return "different"
     if given.unit and wanted.unit and given.unit[0] != wanted.unit[0]:
         # It is a slip if the number is the same. Otherwise it may be a conversion.
-        return "different" if given.values == wanted.values else "absent"
+        return "different" if given.values == wanted.values else "undecided"
     results = {
         _compare_amounts(amount, target, given, wanted, tolerance)
         for amount in _in_units_of(wanted, given, scale_asked)
@@ -177,10 +177,10 @@ def _compare(given: Figure, wanted: Figure, scale_asked: int, tolerance: float |
         "equal" if "equal" in results else "close" if "close" in results else "different"
     )
     if result == "different" and scale_asked == 1 and given.unscaled in wanted.values:
-        return "mentioned"  # the reference may come from a table in millions
+        return "undecided"  # the reference may come from a table in millions
     is_other_unit = given.next_words != wanted.next_words and (given.next_words or given.unit)
     if is_other_unit or not given.is_exact or given.bound != wanted.bound:
-        return "absent" if result == "different" else "mentioned"
+        return "undecided"
     return result
 
 

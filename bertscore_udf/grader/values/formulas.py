@@ -126,15 +126,15 @@ def _parse(text: str) -> Formula | None:
 
 def _compare(given: Formula, wanted: Formula, tolerance: float | None) -> Result:
     if len(given.values) != len(wanted.values) or bool(given.shape) != bool(wanted.shape):
-        return "different" if given.shape == wanted.shape else "absent"
+        return "different" if given.shape == wanted.shape else "undecided"
     pairs = list(zip(given.values, wanted.values, strict=True))
     is_same = all(isclose(value, target, rel_tol=1e-9, abs_tol=1e-30) for value, target in pairs)
     if is_same and given.shape == wanted.shape:
         return "equal"
     if "{,}" in (given.shape, wanted.shape) and given.shape != wanted.shape:
-        return "mentioned" if is_same else "absent"  # a point written without its brackets
+        return "undecided"  # a point written without its brackets
     if _RELATION.match(wanted.shape) and set(given.values).isdisjoint(wanted.values):
-        return "absent"  # it may be rearranged
+        return "undecided"  # it may be rearranged
     is_constant = not wanted.shape and pairs[0] == pairs[1]
     # Two exact forms are equal or not. Only a decimal can be a rounding.
     if is_constant and any(value % 1 and value == round(value, 6) for value in pairs[0]):

@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from bertscore_udf.grader.values import cues
-from bertscore_udf.grader.values.comparison import Comparison, Result, explained
+from bertscore_udf.grader.values.comparison import UNDECIDED, Comparison, Result, explained
 from bertscore_udf.signals.facts.finals import ANSWER_MARK
 
 _MATCH = object()  # the identity of every mention that matches the reference
@@ -46,7 +46,7 @@ def compare_stated(
     compare: Callable[[Any], Result],
     reference: str,
 ) -> Comparison:
-    """`compare` takes a mention's value. It may abstain too."""
+    """`compare` takes a mention's value. It may leave that value undecided."""
     results = {value: compare(value) for value in {mention.value for mention in mentions}}
 
     def identity(mention: Mention) -> Hashable:
@@ -54,20 +54,17 @@ def compare_stated(
         is_match = results[mention.value] in ("equal", "close")
         return _MATCH if is_match else mention.value
 
-    is_mentioned = not {"equal", "close", "mentioned"}.isdisjoint(results.values())
-    abstention = explained("mentioned" if is_mentioned else "absent", "", reference)
     answer = _Answer(text, identity)
     asserted = answer.asserted(mentions)
     stated = answer.stated(asserted)
-    if guesses := answer.guesses(asserted, stated):
-        if any(results[guess.value] in ("mentioned", "absent") for guess in guesses):
-            return abstention
+    guesses = answer.guesses(asserted, stated)
+    if guesses:
+        if any(results[guess.value] == "undecided" for guess in guesses):
+            return UNDECIDED
         quoted = ", ".join(dict.fromkeys(text[guess.start : guess.end] for guess in guesses))
         return explained("different", f"several values ({quoted})", reference)
-    if not stated or results[stated[-1].value] in ("mentioned", "absent"):
-        return abstention
-    if answer.count(stated) > 1:
-        return abstention
+    if not stated or results[stated[-1].value] == "undecided" or answer.count(stated) > 1:
+        return UNDECIDED
     final = next((mention for mention in stated if results[mention.value] == "equal"), stated[-1])
     return explained(results[final.value], text[final.start : final.end], reference)
 

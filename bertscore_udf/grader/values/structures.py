@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from bertscore_udf.grader.values.comparison import Comparison, Row
+from bertscore_udf.grader.values.comparison import UNDECIDED, Comparison, Row
 from bertscore_udf.grader.values.statements import without_echo
 
 _MAX_DEPTH = 50
@@ -50,7 +50,7 @@ def compare_structures(row: Row, compare_scalars: ScalarComparator) -> Compariso
     candidates = [value for value in candidates if _is_alike(value, wanted)] or candidates
     comparisons = [_summary(differ, value, wanted) for value in candidates[-_MAX_ATTEMPTS:]]
     if len({comparison.result for comparison in comparisons}) > 1:
-        return Comparison("mentioned", "The answer gives several JSON values, which disagree.")
+        return UNDECIDED  # the answer gives several JSON values, which disagree
     return comparisons[-1]
 
 
