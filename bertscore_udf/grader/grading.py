@@ -8,14 +8,16 @@ from bertscore_udf.grader.entailment import Steps
 from bertscore_udf.grader.grade import Grade
 from bertscore_udf.grader.guesses import is_one_of_several_guesses
 from bertscore_udf.grader.language import other_language
-from bertscore_udf.grader.logistic import Weights, probability
+from bertscore_udf.grader.logistic import Evidence, Weights, probability
 from bertscore_udf.grader.prose import ProseReader, Reading
 from bertscore_udf.grader.refusals import (
-    answer_declines,
+    clearly_declines,
     declines_by_phrase,
     goes_on,
     names_an_obstacle,
+    probably_declines,
     reference_declines,
+    refusal_excerpt,
 )
 from bertscore_udf.grader.statements import is_phrase
 from bertscore_udf.grader.terms import word_count
@@ -65,8 +67,8 @@ class RowGrader:
             grade, is_answered = yield from self._by_every_reference(row)
         else:
             grade, is_answered = yield from self._by_best_reference(row)
-        if not is_answered and (refusal := (yield from self._as_refusal(row, grade))):
-            return refusal
+        if not is_answered and (yield from self._answer_declines(row, grade)):
+            return (yield from self._of_refusal(row))
         return grade if grade.is_same_value else self._with_limits(row, whole_answer, grade)
 
     def _by_best_reference(self, row: Row) -> Steps[tuple[Grade, bool]]:
@@ -147,21 +149,23 @@ class RowGrader:
     def _reader(self, question: str, answer: str, language: str) -> ProseReader:
         return ProseReader(question, answer, language, self.has_model, self.checks_facts)
 
-    def _as_refusal(self, row: Row, grade: Grade) -> Steps[Grade | None]:
-        if grade.evidence is None:  # it states another value, so it has answered
-            asks_model, needs_clear_refusal = names_an_obstacle(row.answer), False
-        else:
-            asks_model = grade.probability < 0.5 or not goes_on(row.answer)
-            is_short = word_count(row.answer) <= _MAX_SHORT_WORDS
-            needs_clear_refusal = (
-                grade.evidence.entailment >= 0.5
-                or grade.evidence.precision > 0.75  # the reference with a "not" is a wrong answer
-                or (grade.evidence.consistency < 0.1 if is_short else grade.probability >= 0.5)
-            )
+    def _answer_declines(self, row: Row, grade: Grade) -> Steps[bool]:
+        """`grade` is what the answer gets if it is no refusal."""
         sentences = sentences_of(row.answer, row.language)
-        asks_model &= self.has_model
-        if not (yield from answer_declines(sentences, asks_model, needs_clear_refusal)):
-            return None
+        if declines_by_phrase(" ".join(sentences)):
+            return True
+        if not self.has_model:
+            return False
+        excerpt = refusal_excerpt(sentences)
+        if grade.evidence is None:  # it states another value, so it has most likely answered
+            return names_an_obstacle(row.answer) and (yield from probably_declines(excerpt))
+        if grade.probability >= 0.5 and goes_on(row.answer):
+            return False
+        if _seems_to_answer(row.answer, grade.evidence, grade.probability):
+            return (yield from clearly_declines(excerpt))
+        return (yield from probably_declines(excerpt))
+
+    def _of_refusal(self, row: Row) -> Steps[Grade]:
         for reference in row.references if self.references != "pooled" else ():
             if (yield from reference_declines(reference, self.has_model)):
                 return Grade(1.0, "The answer declines, as the reference does.", declines=True)
@@ -182,3 +186,13 @@ class RowGrader:
                 grade, probability=grade.probability * room / words, reason=reason, evidence=None
             )
         return grade
+
+
+def _seems_to_answer(answer: str, evidence: Evidence, chance_right: float) -> bool:
+    """Whether it looks like an answer, right or wrong, so that only a clear refusal counts."""
+    # The reference with a "not" added has a high precision. It is wrong, and it is no refusal.
+    if evidence.entailment >= 0.5 or evidence.precision > 0.75:
+        return True
+    if word_count(answer) <= _MAX_SHORT_WORDS:
+        return evidence.consistency < 0.1  # it contradicts the reference
+    return chance_right >= 0.5
