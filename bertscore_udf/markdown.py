@@ -15,6 +15,7 @@ _RULE = re.compile(r"[ \t]*(?:[-*_=] ?){3,}")
 _TABLE_RULE = re.compile(r"(?=[^|]*\|)(?=[^-]*-)[ \t|:-]+")
 _LEAD = re.compile(r"[ \t]*(?:(?:> ?)+(?![ =>]*\d)|(?=[-*+] |#{1,6} ))(?:#{1,6} +|[-*+] +)?")
 _ITEM = re.compile(r"[ \t]*(\d{1,3})[.)] +(?=\S)")
+_INLINE_MARK = re.compile(r"[`\]|*_~]")
 _SPAN = 1_000  # characters that a pair of marks may hold
 # Code and maths keep every character.
 _VERBATIM = re.compile(
@@ -25,8 +26,8 @@ _LINK = re.compile(
     rf"(?<![\w\]])!?\[([^\[\]]{{1,{_SPAN}}})\]\(([^\s()]{{1,{_SPAN}}}(?:\([^\s()]{{0,99}}\))?)\)"
 )
 _OPENS, _CLOSES = r"(?<![A-Za-z0-9_*/\\.)\]~])", r"(?![A-Za-z0-9_*/~])"
-_EMPHASIS = [
-    re.compile(
+_EMPHASIS = {
+    mark.replace("\\", ""): re.compile(
         rf"{_OPENS}{mark}(?![\s.,/]){ahead}([^{mark[-1]}]{{1,{_SPAN}}})(?<![\s/]){mark}{_CLOSES}"
     )
     for mark, ahead in (
@@ -35,7 +36,7 @@ _EMPHASIS = [
         ("_", ""),
         ("~~", ""),
     )
-]
+}
 _KEPT = "\ufdd0"  # no character of any text; it stands for a verbatim span
 
 
@@ -80,11 +81,14 @@ def _inline(line: str, has_table: bool, keeps_addresses: bool) -> str:
         has_more = (keeps_addresses and found[1] != found[2]) or _KEPT in found[2]
         return f"{found[1]} ({found[2]})" if has_more else found[1]
 
+    if not _INLINE_MARK.search(line):
+        return line
     line = _LINK.sub(link, _VERBATIM.sub(keep, line))
     if has_table and "|" in line:
         cells = re.split(r"(?<!\\)\|", line)
         line = " ".join(filter(None, map(str.strip, cells))).replace("\\|", "|")
-    for pattern in _EMPHASIS:
-        line = pattern.sub(r"\1", line)
+    for mark, pattern in _EMPHASIS.items():
+        if mark in line:
+            line = pattern.sub(r"\1", line)
     first, *rest = line.split(_KEPT)
     return first + "".join(span + after for span, after in zip(kept, rest, strict=True))

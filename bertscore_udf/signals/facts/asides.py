@@ -1,6 +1,7 @@
 """Takes out what holds digits but states no fact, and writes figures in one way."""
 
 import re
+import unicodedata
 
 from bertscore_udf.encoder.texts import normalised
 
@@ -22,9 +23,9 @@ _CITATION = re.compile(
 )
 # A footnote's mark that has lost its raised position: "by Ada Byron1." or "in 18431."
 _FOOTNOTE = re.compile(
-    r"(?:(?<=[a-z]{3})|(?<=[a-z”’)][”’)]))\d{1,3}(?=\.?$|[.,] )"
+    r"(?=\d)(?:(?:(?<=[a-z]{3})|(?<=[a-z”’)][”’)]))\d{1,3}(?=\.?$|[.,] )"
     r"|(?:(?<=\bin [12]\d{3})|(?<=\d, [12]\d{3})|(?<=(?:ry|ch|il|ay|ne|ly|st|er) (?:19|20)\d\d))"
-    r"[1-5]{1,2}(?=\.$|\. [A-Z ])"
+    r"[1-5]{1,2}(?=\.$|\. [A-Z ]))"
 )
 # Each starts with a rare character, so a text without one is passed over quickly.
 _MAY_CITE = re.compile(
@@ -39,15 +40,10 @@ _INLINE_MARK = re.compile(r"(?<!\S)\(?(\d\d?)[.)] (?=\D)")
 _RAISED_POINT = re.compile(r"[·‧∙⋅٫](?<=\d.)(?=\d)")
 _MAY_BE_ADDRESS = re.compile(r"://|@|\.(?:(?<=www\.)|[a-z]{2,6}/)", re.I)
 
-
+_DOLLAR_MATHS = re.compile(
+    r"\$(?<!\\\$)\$?(?=\S)([^$\n]{0,200}\\[^$\n]{1,200}|-?[\d.,]{1,30})(?<=[^\s\\])\$\$?(?!\d)"
+)
 _LATEX = (
-    (
-        re.compile(
-            r"(?<!\\)\$\$?(?=\S)([^$\n]{0,200}\\[^$\n]{1,200}|-?[\d.,]{1,30})"
-            r"(?<=[^\s\\])\$\$?(?!\d)"
-        ),
-        r"\1",
-    ),
     (re.compile(r"(?<=\d)(?=\\[dt]?frac\{\d+\}\{\d+\})"), " "),  # a mixed number
     (re.compile(r"\^\{?\\circ\}? ?"), "°"),
     (re.compile(r"\\(?:times|cdot)\b"), "×"),
@@ -57,22 +53,29 @@ _LATEX = (
     (re.compile(r"\\[,;: ]"), " "),
 )
 _WIDE_COMMA = re.compile("，(?!\\d{3}(?!\\d))")  # between two figures, and not within one
-_HYPHENS = str.maketrans("‐‒−⁄", "---/")
+_HYPHEN = re.compile("[‐‒−]")
 _EXPONENT = re.compile("⁻?[⁰¹²³⁴-⁹]+")
 _BEFORE_A_FRACTION = re.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
 
 
 def with_carets(text: str) -> str:
     """Writes 10³ as 10^³ and 2½ as 2 ½, because NFKC would make them 103 and 21/2."""
+    if unicodedata.is_normalized("NFKC", text):
+        return text
     return _BEFORE_A_FRACTION.sub(" ", _EXPONENT.sub(r"^\g<0>", text))
 
 
 def plain_figures(text: str) -> str:
     """Without LaTeX, and with the usual digits, spaces and hyphens."""
     if not text.isascii():
-        text = normalised(with_carets(_WIDE_COMMA.sub(", ", text)), "NFKC").translate(_HYPHENS)
-    for pattern, plain in _LATEX if "\\" in text or text.count("$") > 1 else ():
-        text = pattern.sub(plain, text)
+        text = normalised(with_carets(_WIDE_COMMA.sub(", ", text)), "NFKC")
+        text = _HYPHEN.sub("-", text).replace("⁄", "/")
+    if "\\" not in text and text.count("$") < 2:
+        return text
+    text = _DOLLAR_MATHS.sub(r"\1", text)
+    if "\\" in text or "{" in text:
+        for pattern, plain in _LATEX:
+            text = pattern.sub(plain, text)
     return text
 
 

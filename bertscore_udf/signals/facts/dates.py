@@ -26,7 +26,12 @@ _NAMED = (
     r"|\b(?-i:(?P<short>Mon|Tues?|Wed|Thu(?:rs)?|Fri|Sat|Sun))\b"
 )
 _ANY_LANGUAGE = re.compile(_NUMERIC)
-_ENGLISH = re.compile(f"{_NUMERIC}|{_NAMED}", re.IGNORECASE | re.ASCII)
+# This lookahead tests three letters, which saves trying every name at every position.
+_FIRST_WORDS = (*MONTHS, *WEEKDAYS, *_RELATIVE, *ORDINALS, "twenty", "thirty")
+_FIRST_LETTERS = "".join(f"[{''.join(word[index] for word in _FIRST_WORDS)}]" for index in range(3))
+_ENGLISH = re.compile(
+    rf"(?=\d|\b{_FIRST_LETTERS})(?:{_NUMERIC}|{_NAMED})", re.IGNORECASE | re.ASCII
+)
 _SEPARATED_DIGITS = re.compile(r"[-/.年](?<=\d.)\d\d?[-/.月]\d")
 _NAMES = frozenset(
     [*(name[:end] for name in (*MONTHS, *WEEKDAYS) for end in (3, None)), "sept", "tues", "thurs"]

@@ -1,8 +1,8 @@
 """What an answer ends up saying, where it works its way there."""
 
 import re
-from functools import lru_cache
 
+from bertscore_udf.memo import text_cache
 from bertscore_udf.signals.facts.asides import plain_figures, without_asides
 from bertscore_udf.signals.facts.numbers import (
     HINTED,
@@ -13,13 +13,14 @@ from bertscore_udf.signals.facts.numbers import (
 )
 
 ANSWER_MARK = re.compile(
-    r"\\boxed\{|####|<answer>|答案[是为:]+|答え[は:]|정답[은:]|(?<![^\n])a: (?=\S{1,20}$)"
+    r"(?=\b\w|[\\#<答정])"  # skips the positions at which no mark can start
+    r"(?:\\boxed\{|####|<answer>|答案[是为:]+|答え[は:]|정답[은:]|(?<![^\n])a: (?=\S{1,20}$)"
     r"|\b(?:answers are\b:?)|\b(?:answers?|antwort|respuesta|réponse|resposta|risposta|ответ)"
     r"(?: ?[:=]|(?: here| choice| option)? (?:is|would be|should be|must be|ist|lautet|es|est)\b:?)"
-    r"|\b(?:correct|best|right) (?:option|choice) is\b:?|\b(?:label|verdict|result) ?:",
+    r"|\b(?:correct|best|right) (?:option|choice) is\b:?|\b(?:label|verdict|result) ?:)",
     re.I,
 )
-# What every mark holds, which is far quicker to look for.
+# Every mark holds one of these, and they are far quicker to look for.
 _MAY_BE_MARKED = re.compile(
     "boxed|####|answer|答|정답|antwort|respuesta|réponse|sposta|ответ|option|choice|:"
 )
@@ -43,7 +44,7 @@ def marked_answer(text: str) -> str | None:
     return None
 
 
-@lru_cache(maxsize=1024)
+@text_cache(max_characters=200_000)
 def figure_asked_for(reference: str, english: bool) -> Number | None:
     """Of a reference that is a figure, or a worked sum that ends in one."""
     text = plain_figures(reference).strip()

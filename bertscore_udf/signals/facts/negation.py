@@ -11,19 +11,16 @@ _AUXILIARIES = "do does did is are was were has have should would could"
 _RUN_TOGETHER = [f"{verb}nt" for verb in _AUXILIARIES.split()]
 _SPELLINGS = (
     (re.compile(r"\b(?:can['’]?t|cannot|won['’]t)\b"), "can not"),
-    (
-        re.compile(rf"n['’]t\b|\b(?:{'|'.join(_RUN_TOGETHER)})\b"),
-        " not",
-    ),
+    (re.compile(rf"n['’]t\b|\b(?:{'|'.join(_RUN_TOGETHER)})\b"), " not"),
     # These deny nothing.
     (
         re.compile(
-            r"\b(?:not (?:only|just|merely|least|until)|or not|no matter"
-            r"|(?:no|without|without a) doubt)\b|\bno\. ?(?=\d)"
+            r"\b(?:(?:not (?:only|just|merely|least|until)|or not|no matter"
+            r"|(?:no|without|without a) doubt)\b|no\. ?(?=\d))"
         ),
         " ",
     ),
-    (re.compile(r"\bnon[- ]"), "non"),
+    (re.compile(r"non(?<!\wnon)[- ]"), "non"),
 )
 _SIGNS = english.NEGATORS | {"t", "cannot", "cant", "non", *_RUN_TOGETHER}
 _WORD = re.compile(r"[a-z]+|[.,;:!?]")
@@ -51,10 +48,10 @@ class Polarity(NamedTuple):
 
 def may_deny(ours: frozenset[str], theirs: frozenset[str]) -> bool:
     """From the texts' words alone, which is far quicker than reading them."""
-    every = ours | theirs
-    if not every.isdisjoint(_SIGNS):
+    if not (_SIGNS.isdisjoint(ours) and _SIGNS.isdisjoint(theirs)):
         return True
-    return not every.isdisjoint(chain.from_iterable(map(_BASES.__getitem__, ours ^ theirs)))
+    bases = set(chain.from_iterable(map(_BASES.__getitem__, ours ^ theirs)))
+    return not (bases.isdisjoint(ours) and bases.isdisjoint(theirs))
 
 
 def find_polarity(text: str) -> Polarity:
@@ -98,7 +95,8 @@ def flipped(ours: Polarity, theirs: Polarity) -> tuple[list[str], list[str]]:
 
 def _surplus(ours: Polarity, theirs: Polarity, contradicted: list[str]) -> list[str]:
     extra = len(ours.negations) - len(theirs.negations)
-    if extra > len(_negative_words(theirs, ours)) and not (theirs.answer == "no" and extra == 1):
+    has_surplus = extra > 0 and extra > len(_negative_words(theirs, ours))
+    if has_surplus and not (theirs.answer == "no" and extra == 1):
         is_short = max(ours.length, theirs.length) <= _SHORT
         return contradicted or [
             " ".join(negation).strip(" .,;:!?")
@@ -107,13 +105,12 @@ def _surplus(ours: Polarity, theirs: Polarity, contradicted: list[str]) -> list[
         ]
     if extra < 0 or "less" in theirs.words - ours.words:
         return []
-    return [  # "unavailable" against a plain "available"
-        word
-        for word in sorted(ours.words - theirs.words)
-        if (base := _base(word, theirs.words))
-        and base not in ours.words
-        and _STEMS[base] in theirs.affirmed
-    ]
+    negated_by_prefix = []  # "unavailable" against a plain "available"
+    for word in sorted(filter(_BASES.__getitem__, ours.words - theirs.words)):
+        base = _base(word, theirs.words)
+        if base and base not in ours.words and _STEMS[base] in theirs.affirmed:
+            negated_by_prefix.append(word)
+    return negated_by_prefix
 
 
 def _is_affirmed(context: frozenset[str], theirs: Polarity) -> bool:
@@ -151,9 +148,12 @@ def _base(word: str, known: frozenset[str]) -> str | None:
 
 
 def _bases(word: str) -> list[str]:
-    bases = (word.removeprefix(p) for p in english.NEGATIVE_PREFIXES if word.startswith(p))
+    if not word.startswith(english.NEGATIVE_PREFIXES):
+        return []
+    prefixes = filter(word.startswith, english.NEGATIVE_PREFIXES)
+    bases = [word.removeprefix(prefix) for prefix in prefixes]
     if word.startswith("a"):
-        bases = (base for base in bases if base in english.OPPOSITES_WITH_A)
+        bases = [base for base in bases if base in english.OPPOSITES_WITH_A]
     return [base for base in bases if len(base) >= 4]
 
 

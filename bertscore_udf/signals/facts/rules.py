@@ -5,15 +5,16 @@ They lower `correct`, and never change precision, recall or F1.
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import ClassVar
 
 import regex
 
 from bertscore_udf.config import SignalSettings
 from bertscore_udf.encoder.texts import normalised
+from bertscore_udf.memo import text_cache
 from bertscore_udf.metric.settings import ScorerSettings
 from bertscore_udf.signals.base import Batch, Evidence, Measurement, Signal
 from bertscore_udf.signals.facts.asides import plain_figures, without_asides
@@ -40,7 +41,6 @@ FACT_FLAGS = {
 }
 _MOST_KEPT = 5
 _MOST_CHARACTERS = 60
-_CACHED_UNDER = 2_000  # characters
 _WORD = re.compile("[a-z]+")
 _DIGIT = re.compile(r"\d")
 _SPACED_LETTER = rf"[\w--[{UNSPACED}]]"
@@ -92,72 +92,31 @@ class FactChecks(Signal):
         return f"{super().signature}|{hashlib.sha256(repr(chosen).encode()).hexdigest()[:8]}"
 
     def measure(self, batch: Batch) -> list[Measurement]:
-        found = (self.check(a.candidate, a.references, a.language) for a in batch.answers)
-        return [Measurement(flags={**flags}) for flags in found]
+        return [
+            Measurement(flags={**self.check(answer.candidate, answer.references, answer.language)})
+            for answer in batch.answers
+        ]
 
     def check(
         self, candidate: str, references: Sequence[str], language: str
     ) -> dict[str, Evidence]:
         """The flags raised, each with what differed. One that any reference clears is dropped."""
-        found = [self._against(candidate, reference, language == "en") for reference in references]
+        flags = self._against(candidate, references[0], language == "en")
+        for reference in references[1:]:
+            if flags:
+                other_flags = self._against(candidate, reference, language == "en")
+                flags = {flag: flags[flag] for flag in flags if flag in other_flags}
         return {
             flag: Evidence(_brief(evidence.candidate), _brief(evidence.reference))
-            for flag, evidence in found[0].items()
-            if all(flag in each for each in found)
+            for flag, evidence in flags.items()
         }
 
-    def _against(self, candidate: str, reference: str, english: bool) -> dict[str, Evidence]:
-        found = {}
-        if self.facts and candidate != reference:
-            ours, theirs = _facts(candidate, english), _facts(reference, english)
-            if (
-                theirs.may_count
-                and not self.pooled
-                and (wanted := figure_asked_for(reference, english))
-            ):
-                stated = final_figures(ours.text, english)
-                if not any(is_figure(each, wanted) for each in stated):
-                    found["number"] = Evidence([each.text for each in stated], [wanted.text])
-            elif (ours if self.pooled else theirs).may_count:
-                found["number"] = self._numbers(ours, theirs)
-            if ours.dates or theirs.dates:
-                found["date"] = self._dates(ours, theirs, english)
-            if may_deny(ours.words, theirs.words):
-                found["negation"] = self._negations(ours, theirs)
-            if english and not any(found.get("negation", ())):
-                found["negation"] = _opposites(ours, theirs)
-        if self.required or self.banned:
-            found["term"] = self._terms(candidate, reference)
-        return {flag: evidence for flag, evidence in found.items() if any(evidence)}
-
-    def _numbers(self, ours: _Facts, theirs: _Facts) -> Evidence:
-        extra = unmatched_numbers(ours.numbers, theirs.numbers + _date_parts(theirs))
-        lost = unmatched_numbers(theirs.numbers, ours.numbers + _date_parts(ours))
-        # An answer may say more than its reference, but not more than its passages.
-        counted = extra if self.pooled else lost
-        if not (extra and lost) and all(n.certainty < STATED for n in counted):
-            extra, lost = swapped_numbers(ours.numbers, theirs.numbers)
-        return Evidence([n.text for n in extra], [n.text for n in lost])
-
-    def _dates(self, ours: _Facts, theirs: _Facts, english: bool) -> Evidence:
-        extra = unmatched_dates(ours.dates, theirs.dates)
-        lost = unmatched_dates(theirs.dates, ours.dates)
-        counted = _without_its_year(extra, theirs) if self.pooled else _without_its_year(lost, ours)
-        # Outside English, a date that seems absent may be spelled with a month's name.
-        absent = english and any(not date.faint for date in counted)
-        clash = any(bool(a.weekday) == bool(b.weekday) for a in extra[:20] for b in lost[:20])
-        if not (clash or absent):
-            return Evidence([], [])
-        return Evidence([date.text for date in extra], [date.text for date in lost])
-
-    def _negations(self, ours: _Facts, theirs: _Facts) -> Evidence:
-        denied, denied_there = flipped(ours.polarity, theirs.polarity)
-        # A passage denies much that the answer never speaks of.
-        return (
-            Evidence([], [])
-            if self.pooled and not denied and theirs.polarity.is_long
-            else Evidence(denied, denied_there)
-        )
+    def _against(self, candidate: str, reference: str, english: bool) -> Mapping[str, Evidence]:
+        flags = differing_facts(candidate, reference, english, self.pooled) if self.facts else {}
+        if not (self.required or self.banned):
+            return flags
+        terms = self._terms(candidate, reference)
+        return {**flags, "term": terms} if any(terms) else flags
 
     def _terms(self, candidate: str, reference: str) -> Evidence:
         ours, theirs, find = _folded(candidate), _folded(reference), self._patterns
@@ -175,11 +134,62 @@ class FactChecks(Signal):
         return {term: whole_words(term) for term in (*self.required, *self.banned)}
 
 
-_cached_facts = lru_cache(maxsize=1024)(_Facts)
+_facts = text_cache(max_characters=100_000)(_Facts)
 
 
-def _facts(text: str, english: bool) -> _Facts:
-    return _cached_facts(text, english) if len(text) < _CACHED_UNDER else _Facts(text, english)
+# The grader and FactChecks ask about the same pairs, one batch after the other.
+@text_cache(max_characters=4_000_000)
+def differing_facts(
+    candidate: str, reference: str, english: bool, pooled: bool
+) -> Mapping[str, Evidence]:
+    """The flags `number`, `date` and `negation` that are raised, each with what differed."""
+    if candidate == reference:
+        return {}
+    ours, theirs = _facts(candidate, english), _facts(reference, english)
+    flags = {}
+    wanted = figure_asked_for(reference, english) if theirs.may_count and not pooled else None
+    if wanted:
+        stated = final_figures(ours.text, english)
+        if not any(is_figure(number, wanted) for number in stated):
+            flags["number"] = Evidence([number.text for number in stated], [wanted.text])
+    elif (ours if pooled else theirs).may_count:
+        flags["number"] = _numbers(ours, theirs, pooled)
+    if ours.dates or theirs.dates:
+        flags["date"] = _dates(ours, theirs, english, pooled)
+    if may_deny(ours.words, theirs.words):
+        flags["negation"] = _negations(ours, theirs, pooled)
+    if english and not any(flags.get("negation", ())):
+        flags["negation"] = _opposites(ours, theirs)
+    return {flag: evidence for flag, evidence in flags.items() if any(evidence)}
+
+
+def _numbers(ours: _Facts, theirs: _Facts, pooled: bool) -> Evidence:
+    extra = unmatched_numbers(ours.numbers, theirs.numbers + _date_parts(theirs))
+    lost = unmatched_numbers(theirs.numbers, ours.numbers + _date_parts(ours))
+    # An answer may say more than its reference, but not more than its passages.
+    counted = extra if pooled else lost
+    if not (extra and lost) and all(number.certainty < STATED for number in counted):
+        extra, lost = swapped_numbers(ours.numbers, theirs.numbers)
+    return Evidence([number.text for number in extra], [number.text for number in lost])
+
+
+def _dates(ours: _Facts, theirs: _Facts, english: bool, pooled: bool) -> Evidence:
+    extra = unmatched_dates(ours.dates, theirs.dates)
+    lost = unmatched_dates(theirs.dates, ours.dates)
+    counted = _without_its_year(extra, theirs) if pooled else _without_its_year(lost, ours)
+    # Outside English, a date that seems absent may be spelled with a month's name.
+    absent = english and any(not date.faint for date in counted)
+    clash = any(bool(a.weekday) == bool(b.weekday) for a in extra[:20] for b in lost[:20])
+    if not (clash or absent):
+        return Evidence([], [])
+    return Evidence([date.text for date in extra], [date.text for date in lost])
+
+
+def _negations(ours: _Facts, theirs: _Facts, pooled: bool) -> Evidence:
+    our_denials, their_denials = flipped(ours.polarity, theirs.polarity)
+    if pooled and not our_denials and theirs.polarity.is_long:
+        return Evidence([], [])  # a long passage denies much that the answer does not speak of
+    return Evidence(our_denials, their_denials)
 
 
 def _opposites(ours: _Facts, theirs: _Facts) -> Evidence:
