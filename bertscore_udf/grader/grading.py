@@ -29,6 +29,7 @@ _MAX_IN_ANOTHER_LANGUAGE = 0.2
 _FREE_WORDS, _WORDS_FOR_A_REFERENCE_WORD = 200, 4  # before an answer's length lowers its grade
 _MAX_SHORT_WORDS = 30  # a longer answer often says in passing what somebody cannot do
 _MAX_QUOTED_CHARACTERS = 100
+_GUESSED = Grade(0.0, "The answer gives the reference only as one of several guesses.")
 
 
 class Row(NamedTuple):
@@ -88,8 +89,7 @@ class RowGrader:
             reference, reading = yield from reader.read_best(prose_references)
             is_guess = is_one_of_several_guesses(reader.sentences, reference, row.language)
             is_guess &= self.references != "all"  # there, a list is what is asked for
-            guess = Grade(0.0, "The answer gives the reference only as one of several guesses.")
-            grades.append(guess if is_guess else self._of_prose(row, reference, reading))
+            grades.append(_GUESSED if is_guess else self._of_prose(row, reference, reading))
             is_answered |= reading.is_clearly_given
         return max(grades, key=lambda grade: grade.probability), is_answered
 
@@ -135,9 +135,11 @@ class RowGrader:
 
     def _of_prose(self, row: Row, reference: str, reading: Reading) -> Grade:
         grade = self._of_reading(reading)
+        if not self.has_model:
+            return grade
         is_task_unknown = not (row.question or is_phrase(reference) or self.references == "all")
         is_one_sentence = len(sentences_of(reference, row.language)) == 1
-        if self.has_model and is_task_unknown and is_one_sentence and grade.probability > 0.5:
+        if is_task_unknown and is_one_sentence and grade.probability > 0.5:
             # It may be a translation. The model finds nearly all of those entailed, and only their
             # wording tells a worse system from a better one.
             return replace(grade, probability=0.5 + (grade.probability - 0.5) * reading.recall)
@@ -173,9 +175,10 @@ class RowGrader:
 
     def _with_limits(self, row: Row, whole_answer: str, grade: Grade) -> Grade:
         """For two faults that the labelled sets hardly have, so that no weight could be fitted."""
-        languages = [other_language(row.answer, reference) for reference in row.references]
-        if languages[0] and all(languages):
-            reason = "The answer is in {}, and the reference is in {}.".format(*languages[0])
+        first, *others = row.references
+        languages = other_language(row.answer, first)
+        if languages and all(other_language(row.answer, reference) for reference in others):
+            reason = "The answer is in {}, and the reference is in {}.".format(*languages)
             limited = min(grade.probability, _MAX_IN_ANOTHER_LANGUAGE)
             return Grade(limited, reason, is_in_another_language=True)
         words = word_count(whole_answer)

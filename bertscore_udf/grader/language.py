@@ -12,8 +12,8 @@ def other_language(answer: str, reference: str) -> tuple[str, str] | None:
     """The answer's language and the reference's, only where CLD2 is sure that they differ."""
     answer, reference = answer[:_READ_CHARACTERS], reference[:_READ_CHARACTERS]
     reference_words = set(reference.split())
-    new_words = sum(word not in reference_words for word in answer.split())
-    if answer.isascii() and new_words < FEWEST_WORDS:
+    new_words = [word for word in answer.split() if word not in reference_words]
+    if answer.isascii() and len(new_words) < FEWEST_WORDS:
         return None  # too few words would be left below, and CLD2 is slow
     wanted = _language_of_reference(reference)
     if not wanted or _language(answer, wanted) in (None, wanted):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -28,6 +28,11 @@ class Evidence(NamedTuple):
 
 
 def probability(weights: Weights, evidence: Sequence[float]) -> float:
+    return _probability(tuple(weights), tuple(evidence))
+
+
+@lru_cache(maxsize=4_096)  # without a model, evidence is a few small fractions, which repeat
+def _probability(weights: tuple[float, ...], evidence: tuple[float, ...]) -> float:
     unrounded = _sigmoid(weights[0] + np.dot(weights[1:], evidence))
     return float(np.interp(unrounded, list(_ROUNDING), list(_ROUNDING.values())))
 

@@ -11,7 +11,7 @@ from bertscore_udf.grader.overlap import Overlap, overlap_of
 from bertscore_udf.grader.statements import is_phrase, pair_for, statements_of
 from bertscore_udf.grader.terms import terms_of, word_count
 from bertscore_udf.metric.claims.names import names_differ
-from bertscore_udf.signals.facts import FactChecks
+from bertscore_udf.signals.facts.rules import differing_facts
 
 _ONE_STATEMENT_WORDS = 15
 # A model takes an unrelated sentence for a contradiction, so the two must share their subject.
@@ -64,12 +64,14 @@ class ProseReader:
         # Not by the probability: the evidence must not depend on the weights that are fitted to it.
         best = max(readings, key=lambda reference: _strength(readings[reference].evidence))
         reading = readings[best]
+        if not self.has_model:
+            return best, reading
         # Two names may each be right alone. Two sentences are both true, so an answer that does
         # not clearly give one must contradict neither.
         of_sentences = [readings[r].evidence.consistency for r in readings if not is_phrase(r)]
         lowest = min(of_sentences, default=1.0)
         entailment, consistency, *_ = reading.evidence
-        if self.has_model and entailment < 0.5 and lowest < consistency:
+        if entailment < 0.5 and lowest < consistency:
             evidence = reading.evidence._replace(
                 consistency=lowest, overlap=overlaps[best].score * lowest
             )
@@ -128,11 +130,13 @@ class ProseReader:
         """One that the answer changes. One that it only leaves out lowers the overlap."""
         if not self.checks_facts:
             return None
-        for flag, texts in FactChecks().check(self.answer, [reference], self.language).items():
+        differences = differing_facts(self.answer, reference, self.language == "en", False)
+        for flag, texts in differences.items():
             if texts.candidate or flag == "negation":
                 return _FACTS[flag]
         is_short = len(self.answer) + len(reference) < _MAX_CHARACTERS_FOR_NAMES
-        if self.language == "en" and is_short and names_differ(self.answer, reference):
+        may_have_names = self.language == "en" and not reference[1:].islower()
+        if is_short and may_have_names and names_differ(reference, self.answer):
             return "a name"
         is_partly_shared = 0 < overlap.recall < 1 and overlap.precision < 1
         if is_partly_shared and is_phrase(reference) and is_phrase(self.answer):

@@ -19,8 +19,10 @@ _QUESTION_ENDS = tuple("?？.:。")
 def is_phrase(text: str) -> bool:
     """A name or a few words, which state nothing without their question."""
     words = word_count(text)
-    is_sentence = words > 2 and text.endswith(tuple(".!?。")) and not text.istitle()
-    return words <= _MAX_PHRASE_WORDS and not is_sentence
+    if words > _MAX_PHRASE_WORDS:
+        return False
+    is_sentence = words > 2 and text.endswith((".", "!", "?", "。")) and not text.istitle()
+    return not is_sentence
 
 
 def statements_of(reference_sentences: Sequence[str], has_question: bool) -> list[str]:

@@ -36,6 +36,7 @@ _INFORMAL_LETTERS = re.compile(
     re.M,
 )
 _REFERENCE_LETTERS = re.compile(r"[(\[]?([a-j](?:(?:, ?|,? and |;| )[a-j])*)[)\].]?", re.I)
+_LETTERS_IN_ORDER = re.compile("A?B?C?D?E?F?G?")  # most abbreviations are not in order
 _REFERENCE_WITH_TEXT = re.compile(r"\(?([A-Ja-j](?=\))|[A-E](?=[.:]))[).:] (?![A-Z]\.)(\S.*)")
 _LINE_LABEL = re.compile(r"^\(?([A-J])[).:] ", re.M)
 _OPTION_TEXT = re.compile(r"(?<=\b[A-J][):] )[\w ]{1,40}(?![\w )])")  # "B) Vitamin C"
@@ -99,7 +100,7 @@ def _reference_letters(row: Row) -> tuple[frozenset[str], str]:
     reference = row.reference
     if letters := _REFERENCE_LETTERS.fullmatch(reference):
         return _letters(letters[1]), ""
-    if re.fullmatch("A?B?C?D?E?F?G?", reference):  # in order, unlike most abbreviations
+    if _LETTERS_IN_ORDER.fullmatch(reference):
         return frozenset(reference), ""
     labelled = _REFERENCE_WITH_TEXT.fullmatch(reference)
     if labelled and not _OPTION_LABEL.search(labelled[2]):  # not "a) 4 cal, b) 5 cal"

@@ -7,12 +7,12 @@ def _cue(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE | re.MULTILINE)
 
 
-_NOT = r"\b(?:not|never|neither|nor|nicht|kein\w{0,2}|pas|não|non|niet|no es|no son|не)|n['’]t"
+_NOT = r"not|never|neither|nor|nicht|kein\w{0,2}|pas|não|non|niet|no es|no son|не"
 _MAYBE = r"maybe|perhaps|possibly|alternatively|vielleicht|peut-être|quizás?|talvez|forse|возможно"
 _OR = r"or|oder|ou|o|oppure|или|或者?|还是|または|か"
 AND = r"and|und|et|y|e|en|и|和|与|及|と|&"
 
-SENTENCE_END = _cue(r"(?<!\bvs)(?<!approx)[.!](?=\s|$)\n*|[?。！？]|\n+")
+SENTENCE_END = _cue(r"(?=[.!?。！？\n])(?:(?<!\bvs)(?<!approx)[.!](?=\s|$)\n*|[?。！？]|\n+)")
 NEXT_QUESTION = _cue(r"\n(?:question|q|problem) ?:")
 CONCLUSION = _cue(
     r"(?:^|[.,;] )(?:so(?! please| that)|therefore|thus|hence|overall"
@@ -22,7 +22,8 @@ CONCLUSION = _cue(
 CALCULATION = _cue(r"[=≈] ?[-$€£]{0,2} ?\d")
 
 DENIAL_BEFORE = _cue(
-    rf"(?:(?:{_NOT}|\brather than|\binstead of|\brules? out|\beliminate|\bunlike|\bstatt|\banstatt)"
+    r"(?=\b\w|[n不而])"  # skips the positions at which no cue can start
+    rf"(?:(?:\b(?:{_NOT}|rather than|instead of|rules? out|eliminate|unlike|statt|anstatt)|n['’]t)"
     r"(?: (?:be|been|is|it|it's|think|say|sure|know|if|whether|that|the|answer|option|equal|to"
     r"|exactly|quite|in|on|at|by|am|im|le|en|el)){0,5}|不是|而非|不选"
     r"|\b(?:many|some|people|often|commonly|might|would) (?:say|think|believe|assume|guess)"

@@ -5,8 +5,9 @@ from functools import lru_cache
 from math import isclose
 from typing import NamedTuple
 
-from bertscore_udf.grader.values.comparison import Comparison, Result, Row
+from bertscore_udf.grader.values.comparison import UNDECIDED, Comparison, Result, Row
 from bertscore_udf.grader.values.statements import Mention, compare_stated, without_echo
+from bertscore_udf.memo import text_cache
 from bertscore_udf.signals.facts import english
 from bertscore_udf.signals.facts.asides import plain_figures, without_asides
 from bertscore_udf.signals.facts.dates import take_dates
@@ -33,6 +34,7 @@ _IN_A_NAME = re.compile(r"(?<![a-z])(?!usd|eur|gbp|inr|rs|x\Z)[a-z]+-?\Z|\b(?:st
 # After these words, four digits are a year and not an amount.
 _BEFORE_A_YEAR = re.compile(r"(?:\b(?:in|as of|since|year|until|im jahre?|en|seit)|\() ?\Z")
 _ADJECTIVE = re.compile(r"-[a-z]|(?<=0)s\b|th century")  # a 10-K form, the 1990s
+_MAY_SHOW_WORKING = re.compile("[=:#{]")
 _RANGE = re.compile(r" ?(?:-|–|to|bis|through|until) ?")
 
 
@@ -51,7 +53,7 @@ class Figure(NamedTuple):
 
 def result_of_worked_sum(row: Row) -> str | None:
     """The last figure of a reference that shows its working."""
-    if not any(sign in row.reference for sign in "=:#{"):
+    if not _MAY_SHOW_WORKING.search(row.reference):
         return None
     last_line = row.reference.rpartition("\n")[2]
     if "=" in row.reference and re.fullmatch(r"-?[\d.,]+", last_line):
@@ -71,6 +73,8 @@ def compare_figures(row: Row) -> Comparison | None:
     if wanted is None or (wanted.decimals and "version" in row.question.lower()):
         return None
     text, numbers = read_numbers(without_echo(row.answer, row.question), row.language)
+    if not numbers:
+        return UNDECIDED
     asked = {number.values for number in read_numbers(row.question, row.language)[1]}
     dates = take_dates(text, english=True)[0]
     in_dates = {position for date in dates for position in range(*date.span)}
@@ -104,6 +108,7 @@ def compare_figures(row: Row) -> Comparison | None:
     )
 
 
+@text_cache(max_characters=50_000)  # a question, or an answer with several references, repeats
 def read_numbers(text: str, language: str) -> tuple[str, list[Number]]:
     """The text in its standard spelling, and the numbers in that."""
     text = standard_spelling(without_asides(with_digits(plain_figures(text), language)))

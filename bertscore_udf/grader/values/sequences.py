@@ -6,12 +6,14 @@ from bertscore_udf.grader.values import cues
 from bertscore_udf.grader.values.comparison import Comparison, Result, Row, explained
 from bertscore_udf.grader.values.figures import read_numbers
 from bertscore_udf.grader.values.statements import Mention, compare_stated, without_echo
+from bertscore_udf.memo import text_cache
 
 _SIGNED = r"[A-Za-z]{1,3}(?:\+\+?|-|#)"  # AB-, C++
 _VERSION = r"v?\d+(?:\.\d+){1,3}|v\d+"
 _IDENTIFIER = r"(?=.*\d)(?=.*[A-Z])[A-Z\d]+(?:[-_/][A-Z\d]+)*|0\d+|\d+(?:-\d+){2,}"  # INV-0042
 _SYMBOLS = r"[-()\[\]{}<>=!&|+*/%^~](?: ?[-()\[\]{}<>=!&|+*/%^~])*"
 _MINUS_SIGNS = str.maketrans("−–‑", "---")
+_NUMBER_LIST = re.compile(r"\[?-?[\d.]+(?:(?:, |; |,? and |,(?!\d{3}))-?[\d.]+)+\]?")
 _LIST_GAP = re.compile(rf"[,;、] ?|,? (?:{cues.AND}) | ?\n")
 _ORDER_ASKED_FOR = re.compile(
     r"\b(?:sort(?:ed)?(?! of)|in (?:\w+ )?order(?! to)|order (?:the|these)|rank|arrange|sequence"
@@ -63,12 +65,14 @@ def _canonical(code: str) -> str:
 
 def compare_lists(row: Row) -> Comparison | None:
     """A list of words is left to the other steps, unless the question asks for an order."""
-    is_numeric = re.fullmatch(
-        r"\[?-?[\d.]+(?:(?:, |; |,? and |,(?!\d{3}))-?[\d.]+)+\]?", row.reference
+    return (
+        _compare_number_lists(row) if _NUMBER_LIST.fullmatch(row.reference) else _compare_order(row)
     )
-    if is_numeric:
-        return _compare_number_lists(row)
-    return _compare_order(row) if _ORDER_ASKED_FOR.search(row.question) else None
+
+
+@text_cache(max_characters=50_000)
+def _asks_for_an_order(question: str) -> bool:
+    return _ORDER_ASKED_FOR.search(question) is not None
 
 
 def _compare_number_lists(row: Row) -> Comparison | None:
@@ -76,7 +80,7 @@ def _compare_number_lists(row: Row) -> Comparison | None:
     if len(references) != 1:
         return None
     wanted = references[0].value
-    is_ordered = _ORDER_ASKED_FOR.search(row.question) is not None
+    is_ordered = _asks_for_an_order(row.question)
 
     def compare(given: tuple[str, ...]) -> Result:
         if given == wanted:
@@ -104,6 +108,8 @@ def _number_lists(text: str, language: str) -> tuple[str, list[Mention]]:
 
 
 def _compare_order(row: Row) -> Comparison | None:
+    if not _asks_for_an_order(row.question):
+        return None
     reference = row.reference.lower().rstrip(".")
     items = re.split(r" ?(?:[,;>]|->|→) ?(?:and |then )?", reference)
     items = items if len(items) > 1 else reference.split()

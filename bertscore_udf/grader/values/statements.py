@@ -7,6 +7,7 @@ that compares one of them with the reference.
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Sequence
+from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -47,11 +48,13 @@ def compare_stated(
     reference: str,
 ) -> Comparison:
     """`compare` takes a mention's value. It may leave that value undecided."""
-    results = {value: compare(value) for value in {mention.value for mention in mentions}}
+    if not mentions:
+        return UNDECIDED
+    result_of = cache(compare)
 
     def identity(mention: Mention) -> Hashable:
         """The spellings and roundings of the reference's value count as one value."""
-        is_match = results[mention.value] in ("equal", "close")
+        is_match = result_of(mention.value) in ("equal", "close")
         return _MATCH if is_match else mention.value
 
     answer = _Answer(text, identity)
@@ -59,14 +62,14 @@ def compare_stated(
     stated = answer.stated(asserted)
     guesses = answer.guesses(asserted, stated)
     if guesses:
-        if any(results[guess.value] == "undecided" for guess in guesses):
+        if any(result_of(guess.value) == "undecided" for guess in guesses):
             return UNDECIDED
         quoted = ", ".join(dict.fromkeys(text[guess.start : guess.end] for guess in guesses))
         return explained("different", f"several values ({quoted})", reference)
-    if not stated or results[stated[-1].value] == "undecided" or answer.count(stated) > 1:
+    if not stated or result_of(stated[-1].value) == "undecided" or answer.count(stated) > 1:
         return UNDECIDED
-    final = next((mention for mention in stated if results[mention.value] == "equal"), stated[-1])
-    return explained(results[final.value], text[final.start : final.end], reference)
+    final = next((mention for mention in stated if result_of(mention.value) == "equal"), stated[-1])
+    return explained(result_of(final.value), text[final.start : final.end], reference)
 
 
 class _Answer:
@@ -80,8 +83,6 @@ class _Answer:
 
     def asserted(self, mentions: Sequence[Mention]) -> list[Mention]:
         """Without those that the answer denies, asks about, or later takes back."""
-        if not mentions:
-            return []
         retractions = cues.RETRACTION.finditer(self._text, mentions[0].end)
         retracted_until = max((retraction.start() for retraction in retractions), default=0)
         return [
@@ -95,7 +96,8 @@ class _Answer:
 
     def stated(self, mentions: list[Mention]) -> list[Mention]:
         """The mentions in the place where the answer gives its result."""
-        if marked := self._after_last(ANSWER_MARK, mentions):
+        marked = self._after_last(ANSWER_MARK, mentions)
+        if marked:
             return self._main_clause(marked)
         mentions = [mention for mention in mentions if not mention.is_background]
         mentions = self._without(cues.ASIDE, mentions)
@@ -172,6 +174,8 @@ class _Answer:
 
     def _without(self, cue: re.Pattern[str], mentions: list[Mention]) -> list[Mention]:
         """Drops the mentions inside the cue's matches, unless that leaves none."""
+        if len(mentions) < 2:
+            return mentions
         bounds = [bound for match in cue.finditer(self._text) for bound in match.span()]
         outside = [mention for mention in mentions if bisect_right(bounds, mention.start) % 2 == 0]
         return outside or mentions
