@@ -1,4 +1,4 @@
-"""Takes Markdown's marks out of a text, and nothing else. Its time is in step with the text.
+"""Takes Markdown's marks out of a text, and nothing else. It runs in linear time.
 
 A CommonMark parser would read __init__, a.* and a list of figures as markup, and lose them.
 """
@@ -16,19 +16,19 @@ _TABLE_RULE = re.compile(r"(?=[^|]*\|)(?=[^-]*-)[ \t|:-]+")
 _LEAD = re.compile(r"[ \t]*(?:(?:> ?)+(?![ =>]*\d)|(?=[-*+] |#{1,6} ))(?:#{1,6} +|[-*+] +)?")
 _ITEM = re.compile(r"[ \t]*(\d{1,3})[.)] +(?=\S)")
 _INLINE_MARK = re.compile(r"[`\]|*_~]")
-_SPAN = 1_000  # characters that a pair of marks may hold
+_MAX_SPAN = 1_000  # characters that a pair of marks may hold
 # Code and maths keep every character.
 _VERBATIM = re.compile(
-    rf"(?<!`)(``?`?)(?!`)([^`]{{1,{_SPAN}}})\1(?!`)"
-    rf"|\$\$?(?![\s\d])[^$]{{1,{_SPAN}}}(?<!\s)\$\$?|\\[(\[][^\\]{{0,200}}(?:\\\w[^\\]{{0,200}}){{0,40}}\\[)\]]"
+    rf"(?<!`)(``?`?)(?!`)([^`]{{1,{_MAX_SPAN}}})\1(?!`)"
+    rf"|\$\$?(?![\s\d])[^$]{{1,{_MAX_SPAN}}}(?<!\s)\$\$?|\\[(\[][^\\]{{0,200}}(?:\\\w[^\\]{{0,200}}){{0,40}}\\[)\]]"
 )
 _LINK = re.compile(
-    rf"(?<![\w\]])!?\[([^\[\]]{{1,{_SPAN}}})\]\(([^\s()]{{1,{_SPAN}}}(?:\([^\s()]{{0,99}}\))?)\)"
+    rf"(?<![\w\]])!?\[([^\[\]]{{1,{_MAX_SPAN}}})\]\(([^\s()]{{1,{_MAX_SPAN}}}(?:\([^\s()]{{0,99}}\))?)\)"
 )
 _OPENS, _CLOSES = r"(?<![A-Za-z0-9_*/\\.)\]~])", r"(?![A-Za-z0-9_*/~])"
 _EMPHASIS = {
     mark.replace("\\", ""): re.compile(
-        rf"{_OPENS}{mark}(?![\s.,/]){ahead}([^{mark[-1]}]{{1,{_SPAN}}})(?<![\s/]){mark}{_CLOSES}"
+        rf"{_OPENS}{mark}(?![\s.,/]){ahead}([^{mark[-1]}]{{1,{_MAX_SPAN}}})(?<![\s/]){mark}{_CLOSES}"
     )
     for mark, ahead in (
         *((r"\*" * count, "") for count in (3, 1, 2)),
@@ -37,22 +37,22 @@ _EMPHASIS = {
         ("~~", ""),
     )
 }
-_KEPT = "\ufdd0"  # no character of any text; it stands for a verbatim span
+_PLACEHOLDER = "\ufdd0"  # a Unicode noncharacter, which stands in for a verbatim span
 
 
 def without_markdown(text: str, keeps_addresses: bool = True) -> str:
     """A text that has no Markdown stays exactly as it is."""
-    if not _MAY_BE_MARKDOWN.search("\n" + text) or _KEPT in text or _JSON.fullmatch(text):
+    if not _MAY_BE_MARKDOWN.search("\n" + text) or _PLACEHOLDER in text or _JSON.fullmatch(text):
         return text
     plain = "\n".join(_lines(text.split("\n"), keeps_addresses))
     return text if plain == text else plain.strip()
 
 
 def _lines(lines: list[str], keeps_addresses: bool) -> Iterator[str]:
-    numbers = [int(item[1]) for line in lines if (item := _ITEM.match(line))]
+    numbers = [int(item[1]) for item in map(_ITEM.match, lines) if item]
     is_numbered = len(numbers) > 1 and numbers[0] == 1 and numbers[1] <= 2
     has_table = any(map(_TABLE_RULE.fullmatch, (line.rstrip() for line in lines[1:])))
-    is_long, is_code, counted = len(lines) > 1, False, 0
+    is_multiline, is_code, last_number = len(lines) > 1, False, 0
     for line in lines:
         bare = line.rstrip()
         if _FENCE.fullmatch(bare) or (bare.strip() == "$$" and not is_code):
@@ -61,25 +61,27 @@ def _lines(lines: list[str], keeps_addresses: bool) -> Iterator[str]:
         elif is_code:
             is_code = bare.strip() != "$$"
             yield line
-        elif not (is_long and (_RULE.fullmatch(bare) or _TABLE_RULE.fullmatch(bare))):
+        elif not (is_multiline and (_RULE.fullmatch(bare) or _TABLE_RULE.fullmatch(bare))):
             # Alone, "- 5 degrees" is an answer and no list.
-            if (lead := _LEAD.match(line)) and (is_long or not re.match(r"\s*[-+] +\d", line)):
+            lead = _LEAD.match(line)
+            if lead and (is_multiline or not re.match(r"\s*[-+] +\d", line)):
                 line = line[lead.end() :]
-            if is_numbered and (item := _ITEM.match(line)) and int(item[1]) <= counted + 1:
-                line, counted = line[item.end() :], max(counted, int(item[1]))
+            item = _ITEM.match(line)
+            if is_numbered and item and int(item[1]) <= last_number + 1:
+                line, last_number = line[item.end() :], max(last_number, int(item[1]))
             yield _inline(line, has_table, keeps_addresses)
 
 
 def _inline(line: str, has_table: bool, keeps_addresses: bool) -> str:
-    kept: list[str] = []
+    verbatim_spans: list[str] = []
 
     def keep(span: re.Match[str]) -> str:
-        kept.append(span[2] or span[0])
-        return _KEPT
+        verbatim_spans.append(span[2] or span[0])
+        return _PLACEHOLDER
 
-    def link(found: re.Match[str]) -> str:
-        has_more = (keeps_addresses and found[1] != found[2]) or _KEPT in found[2]
-        return f"{found[1]} ({found[2]})" if has_more else found[1]
+    def link(match: re.Match[str]) -> str:
+        has_more = (keeps_addresses and match[1] != match[2]) or _PLACEHOLDER in match[2]
+        return f"{match[1]} ({match[2]})" if has_more else match[1]
 
     if not _INLINE_MARK.search(line):
         return line
@@ -90,5 +92,5 @@ def _inline(line: str, has_table: bool, keeps_addresses: bool) -> str:
     for mark, pattern in _EMPHASIS.items():
         if mark in line:
             line = pattern.sub(r"\1", line)
-    first, *rest = line.split(_KEPT)
-    return first + "".join(span + after for span, after in zip(kept, rest, strict=True))
+    first, *rest = line.split(_PLACEHOLDER)
+    return first + "".join(span + after for span, after in zip(verbatim_spans, rest, strict=True))

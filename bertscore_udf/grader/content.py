@@ -35,10 +35,10 @@ _SIGNATURE = re.compile(
     r",(?:[ \t]*\n[^\n]{1,60}){1,3}\Z",
     re.I,
 )
-_TURNS_ASIDE = re.compile(r"\b(?:but|however|not|no|cannot|unable)\b|n['’]t\b", re.I)
+_CONTRAST_OR_DENIAL = re.compile(r"\b(?:but|however|not|no|cannot|unable)\b|n['’]t\b", re.I)
 # A short text with no mark that could end a sentence before its last character.
 _ONE_SENTENCE = re.compile(r"[^\W_][\w ,'’%$/-]{0,500}[.?!]?")
-_LONGEST_SMALL_TALK = 25  # words
+_MAX_SMALL_TALK_WORDS = 25
 _MAX_SIGNATURE_CHARACTERS = 250
 
 
@@ -89,14 +89,14 @@ _cached_split = text_cache(max_characters=50_000)(split_sentences)
 
 
 def _is_small_talk(sentence: str, reference_terms: set[str], language: str) -> bool:
-    if word_count(sentence) > _LONGEST_SMALL_TALK:
+    if word_count(sentence) > _MAX_SMALL_TALK_WORDS:
         return False
     if not reference_terms.isdisjoint(terms_of(sentence.strip(), language)):
         return False
     courtesy = _SMALL_TALK.search(sentence.strip()) or _TAG_LINE.fullmatch(sentence)
     if not courtesy:
         return False
-    return not _TURNS_ASIDE.search(sentence.replace("hesitate", "")[: courtesy.start()])
+    return not _CONTRAST_OR_DENIAL.search(sentence.replace("hesitate", "")[: courtesy.start()])
 
 
 def _without_question(answer: str, question: str) -> str:

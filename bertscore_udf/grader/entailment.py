@@ -36,7 +36,7 @@ class VerdictCache:
 
     @property
     def entries(self) -> bytes:
-        """Those that this night used."""
+        """The entries of the verdicts that this run used."""
         return b"".join(self._entries.values())
 
     def get(self, pair: TextPair) -> Verdict | None:
@@ -62,22 +62,26 @@ def run_together(
     replies: dict[int, list[Verdict] | None] = dict.fromkeys(range(len(rows)))
     while replies:
         requests: dict[int, list[TextPair]] = {}
-        for at, reply in replies.items():
+        for index, reply in replies.items():
             try:
-                requests[at] = next(rows[at]) if reply is None else rows[at].send(reply)
+                requests[index] = next(rows[index]) if reply is None else rows[index].send(reply)
             except StopIteration as finished:
-                results[at] = finished.value
-        for at, pairs in requests.items():
-            known |= {pair: verdict for pair in pairs if (verdict := caches[at].get(pair))}
+                results[index] = finished.value
+        for index, pairs in requests.items():
+            for pair in pairs:
+                stored_verdict = caches[index].get(pair)
+                if stored_verdict:
+                    known[pair] = stored_verdict
         asked = dict.fromkeys(pair for pairs in requests.values() for pair in pairs)
-        if new_pairs := [pair for pair in asked if pair not in known]:
+        new_pairs = [pair for pair in asked if pair not in known]
+        if new_pairs:
             for pair, probabilities in zip(new_pairs, classify(new_pairs), strict=True):
                 known[pair] = Verdict(*probabilities)
-        for at, pairs in requests.items():
+        for index, pairs in requests.items():
             for pair in pairs:
-                caches[at].put(pair, known[pair])
-        replies = {at: [known[pair] for pair in pairs] for at, pairs in requests.items()}
-    return [results[at] for at in range(len(rows))]
+                caches[index].put(pair, known[pair])
+        replies = {index: [known[pair] for pair in pairs] for index, pairs in requests.items()}
+    return [results[index] for index in range(len(rows))]
 
 
 def _xor(data: bytes, mask: bytes) -> bytes:

@@ -41,20 +41,21 @@ class Grader:
         self, rows: Sequence[Row], stored: Sequence[bytes | None], device: str | None
     ) -> list[tuple[Grade, bytes]]:
         """Takes the model's verdicts that an earlier night stored, and returns tonight's too."""
-        places_by_model = defaultdict(list)
-        for at, row in enumerate(rows):
-            places_by_model[self.model_for(row.language)].append(at)
+        indices_by_model = defaultdict(list)
+        for index, row in enumerate(rows):
+            indices_by_model[self.model_for(row.language)].append(index)
         results = {}
-        for model, places in places_by_model.items():
+        for model, indices in indices_by_model.items():
             has_model = model is not None
             settings = self.references, self.tolerance, self.checks_facts
             row_grader = RowGrader(shipped_weights(has_model), has_model, *settings)
-            caches = [VerdictCache(self._model_id(model), stored[at]) for at in places]
+            caches = [VerdictCache(self._model_id(model), stored[index]) for index in indices]
             classify = partial(self._classify, model, device)
-            grades = run_together([row_grader.grade(rows[at]) for at in places], caches, classify)
-            for at, grade, cache in zip(places, grades, caches, strict=True):
-                results[at] = grade, cache.entries
-        return [results[at] for at in range(len(rows))]
+            steps = [row_grader.grade(rows[index]) for index in indices]
+            grades = run_together(steps, caches, classify)
+            for index, grade, cache in zip(indices, grades, caches, strict=True):
+                results[index] = grade, cache.entries
+        return [results[index] for index in range(len(rows))]
 
     def _classify(
         self, model: NliModel | None, device: str | None, pairs: list[tuple[str, str]]

@@ -26,7 +26,8 @@ from bertscore_udf.grader.values import Comparison, compare_values
 ReferenceMode = Literal["best", "all", "pooled"]
 _CLOSE_FIGURE = 0.6  # most people accept one, but teams differ, so the row is unsure
 _MAX_IN_ANOTHER_LANGUAGE = 0.2
-_FREE_WORDS, _WORDS_FOR_A_REFERENCE_WORD = 200, 4  # before an answer's length lowers its grade
+# An answer that is longer than these allow gets a lower grade.
+_FREE_WORDS, _FREE_WORDS_PER_REFERENCE_WORD = 200, 4
 _MAX_SHORT_WORDS = 30  # a longer answer often says in passing what somebody cannot do
 _MAX_QUOTED_CHARACTERS = 100
 _GUESSED = Grade(0.0, "The answer gives the reference only as one of several guesses.")
@@ -73,7 +74,7 @@ class RowGrader:
         return grade if grade.is_same_value else self._with_limits(row, whole_answer, grade)
 
     def _by_best_reference(self, row: Row) -> Steps[tuple[Grade, bool]]:
-        """The grade, and whether the answer is so clearly given that it can be no refusal."""
+        """The grade, and whether the answer matches so clearly that it cannot be a refusal."""
         grades, prose_references = [], []
         for reference in row.references:
             comparison = compare_values(*row[:2], reference, row.language, self.tolerance)
@@ -88,7 +89,7 @@ class RowGrader:
             reader = self._reader(row.question, row.answer, row.language)
             reference, reading = yield from reader.read_best(prose_references)
             is_guess = is_one_of_several_guesses(reader.sentences, reference, row.language)
-            is_guess &= self.references != "all"  # there, a list is what is asked for
+            is_guess &= self.references != "all"  # with "all", the answer should be a list
             grades.append(_GUESSED if is_guess else self._of_prose(row, reference, reading))
             is_answered |= reading.is_clearly_given
         return max(grades, key=lambda grade: grade.probability), is_answered
@@ -174,7 +175,10 @@ class RowGrader:
         return Grade(0.0, "The answer declines to answer.", declines=True)
 
     def _with_limits(self, row: Row, whole_answer: str, grade: Grade) -> Grade:
-        """For two faults that the labelled sets hardly have, so that no weight could be fitted."""
+        """Lowers the grade of an answer that is in another language, or far too long.
+
+        The labelled sets have too few such answers to fit a weight for them.
+        """
         first, *others = row.references
         languages = other_language(row.answer, first)
         if languages and all(other_language(row.answer, reference) for reference in others):
@@ -182,12 +186,12 @@ class RowGrader:
             limited = min(grade.probability, _MAX_IN_ANOTHER_LANGUAGE)
             return Grade(limited, reason, is_in_another_language=True)
         words = word_count(whole_answer)
-        room = _FREE_WORDS + _WORDS_FOR_A_REFERENCE_WORD * sum(map(word_count, row.references))
-        if words > room and grade.probability:
+        reference_words = sum(map(word_count, row.references))
+        max_words = _FREE_WORDS + _FREE_WORDS_PER_REFERENCE_WORD * reference_words
+        if words > max_words and grade.probability:
             reason = f"{grade.reason} It runs on for {words:,} words."
-            return replace(
-                grade, probability=grade.probability * room / words, reason=reason, evidence=None
-            )
+            lowered = grade.probability * max_words / words
+            return replace(grade, probability=lowered, reason=reason, evidence=None)
         return grade
 
 

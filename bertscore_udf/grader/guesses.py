@@ -17,12 +17,18 @@ def is_one_of_several_guesses(sentences: Sequence[str], reference: str, language
     """Whether every sentence that gives the reference offers alternatives to it."""
     if not is_phrase(reference) or _ITEM_SEPARATOR.search(reference):
         return False  # a reference that is a list asks for one
-    wanted, words = set(terms_of(reference, language)), word_count(reference)
-    giving = [s for s in sentences if not wanted.isdisjoint(terms_of(s, language))]
-    is_one_a_line = len(sentences) > 2 and all(word_count(s) <= min(words, 2) for s in sentences)
-    if is_one_a_line and len(giving) == 1:
+    reference_terms, words = set(terms_of(reference, language)), word_count(reference)
+    with_reference = [
+        sentence
+        for sentence in sentences
+        if not reference_terms.isdisjoint(terms_of(sentence, language))
+    ]
+    if not with_reference:
+        return False
+    is_one_a_line = len(sentences) > 2 and max(map(word_count, sentences)) <= min(words, 2)
+    if is_one_a_line and len(with_reference) == 1:
         return True
-    return bool(giving) and all(_lists_guesses(sentence, words) for sentence in giving)
+    return all(_lists_guesses(sentence, words) for sentence in with_reference)
 
 
 def _lists_guesses(sentence: str, reference_words: int) -> bool:

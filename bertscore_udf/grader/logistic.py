@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 Weights = Sequence[float]  # the intercept, and then one for each field of Evidence
-# Among answers that are clearly right, or clearly wrong, the model's differences are only wording.
-# Left in, they would let a greeting or a rewording fail a night.
+# Probabilities under 0.1 become 0, and those over 0.9 become 1. Differences at those ends come only
+# from wording, and would let a greeting or a rewording fail a night.
 _ROUNDING = {0.1: 0.0, 0.2: 0.2, 0.8: 0.8, 0.9: 1.0}
 _PRIOR_VARIANCE = 4.0  # of a weight; it keeps a fit to few labels modest
 

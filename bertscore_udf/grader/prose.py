@@ -27,7 +27,7 @@ class Reading(NamedTuple):
     evidence: Evidence
     reason: str
     recall: float
-    is_clearly_given: bool  # both the model and the words say so
+    is_clearly_given: bool  # the model finds it entailed, and it has half of the key words
 
 
 @dataclass
@@ -55,20 +55,24 @@ class ProseReader:
     def read_best(self, references: list[str]) -> Steps[tuple[str, Reading]]:
         """Of references that are alternatives, the one that the answer comes nearest to."""
         overlaps = {reference: self.overlap(reference) for reference in references}
-        ranked = sorted(references, key=lambda r: -overlaps[r].recall - 0.3 * overlaps[r].precision)
+        ranked = sorted(
+            references, key=lambda text: -overlaps[text].recall - 0.3 * overlaps[text].precision
+        )
         readings: dict[str, Reading] = {}
         for reference in ranked[:_REFERENCES_READ]:
             readings[reference] = yield from self.read(reference, overlaps[reference])
             if readings[reference].is_clearly_given or word_count(reference) > _LONG_WORDS:
                 break
-        # Not by the probability: the evidence must not depend on the weights that are fitted to it.
+        # The choice ignores the probability, because the weights are fitted to the chosen evidence.
         best = max(readings, key=lambda reference: _strength(readings[reference].evidence))
         reading = readings[best]
         if not self.has_model:
             return best, reading
-        # Two names may each be right alone. Two sentences are both true, so an answer that does
-        # not clearly give one must contradict neither.
-        of_sentences = [readings[r].evidence.consistency for r in readings if not is_phrase(r)]
+        # References that are names are alternatives, but references that are sentences are all
+        # true. So an answer that does not clearly give one sentence must contradict none of them.
+        of_sentences = [
+            readings[text].evidence.consistency for text in readings if not is_phrase(text)
+        ]
         lowest = min(of_sentences, default=1.0)
         entailment, consistency, *_ = reading.evidence
         if entailment < 0.5 and lowest < consistency:
@@ -99,8 +103,8 @@ class ProseReader:
 
         statements = statements_of(sentences_of(reference, self.language), bool(self.question))
         pairs = [
-            pair_for(self.question, self.sentences, statement, at == 0, self.language)
-            for at, statement in enumerate(statements)
+            pair_for(self.question, self.sentences, statement, index == 0, self.language)
+            for index, statement in enumerate(statements)
         ]
         verdicts = yield pairs
         if restates_question:
@@ -127,7 +131,7 @@ class ProseReader:
         return verdict if shared >= _MIN_SHARED_TO_CONTRADICT else verdict._replace(contradiction=0)
 
     def _differing_fact(self, reference: str, overlap: Overlap) -> str | None:
-        """One that the answer changes. One that it only leaves out lowers the overlap."""
+        """The kind of fact that the answer changes. An omitted fact only lowers the overlap."""
         if not self.checks_facts:
             return None
         differences = differing_facts(self.answer, reference, self.language == "en", False)
@@ -154,7 +158,11 @@ def _shared_words(overlap: Overlap, fact: str | None) -> str:
 
 
 def _meaning(statements: list[str], verdicts: list[Verdict]) -> str:
-    contradicted = [s for s, v in zip(statements, verdicts, strict=True) if v.contradiction > 0.5]
+    contradicted = [
+        statement
+        for statement, verdict in zip(statements, verdicts, strict=True)
+        if verdict.contradiction > 0.5
+    ]
     given = sum(verdict.entailment > 0.5 for verdict in verdicts)
     if len(statements) > 1:
         count = f"The answer makes {given} of {len(statements)} statements of the reference"

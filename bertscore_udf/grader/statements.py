@@ -65,16 +65,17 @@ def _excerpt(
     question_terms = set(terms_of(question, language))
     wanted = set(terms_of(statement, language))
 
-    def relevance(at: int) -> float:
-        terms = set(terms_of(sentences[at], language))
+    def relevance(index: int) -> float:
+        terms = set(terms_of(sentences[index], language))
         shared = len(terms & (wanted - question_terms)) + 0.3 * len(terms & question_terms)
-        return shared / (1 + lengths[at]) ** 0.25
+        return shared / (1 + lengths[index]) ** 0.25
 
     ranked = sorted(range(len(sentences)), key=relevance, reverse=True)
     # An answer gives its conclusion first or last, and a retraction last.
     preferred = [ranked[0], 0, len(sentences) - 1, *ranked[1:3]] if is_main else ranked[:2]
     chosen: set[int] = set()
-    for at in preferred:
-        if not chosen or sum(lengths[place] for place in chosen | {at}) <= _MAX_PREMISE_WORDS + 20:
-            chosen.add(at)
-    return " ".join(sentences[at] for at in sorted(chosen))
+    for index in preferred:
+        words_with_it = sum(lengths[other] for other in chosen | {index})
+        if not chosen or words_with_it <= _MAX_PREMISE_WORDS + 20:
+            chosen.add(index)
+    return " ".join(sentences[index] for index in sorted(chosen))

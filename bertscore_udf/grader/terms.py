@@ -33,7 +33,7 @@ _SCRIPT_STEMMERS = [
     (regex.compile(rf"\p{{{script}}}"), language)
     for script, language in {"Cyrillic": "ru", "Arabic": "ar", "Greek": "el"}.items()
 ]
-_LONGEST_STEMMED_WORD = 40
+_MAX_STEMMED_CHARACTERS = 40
 
 
 @text_cache(max_characters=500_000)
@@ -101,7 +101,7 @@ def _is_stop_word(word: str) -> bool:
 
 
 def _stem(word: str, language: str) -> str:
-    if len(word) > _LONGEST_STEMMED_WORD:
+    if len(word) > _MAX_STEMMED_CHARACTERS:
         return word.lower()
     word = word.lower()
     if language == "en" and not word.isascii():

@@ -12,7 +12,8 @@ from bertscore_udf.signals.catalogue import refuse_built_in_names
 
 
 def enabled_signals(settings: SignalSettings, scorer: ScorerSettings) -> tuple[Signal, ...]:
-    modules = (import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__))
+    names = [module.name for module in pkgutil.iter_modules(__path__)]
+    modules = [import_module(f"{__name__}.{name}") for name in names]
     kinds: dict[Any, None] = dict.fromkeys(
         kind
         for module in modules

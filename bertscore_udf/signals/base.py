@@ -18,7 +18,7 @@ class Answer(NamedTuple):
     alignment: Alignment | None = None  # for a signal that needs it
     columns: str | None = None  # likewise: the id, the prompt, slices and kept columns, as JSON
     question: str = ""
-    stored: bytes | None = None  # what the night before kept of the work on these texts
+    stored: bytes | None = None  # results for these texts that an earlier run cached
 
 
 class Batch(NamedTuple):
@@ -31,11 +31,11 @@ class Evidence(NamedTuple):
 
     candidate: list[str]
     reference: list[str]
-    more: int = 0  # such pairs, which are not kept
+    more: int = 0  # how many further pairs there are, which are not stored
 
     @property
     def stored(self) -> dict[str, object]:
-        return {key: own for key, own in self._asdict().items() if own or key != "more"}
+        return {key: value for key, value in self._asdict().items() if value or key != "more"}
 
 
 class Graded(NamedTuple):

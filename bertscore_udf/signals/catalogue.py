@@ -21,20 +21,27 @@ ROW_FLAGS = {
 
 def measures_of(settings: SignalSettings, signals: Sequence[Signal]) -> list[Measure]:
     """A column or a SQL expression needs no Signal: the reader has given its values."""
-    read = [
-        Measure(own.name, "number", own.source, f"{own.kind}:{own.source}", own.lower_is_better)
-        for own in settings.own_signals
-        if own.kind != "function"
+    from_the_reader = [
+        Measure(
+            signal.name,
+            "number",
+            signal.source,
+            f"{signal.kind}:{signal.source}",
+            signal.lower_is_better,
+        )
+        for signal in settings.own_signals
+        if signal.kind != "function"
     ]
-    return [*(measure for signal in signals for measure in signal.measures), *read]
+    return [*(measure for signal in signals for measure in signal.measures), *from_the_reader]
 
 
 def refuse_built_in_names(settings: SignalSettings, kinds: Sequence[type[Signal]]) -> None:
     """Also of signals that are off, so that a name means one thing in every run."""
-    taken = {*SCORES, *ROW_FLAGS, *(name for k in kinds for name in (*k.numbers, *k.flags))}
-    for own in settings.own_signals:
-        if own.name.lower() in map(str.lower, taken):
+    of_signals = [name for kind in kinds for name in (*kind.numbers, *kind.flags)]
+    taken = {*SCORES, *ROW_FLAGS, *of_signals}
+    for signal in settings.own_signals:
+        if signal.name.lower() in map(str.lower, taken):
             raise InputError(
-                f'"{own.name}" is the name of a built-in score, signal or flag. '
-                f"Give yours another: --signal my_{own.name}={own.source}"
+                f'"{signal.name}" is the name of a built-in score, signal or flag. '
+                f"Give yours another: --signal my_{signal.name}={signal.source}"
             )

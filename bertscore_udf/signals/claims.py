@@ -25,9 +25,9 @@ from bertscore_udf.signals.base import (
     Signal,
 )
 
-_MOST_CHARACTERS = 600
+_MAX_CHARACTERS = 600
 ANSWERED = "answered"
-_MOST_KEPT = 3  # sentences for each flag of a row
+_MAX_SENTENCES = 3  # sentences for each flag of a row
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Claims(Signal):
     @property
     def measures(self) -> list[Measure]:
         absent = ("coverage", "omitted", ANSWERED) if self.checker.pooled else ()
-        return [each for each in super().measures if each.name not in absent]
+        return [measure for measure in super().measures if measure.name not in absent]
 
     def prepare(self, batch: Batch) -> None:
         self.checker.load([answer.language for answer in batch.answers], batch.device)
@@ -73,32 +73,34 @@ class Claims(Signal):
             rows = self.checker.check(alignments, batch.device)
             asked = [] if self.checker.pooled else list(map(_with_the_question, batch.answers))
             answered = self.checker.entailments(asked, batch.device)
-        except RunError as error:  # ours, so it quotes no row
+        except RunError as error:  # our own message, which quotes no row
             raise BadResult(f"failed ({str(error).rstrip('.')})") from error
         return [
             Measurement(
-                row.numbers | ({ANSWERED: answered[at]} if at in answered else {}),
+                row.numbers | ({ANSWERED: answered[index]} if index in answered else {}),
                 {flag: _evidence(row, flag) for flag in row.flags},
             )
-            for at, row in enumerate(rows)
+            for index, row in enumerate(rows)
         ]
 
 
 def _with_the_question(answer: Answer) -> tuple[str, list[tuple[str, str]]]:
-    """A few words are no claim, but the question with them is."""
-    question = json.loads(answer.columns or "{}").get("prompt", "")[-_MOST_CHARACTERS:]
-    short = [each for each in answer.references if question and is_phrase(each)]
-    premise = f"{question} {answer.candidate[:_MOST_CHARACTERS]}"
-    return answer.language, [(premise, f"{question} {each}") for each in short[:_MOST_KEPT]]
+    """A reference of a few words is not a claim alone, so the question is put before it."""
+    question = json.loads(answer.columns or "{}").get("prompt", "")[-_MAX_CHARACTERS:]
+    phrases = [text for text in answer.references if question and is_phrase(text)]
+    premise = f"{question} {answer.candidate[:_MAX_CHARACTERS]}"
+    return answer.language, [(premise, f"{question} {text}") for text in phrases[:_MAX_SENTENCES]]
 
 
 def _evidence(row: CheckedRow, flag: str) -> Evidence | None:
     """The two lists are in step: each sentence of the answer, and what it was held against."""
     pairs = dict.fromkeys(
-        (c.sentence, c.evidence) if c.side == "candidate" else (c.evidence, c.sentence)
-        for c in row.claims
-        if c.flag == flag
+        (claim.sentence, claim.evidence)
+        if claim.side == "candidate"
+        else (claim.evidence, claim.sentence)
+        for claim in row.claims
+        if claim.flag == flag
     )
-    kept = list(pairs)[:_MOST_KEPT]
-    sides = [each[0] for each in kept], [each[1] for each in kept]
+    kept = list(pairs)[:_MAX_SENTENCES]
+    sides = [pair[0] for pair in kept], [pair[1] for pair in kept]
     return Evidence(*sides, len(pairs) - len(kept)) if pairs else None

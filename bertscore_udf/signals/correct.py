@@ -87,11 +87,15 @@ class Correct(Signal):
             model.load(self.grader.dtype, batch.device)
 
     def measure(self, batch: Batch) -> list[Measurement]:
-        rows = [Row(a.question, a.candidate, [*a.references], a.language) for a in batch.answers]
+        rows = [
+            Row(answer.question, answer.candidate, [*answer.references], answer.language)
+            for answer in batch.answers
+        ]
+        stored = [answer.stored for answer in batch.answers]
         start = time.perf_counter()
         try:
-            graded = self.grader.grade(rows, [a.stored for a in batch.answers], batch.device)
-        except RunError as error:  # ours, so it quotes no row
+            graded = self.grader.grade(rows, stored, batch.device)
+        except RunError as error:  # our own message, which quotes no row
             raise BadResult(f"failed ({str(error).rstrip('.')})") from error
         seconds = (time.perf_counter() - start) / len(rows)
         return [
@@ -111,7 +115,8 @@ class Correct(Signal):
             UNSURE: grade.is_unsure,
         }
         flags: dict[str, Evidence | None] = {flag: None for flag in is_set if is_set[flag]}
-        if fields := [name[:_MAX_FIELD_CHARACTERS] for name in grade.differing_fields]:
+        if grade.differing_fields:
+            fields = [name[:_MAX_FIELD_CHARACTERS] for name in grade.differing_fields]
             flags["field"] = Evidence(fields[:_MAX_FIELDS], fields[:_MAX_FIELDS])
         notices = []
         if not self.is_words_by_choice and self.grader.model_for(language) is None:
@@ -133,7 +138,9 @@ def correct_of(signals: Sequence[Signal]) -> Correct:
 
 
 def with_fit(signals: Sequence[Signal], fit: TeamFit | None) -> tuple[Signal, ...]:
-    return tuple(replace(s, fit=fit) if isinstance(s, Correct) else s for s in signals)
+    return tuple(
+        replace(signal, fit=fit) if isinstance(signal, Correct) else signal for signal in signals
+    )
 
 
 def grader_in(signature: str | None) -> str | None:

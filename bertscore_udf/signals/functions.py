@@ -38,13 +38,13 @@ class OwnFunction(Signal):
 
     own: OwnSignal
     digest: str  # of the function's code
-    # Executors lack a file that only lies beside the job, and a notebook's cell. So these travel.
+    # Executors cannot import a loose file or a notebook's function, so these are sent to them.
     file: tuple[str, str] | None = None  # the folder that it is imported from, and its text
     from_notebook: Function | None = None
 
     @classmethod
     def configured(cls, settings: SignalSettings, scorer: ScorerSettings) -> list["OwnFunction"]:
-        return [cls.found(own) for own in settings.own_signals if own.kind == "function"]
+        return [cls.found(signal) for signal in settings.own_signals if signal.kind == "function"]
 
     @classmethod
     def found(cls, own: OwnSignal) -> "OwnFunction":
@@ -111,7 +111,8 @@ def _as_numbers(result: Any, rows: int) -> list[float]:
         result = result.sort_index()  # a function that sorted its rows
     if not isinstance(result, (pd.Series, np.ndarray, list, tuple, Iterator)):
         raise BadResult(f"returned a {type(result).__name__} in place of a list or a Series")
-    if len(values := list(result)) != rows:
+    values = list(result)
+    if len(values) != rows:
         raise BadResult(f"returned {len(values)} values for a batch of {rows}")
     for value in values:
         is_missing = pd.api.types.is_scalar(value) and pd.isna(value)

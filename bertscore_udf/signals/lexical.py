@@ -35,8 +35,11 @@ class Lexical(Signal):
         return [cls()] if settings.lexical else []
 
     def measure(self, batch: Batch) -> list[Measurement]:
-        found = (lexical_scores(a.candidate, a.references, a.language) for a in batch.answers)
-        return [Measurement(scores, bleu_statistics=statistics) for scores, statistics in found]
+        results = (
+            lexical_scores(answer.candidate, answer.references, answer.language)
+            for answer in batch.answers
+        )
+        return [Measurement(scores, bleu_statistics=statistics) for scores, statistics in results]
 
 
 def lexical_scores(
@@ -67,15 +70,15 @@ def _rouge(ours: list[str], theirs: list[str]) -> list[float]:
 
     size = len(ours) + len(theirs)
     shared = [(grams(ours, n) & grams(theirs, n)).total() for n in (1, 2)]
-    found = zip([*shared, _longest_common(ours, theirs)], [size, size - 2, size], strict=True)
-    return [2 * common / total if common else 0.0 for common, total in found]
+    counts = zip([*shared, _longest_common(ours, theirs)], [size, size - 2, size], strict=True)
+    return [2 * common / total if common else 0.0 for common, total in counts]
 
 
 def _longest_common(ours: list[str], theirs: list[str]) -> int:
     """Length of the longest common subsequence, by the bit-parallel algorithm."""
     places: dict[str, int] = {}
-    for at, word in enumerate(theirs):
-        places[word] = places.get(word, 0) | 1 << at
+    for index, word in enumerate(theirs):
+        places[word] = places.get(word, 0) | 1 << index
     row = everything = (1 << len(theirs)) - 1
     for word in ours:
         matched = row & places.get(word, 0)

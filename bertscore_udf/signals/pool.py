@@ -16,10 +16,11 @@ def signal_pool(processes: int) -> ProcessPoolExecutor:
 
 
 def _end_with_parent() -> None:
-    """Spark ends its workers without a word."""
+    """Spark kills its workers without warning, which would leave these processes running."""
 
     def watch() -> None:
-        if parent := multiprocessing.parent_process():
+        parent = multiprocessing.parent_process()
+        if parent:
             parent.join()
             os._exit(0)
 

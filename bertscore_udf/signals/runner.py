@@ -11,7 +11,7 @@ from bertscore_udf.metric.statuses import OK, SCORED
 from bertscore_udf.signals.base import Answer, BadResult, Batch, Measurement, Signal
 
 SIGNAL_FAILED = "signal_failed"
-_OF_VALUES = ("number", "date")  # flags of the fact checks, which a comparator overrules
+_VALUE_FLAGS = ("number", "date")  # flags of the fact checks, which a comparator overrules
 
 
 def answers_of(
@@ -22,8 +22,8 @@ def answers_of(
 ) -> dict[int, tuple[Answer, bool]]:
     """For each scored row's place: its answer, and whether that is empty."""
     return {
-        at: (answer_of(pair, pooled, alignments[at] if alignments else None), status != OK)
-        for at, (pair, status) in enumerate(zip(pairs, statuses, strict=True))
+        index: (answer_of(pair, pooled, alignments[index] if alignments else None), status != OK)
+        for index, (pair, status) in enumerate(zip(pairs, statuses, strict=True))
         if status in SCORED
     }
 
@@ -48,39 +48,44 @@ def measure_answers(
     """Only the results that hold something, each with its row's place."""
     results = []
     for signal in signals:
-        rows = [
-            at for at, (_, empty) in answers.items() if signal.measures_empty_answers or not empty
-        ]
-        batch = Batch([answers[at][0] for at in rows], device if signal.needs_device else None)
+        chosen = {
+            index: answer
+            for index, (answer, is_empty) in answers.items()
+            if signal.measures_empty_answers or not is_empty
+        }
+        batch = Batch(list(chosen.values()), device if signal.needs_device else None)
         signal.prepare(batch)
-        found = zip(rows, _measure(signal, batch), strict=True)
-        results += [(at, each) for at, each in found if each.numbers or each.flags]
+        measured = zip(chosen, _measure(signal, batch), strict=True)
+        results += [(index, result) for index, result in measured if result.numbers or result.flags]
     return results
 
 
 def merged(results: Iterable[tuple[int, Measurement]]) -> dict[int, Measurement]:
     rows: dict[int, Measurement] = {}
-    for at, found in results:
-        own = rows.get(at) or rows.setdefault(at, Measurement())
-        own.numbers |= found.numbers
-        own.flags |= found.flags
-        own.notices += found.notices
-        own.graded = own.graded or found.graded
-        own.bleu_statistics = own.bleu_statistics or found.bleu_statistics
+    for index, result in results:
+        row = rows.get(index) or rows.setdefault(index, Measurement())
+        row.numbers |= result.numbers
+        row.flags |= result.flags
+        row.notices += result.notices
+        row.graded = row.graded or result.graded
+        row.bleu_statistics = row.bleu_statistics or result.bleu_statistics
     for row in rows.values():
         if row.graded and row.graded.grade.is_same_value:  # as 1/4 and 0.25 are
-            row.flags = {flag: row.flags[flag] for flag in row.flags if flag not in _OF_VALUES}
+            row.flags = {flag: row.flags[flag] for flag in row.flags if flag not in _VALUE_FLAGS}
     return rows
 
 
 def _measure(signal: Signal, batch: Batch) -> list[Measurement]:
     """A batch that fails is halved, until only the rows at fault are left."""
-    if not (answers := batch.answers):
+    answers = batch.answers
+    if not answers:
         return []
     try:
-        results = [found for _, found in zip(answers, signal.measure(batch), strict=True)]
-        for found in (each for each in results if each.numbers):
-            found.numbers = {name: float(x) for name, x in found.numbers.items() if isfinite(x)}
+        results = [result for _, result in zip(answers, signal.measure(batch), strict=True)]
+        for result in results:
+            if result.numbers:
+                numbers = result.numbers.items()
+                result.numbers = {name: float(value) for name, value in numbers if isfinite(value)}
         return results
     except Exception as error:
         if len(answers) == 1:
@@ -89,4 +94,4 @@ def _measure(signal: Signal, batch: Batch) -> list[Measurement]:
             notice = f'The signal "{signal.label}" {cause}, so it has no value'
             return [Measurement(flags={SIGNAL_FAILED: None}, notices=[notice])]
     halves = answers[: len(answers) // 2], answers[len(answers) // 2 :]
-    return [found for half in halves for found in _measure(signal, Batch(half, batch.device))]
+    return [result for half in halves for result in _measure(signal, Batch(half, batch.device))]

@@ -98,7 +98,8 @@ def compare_letters(row: Row) -> Comparison | None:
 def _reference_letters(row: Row) -> tuple[frozenset[str], str]:
     """The letters, and the option's text if the reference gives it."""
     reference = row.reference
-    if letters := _REFERENCE_LETTERS.fullmatch(reference):
+    letters = _REFERENCE_LETTERS.fullmatch(reference)
+    if letters:
         return _letters(letters[1]), ""
     if _LETTERS_IN_ORDER.fullmatch(reference):
         return frozenset(reference), ""
@@ -131,7 +132,9 @@ def _letter_mentions(text: str) -> list[Mention]:
     # An answer that goes through the options starts a line with each. That chooses none of them.
     labels = {label.start(1) for label in _LINE_LABEL.finditer(text)}
     background = labels if len(labels) > 1 else set()
-    background |= {at for option in _OPTION_TEXT.finditer(text) for at in range(*option.span())}
+    background |= {
+        position for option in _OPTION_TEXT.finditer(text) for position in range(*option.span())
+    }
     return [
         Mention(start, end, _letters(text[start:end]), start in background) for start, end in spans
     ]

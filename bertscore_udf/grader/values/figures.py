@@ -15,7 +15,7 @@ from bertscore_udf.signals.facts.finals import figure_asked_for, marked_answer
 from bertscore_udf.signals.facts.numbers import WEAK, Number, find_numbers
 from bertscore_udf.signals.facts.spellings import standard_spelling, with_digits
 
-_CLOSE = 0.01  # relative
+_CLOSE_RELATIVE_ERROR = 0.01
 _SCALE_ASKED_FOR = re.compile(r"\bin (?:\S{1,4} )?(thousand|million|billion)s\b", re.I)
 _BOUND = re.compile(
     r"(?:(?P<lower>at least|no less than|more than|over|above|mindestens|au moins|>=?|≥)"
@@ -80,9 +80,9 @@ def compare_figures(row: Row) -> Comparison | None:
     in_dates = {position for date in dates for position in range(*date.span)}
     is_bare = len(numbers) == 1 and len(text.split()) <= 3
     mentions = []
-    for at, number in enumerate(numbers):
+    for index, number in enumerate(numbers):
         start, end = number.span
-        figure = _figure(text, numbers, at)
+        figure = _figure(text, numbers, index)
         figure = figure._replace(next_words=figure.next_words[: len(wanted.next_words)])
         is_time = start in in_dates or (
             figure.is_year and _BEFORE_A_YEAR.search(text[max(0, start - 12) : start]) is not None
@@ -129,13 +129,13 @@ def _reference_figure(reference: str, language: str) -> Figure | None:
     return None if is_name else _figure(text, numbers, 0)
 
 
-def _figure(text: str, numbers: list[Number], at: int) -> Figure:
-    number = numbers[at]
+def _figure(text: str, numbers: list[Number], index: int) -> Figure:
+    number = numbers[index]
     start, end = number.span
     before, after = text[max(0, start - 16) : start], text[end : end + 40]
     gaps = [
         text[numbers[left].span[1] : numbers[left + 1].span[0]]
-        for left in (at - 1, at)
+        for left in (index - 1, index)
         if 0 <= left < len(numbers) - 1
     ]
     is_exact = not any(map(_RANGE.fullmatch, gaps)) and not _IN_A_FORMULA.search(
@@ -235,7 +235,7 @@ def compare_measurements(
     error = abs(amount - target)
     if tolerance is not None:
         return "equal" if error <= tolerance * abs(target) * (1 + 1e-9) else "different"
-    is_near = error <= _CLOSE * abs(target)
+    is_near = error <= _CLOSE_RELATIVE_ERROR * abs(target)
     rounds_to_target = decimals > 0 and error <= 0.5 * 10**-decimals * (1 + 1e-9)
     if is_near and rounds_to_target:  # the same value with more digits: 79.8% for 0.8
         return "equal"

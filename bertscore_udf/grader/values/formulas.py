@@ -61,7 +61,8 @@ def compare_formulas(row: Row) -> Comparison | None:
     mentions = []
     for run in _runs_of_maths(reference).finditer(text):
         written = _trimmed(run[0])
-        if formula := _parse(written):
+        formula = _parse(written)
+        if formula:
             start = run.start() + run[0].find(written)
             is_asked = written in question and written != text.strip(" .")
             is_background = is_asked or written.isalpha()

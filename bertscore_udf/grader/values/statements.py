@@ -16,7 +16,7 @@ from bertscore_udf.grader.values.comparison import UNDECIDED, Comparison, Result
 from bertscore_udf.signals.facts.finals import ANSWER_MARK
 
 _MATCH = object()  # the identity of every mention that matches the reference
-_CONTEXT = 40  # characters on each side of a mention in which a cue is looked for
+_CUE_CHARACTERS = 40  # a cue is looked for this far on each side of a mention
 _MAX_VALUES_BESIDE_AN_OPENING = 3  # with more, the answer may only be quoting its passages
 
 
@@ -78,7 +78,7 @@ class _Answer:
         self._sentence_ends = [end.end() for end in cues.SENTENCE_END.finditer(text)]
 
     def count(self, mentions: Sequence[Mention]) -> int:
-        """Of distinct values."""
+        """How many distinct values the mentions have."""
         return len(set(map(self._identity, mentions)))
 
     def asserted(self, mentions: Sequence[Mention]) -> list[Mention]:
@@ -106,7 +106,7 @@ class _Answer:
         concluded = self._after_last(cues.CONCLUSION, mentions)
         if concluded and self._sentence(concluded[0]) == self._sentence(mentions[-1]):
             return self._main_clause(concluded)
-        first, last = (self._in_sentence_of(mentions[at], mentions) for at in (0, -1))
+        first, last = (self._in_sentence_of(mentions[index], mentions) for index in (0, -1))
         if cues.CALCULATION.search(self._text, mentions[0].start):
             return self._main_clause(last)
         later = mentions[len(first) :]
@@ -121,11 +121,11 @@ class _Answer:
         """The stated value and its alternatives, if it has any: "41 or 42", "41, 42, 43"."""
         if not stated:
             return []
-        at = mentions.index(stated[0])
+        index = mentions.index(stated[0])
         guesses = stated[:1]
-        if at and not mentions[at - 1].is_background and self._is_hedged(stated[0]):
-            guesses.insert(0, mentions[at - 1])
-        for previous, mention in pairwise(mentions[at:]):
+        if index and not mentions[index - 1].is_background and self._is_hedged(stated[0]):
+            guesses.insert(0, mentions[index - 1])
+        for previous, mention in pairwise(mentions[index:]):
             is_listed = previous is guesses[-1] and self._are_listed(previous, mention)
             if is_listed or self._is_hedged(mention) or self._is_restated(stated[0], mention):
                 guesses.append(mention)
@@ -155,13 +155,14 @@ class _Answer:
         """The mentions that follow the last cue that has any in the rest of its sentence."""
         ends = [mention.end for mention in mentions]
         for match in reversed(list(cue.finditer(self._text))):
-            at = bisect_right(ends, match.end())
-            if at == len(mentions):
+            index = bisect_right(ends, match.end())
+            if index == len(mentions):
                 continue
-            gap = self._text[match.end() : min(mentions[at].start, match.end() + _CONTEXT)]
+            gap_end = min(mentions[index].start, match.end() + _CUE_CHARACTERS)
+            gap = self._text[match.end() : gap_end]
             is_next = not gap.strip()  # as when the value has a line of its own
-            if is_next or self._sentence(mentions[at]) == self._sentence_at(match.end()):
-                return self._in_sentence_of(mentions[at], mentions[at:])
+            if is_next or self._sentence(mentions[index]) == self._sentence_at(match.end()):
+                return self._in_sentence_of(mentions[index], mentions[index:])
         return []
 
     def _main_clause(self, mentions: list[Mention]) -> list[Mention]:
@@ -181,8 +182,8 @@ class _Answer:
         return outside or mentions
 
     def _is_in_a_question(self, mention: Mention) -> bool:
-        at = self._sentence(mention)
-        return at < len(self._sentence_ends) and self._text[self._sentence_ends[at] - 1] in "?？"
+        index, ends = self._sentence(mention), self._sentence_ends
+        return index < len(ends) and self._text[ends[index] - 1] in "?？"
 
     def _in_sentence_of(self, member: Mention, mentions: list[Mention]) -> list[Mention]:
         sentence = self._sentence(member)
@@ -195,7 +196,7 @@ class _Answer:
         return bisect_right(self._sentence_ends, position)
 
     def _before(self, mention: Mention) -> str:
-        return self._text[max(0, mention.start - _CONTEXT) : mention.start]
+        return self._text[max(0, mention.start - _CUE_CHARACTERS) : mention.start]
 
     def _after(self, mention: Mention) -> str:
-        return self._text[mention.end : mention.end + _CONTEXT]
+        return self._text[mention.end : mention.end + _CUE_CHARACTERS]

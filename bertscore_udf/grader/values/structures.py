@@ -64,9 +64,11 @@ def _is_alike(given: Any, wanted: Any) -> bool:
 def _summary(differ: "_Differ", given: Any, wanted: Any) -> Comparison:
     differences = list(differ.differences(given, wanted, ""))
     prose = tuple((path, *texts) for path, result, texts in differences if result == "prose")
-    if paths := tuple(path for path, result, _ in differences if result == "different"):
+    paths = tuple(path for path, result, _ in differences if result == "different")
+    if paths:
         return Comparison("different", f"These fields differ: {', '.join(paths[:5])}.", paths)
-    if paths := tuple(path for path, result, _ in differences if result == "close"):
+    paths = tuple(path for path, result, _ in differences if result == "close")
+    if paths:
         reason = f"These fields are close, but not equal: {', '.join(paths[:5])}."
         return Comparison("close", reason, paths, prose)
     reason = "Every field matches the reference" + (", apart from free text." if prose else ".")
@@ -157,13 +159,15 @@ class _Differ(NamedTuple):
         elif isinstance(wanted, list) and isinstance(given, list):
             is_calls = isinstance(wanted, _Calls)
             given = self._in_order_of(wanted, given) if is_calls else given
-            for at, (item, target) in enumerate(zip(given, wanted, strict=False)):
-                field = path if is_calls and len(wanted) == 1 else f"{path}[{at}]"
+            for index, (item, target) in enumerate(zip(given, wanted, strict=False)):
+                field = path if is_calls and len(wanted) == 1 else f"{path}[{index}]"
                 yield from self.differences(item, target, field)
             shorter, longer = sorted((len(given), len(wanted)))
-            yield from (_Difference(f"{path}[{at}]") for at in range(shorter, longer))
-        elif (result := self._compare_leaves(given, wanted)) != "equal":
-            yield _Difference(path or "(all)", result, (str(given), str(wanted)))
+            yield from (_Difference(f"{path}[{index}]") for index in range(shorter, longer))
+        else:
+            result = self._compare_leaves(given, wanted)
+            if result != "equal":
+                yield _Difference(path or "(all)", result, (str(given), str(wanted)))
 
     def _in_order_of(self, wanted: list[Any], given: list[Any]) -> list[Any]:
         """Pairs each call of the reference with the remaining call that is most like it."""

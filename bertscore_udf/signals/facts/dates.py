@@ -47,7 +47,7 @@ class Date(NamedTuple):
     text: str
     readings: tuple[Reading, ...]  # 04/09/2031 has two
     weekday: str | None = None
-    faint: bool = False  # may be no date at all, so only a clash counts, not an absence
+    is_doubtful: bool = False  # it may not be a date, so its absence from a text is no fault
     span: tuple[int, int] = (0, 0)
 
 
@@ -78,7 +78,10 @@ def unmatched_dates(ours: list[Date], theirs: list[Date]) -> list[Date]:
         date
         for date in ours
         if not (date.weekday and date.weekday in weekdays)
-        and not any(r in implied or not stated.isdisjoint(_coarser(r)) for r in date.readings)
+        and not any(
+            reading in implied or not stated.isdisjoint(_coarser(reading))
+            for reading in date.readings
+        )
     ]
 
 
@@ -89,25 +92,30 @@ def _coarser(reading: Reading) -> Iterator[Reading]:
 
 def _date(match: re.Match[str]) -> Date | None:
     parts = match.groupdict()
-    if name := parts.get("weekday") or parts.get("short"):
-        return Date(match[0], (), name.lower()[:3], faint=name.lower() not in WEEKDAYS)
+    name = parts.get("weekday") or parts.get("short")
+    if name:
+        return Date(match[0], (), name.lower()[:3], is_doubtful=name.lower() not in WEEKDAYS)
     readings: list[Reading]
     if parts["y1"]:
         readings = [(int(parts["y1"]), int(parts["m1"]), int(parts["d1"]))]
     elif parts["y2"]:
-        year, a, b = int(parts["y2"]), int(parts["a"]), int(parts["b"])
+        year, written = int(parts["y2"]), (int(parts["a"]), int(parts["b"]))
         years = [year] if year > 99 else [2000 + year, 1900 + year]
-        readings = [(each, *order) for each in years for order in ((a, b), (b, a))]
+        orders = written, written[::-1]
+        readings = [(full_year, month, day) for full_year in years for month, day in orders]
     else:
         name, day = parts["month"], parts["before"] or parts["after"]
         if not _is_month(name, bool(day), bool(parts["y3"]), match):
             return None
-        month = [each[:3] for each in MONTHS].index(name[:3].lower()) + 1
+        month = [full_name[:3] for full_name in MONTHS].index(name[:3].lower()) + 1
         readings = [(int(parts["y3"]) if parts["y3"] else None, month, _day(day) if day else None)]
-    valid = tuple(
-        r for r in readings if 1 <= (r[1] or 0) <= 12 and (r[2] is None or 1 <= r[2] <= 31)
-    )
+    valid = tuple(filter(_is_valid, readings))
     return Date(match[0], valid) if valid else None
+
+
+def _is_valid(reading: Reading) -> bool:
+    _, month, day = reading
+    return 1 <= (month or 0) <= 12 and (day is None or 1 <= day <= 31)
 
 
 def _is_month(name: str, has_day: bool, has_year: bool, match: re.Match[str]) -> bool:

@@ -6,7 +6,7 @@ def _set(words: str) -> frozenset[str]:
 
 
 def _counted(words: str, start: int, step: int = 1) -> dict[str, int]:
-    return {word: start + step * at for at, word in enumerate(words.split())}
+    return {word: start + step * index for index, word in enumerate(words.split())}
 
 
 MONTHS = tuple(

@@ -1,4 +1,4 @@
-"""What an answer ends up saying, where it works its way there."""
+"""The final result of an answer that shows its working."""
 
 import re
 
@@ -29,7 +29,7 @@ _ARITHMETIC = re.compile(r"[\d)%] ?[-+*/x×÷] ?[($€£]{0,2}\d[^=\n]{0,60}=")
 _CONCLUSION = re.compile(
     r"(?:[.,;] |\n)(?:so|therefore|thus|hence|that (?:is|makes|leaves))\b", re.I
 )
-_MOST_CHARACTERS = 300
+_MAX_MARKED_CHARACTERS = 300
 
 
 def marked_answer(text: str) -> str | None:
@@ -37,26 +37,26 @@ def marked_answer(text: str) -> str | None:
     if not _MAY_BE_MARKED.search(text.lower()):
         return None
     for mark in reversed(list(ANSWER_MARK.finditer(text))[-3:]):
-        rest = text[mark.end() : mark.end() + _MOST_CHARACTERS].lstrip()
+        rest = text[mark.end() : mark.end() + _MAX_MARKED_CHARACTERS].lstrip()
         rest = rest.rpartition("}")[0] if mark[0].endswith("{") else rest
-        if found := _SENTENCE_END.split(rest, maxsplit=1)[0].strip():
-            return found
+        answer = _SENTENCE_END.split(rest, maxsplit=1)[0].strip()
+        if answer:
+            return answer
     return None
 
 
 @text_cache(max_characters=200_000)
 def figure_asked_for(reference: str, english: bool) -> Number | None:
-    """Of a reference that is a figure, or a worked sum that ends in one."""
+    """The figure of a reference that is only a figure, or a worked sum that ends in one."""
     text = plain_figures(reference).strip()
-    if (marked := marked_answer(text)) is None and "=" in text and _ARITHMETIC.search(text):
+    marked = marked_answer(text)
+    if marked is None and "=" in text and _ARITHMETIC.search(text):
         stated = final_figures(text, english)
-        return (
-            stated[0]
-            if len(stated) == 1 and len(text) < 2_000 and _ends_in(text, stated[0])
-            else None
-        )
+        is_result = len(stated) == 1 and len(text) < 2_000 and _ends_in(text, stated[0])
+        return stated[0] if is_result else None
     text = (marked or text).rstrip(".").lower()
-    if len(text) > 40 or len(numbers := find_numbers(text, english)) != 1:
+    numbers = find_numbers(text, english) if len(text) <= 40 else []
+    if len(numbers) != 1:
         return None
     rest = text.replace(numbers[0].text, "").split()
     is_alone = not rest or (marked is not None and len(rest) < 3)
@@ -64,21 +64,24 @@ def figure_asked_for(reference: str, english: bool) -> Number | None:
 
 
 def final_figures(text: str, english: bool) -> list[Number]:
-    """Those of its marked answer, or of a worked sum's last step, or else all that it states."""
+    """The figures of the marked answer, or of the last step that has any, or of the whole text."""
 
     def figures(part: str) -> list[Number]:
-        found = find_numbers(without_asides(part), english)
-        return [each for each in found if each.certainty > HINTED or each.values == (0,)]
+        numbers = find_numbers(without_asides(part), english) if part else []
+        return [number for number in numbers if number.certainty > HINTED or number.values == (0,)]
 
-    if stated := figures((marked_answer(text) or "").rpartition("=")[2]):
+    stated = figures((marked_answer(text) or "").rpartition("=")[2])
+    if stated:
         return stated
-    if _ARITHMETIC.search(text) or _CONCLUSION.search(text):
-        steps = [part for each in _SENTENCE_END.split(text) for part in _CONCLUSION.split(each)]
-        for step in reversed(
-            steps[-20:] if _ARITHMETIC.search(text) else _CONCLUSION.split(text)[-1:]
-        ):
-            if stated := figures(step.rpartition("=")[2]):
-                return stated
+    if "=" in text and _ARITHMETIC.search(text):
+        sentences = _SENTENCE_END.split(text)
+        steps = [step for sentence in sentences for step in _CONCLUSION.split(sentence)][-20:]
+    else:
+        steps = _CONCLUSION.split(text)[1:][-1:]  # what follows the last "therefore", if any
+    for step in reversed(steps):
+        stated = figures(step.rpartition("=")[2])
+        if stated:
+            return stated
     return figures(text)
 
 

@@ -22,13 +22,13 @@ _SPELLINGS = (
     ),
     (re.compile(r"non(?<!\wnon)[- ]"), "non"),
 )
-_SIGNS = english.NEGATORS | {"t", "cannot", "cant", "non", *_RUN_TOGETHER}
+_NEGATION_WORDS = english.NEGATORS | {"t", "cannot", "cant", "non", *_RUN_TOGETHER}
 _WORD = re.compile(r"[a-z]+|[.,;:!?]")
-_REACH = 4  # words after a negator that it can govern
-_SHORT = 14  # words; in so short a text a lone negator governs all of it
-_LONG = 80  # words; several statements, so words in common no longer show which is meant
-_AROUND = 8  # words either side of a negator that tell which statement it is in
-_SAME_STATEMENT = 0.4
+_GOVERNED_WORDS = 4  # a negator can govern this many words after it
+_MAX_SHORT_WORDS = 14  # in so short a text, a lone negator governs all of it
+_LONG_WORDS = 80  # in a longer text, shared words do not show which statement is denied
+_CONTEXT_WORDS = 8  # on each side of a negator; they tell which statement it is in
+_MIN_SHARED_CONTEXT = 0.4
 _NOT_NEGATIVE = re.compile("under|uni(?![nm])|until")
 _ADJECTIVE_ENDS = ("ble", "ent", "ate", "ive", "al", "ly", "ete")
 
@@ -43,12 +43,12 @@ class Polarity(NamedTuple):
 
     @property
     def is_long(self) -> bool:
-        return self.length > _LONG
+        return self.length > _LONG_WORDS
 
 
 def may_deny(ours: frozenset[str], theirs: frozenset[str]) -> bool:
-    """From the texts' words alone, which is far quicker than reading them."""
-    if not (_SIGNS.isdisjoint(ours) and _SIGNS.isdisjoint(theirs)):
+    """A quick test on the two texts' words. If it is false, `flipped` would find nothing."""
+    if not (_NEGATION_WORDS.isdisjoint(ours) and _NEGATION_WORDS.isdisjoint(theirs)):
         return True
     bases = set(chain.from_iterable(map(_BASES.__getitem__, ours ^ theirs)))
     return not (bases.isdisjoint(ours) and bases.isdisjoint(theirs))
@@ -62,42 +62,47 @@ def find_polarity(text: str) -> Polarity:
     opens_with_answer = words[:1] in (["yes"], ["no"]) and not "".join(words[1:2]).isalpha()
     answer = words.pop(0) if opens_with_answer else None
     negations, contexts, affirmed, governed_until = [], [], set(), -1
-    for at, word in enumerate(words):
+    for index, word in enumerate(words):
         if word in english.NEGATORS:
-            ahead = (w for w in words[at + 1 : at + 1 + _REACH] if w not in english.FUNCTION_WORDS)
+            governed = words[index + 1 : index + 1 + _GOVERNED_WORDS]
+            ahead = (later for later in governed if later not in english.FUNCTION_WORDS)
             if word != "nor":  # one negation with its "neither"
                 negations.append((word, next(ahead, "")))
-                contexts.append(_context(words, at))
-            governed_until = at + _REACH
+                contexts.append(_context(words, index))
+            governed_until = index + _GOVERNED_WORDS
         elif not word.isalpha():
             governed_until = -1
-        elif at > governed_until:
+        elif index > governed_until:
             affirmed.add(_STEMS[word])
     return Polarity(negations, frozenset(affirmed), frozenset(words), len(words), answer, contexts)
 
 
-def _context(words: list[str], at: int) -> frozenset[str]:
-    before = takewhile(lambda word: word not in ".;!?", reversed(words[max(0, at - _AROUND) : at]))
-    after = takewhile(lambda word: word not in ".;!?", words[at + 1 : at + 1 + _AROUND])
+def _context(words: list[str], index: int) -> frozenset[str]:
+    before = takewhile(_is_within_sentence, reversed(words[max(0, index - _CONTEXT_WORDS) : index]))
+    after = takewhile(_is_within_sentence, words[index + 1 : index + 1 + _CONTEXT_WORDS])
     near = {*before, *after} - english.FUNCTION_WORDS - english.NEGATORS
     return frozenset(_STEMS[word] for word in near if word.isalpha())
+
+
+def _is_within_sentence(word: str) -> bool:
+    return word not in ".;!?"
 
 
 def flipped(ours: Polarity, theirs: Polarity) -> tuple[list[str], list[str]]:
     """The denials of each text that the other contradicts."""
     if ours.answer and theirs.answer and ours.answer != theirs.answer:
         return [ours.answer], [theirs.answer]
-    mine, other = _contradicted(ours, theirs), _contradicted(theirs, ours)
-    if mine and other:  # the negation has moved to another statement
-        return mine, other
-    return _surplus(ours, theirs, mine), _surplus(theirs, ours, other)
+    our_denials, their_denials = _contradicted(ours, theirs), _contradicted(theirs, ours)
+    if our_denials and their_denials:  # the negation has moved to another statement
+        return our_denials, their_denials
+    return _surplus(ours, theirs, our_denials), _surplus(theirs, ours, their_denials)
 
 
 def _surplus(ours: Polarity, theirs: Polarity, contradicted: list[str]) -> list[str]:
     extra = len(ours.negations) - len(theirs.negations)
     has_surplus = extra > 0 and extra > len(_negative_words(theirs, ours))
     if has_surplus and not (theirs.answer == "no" and extra == 1):
-        is_short = max(ours.length, theirs.length) <= _SHORT
+        is_short = max(ours.length, theirs.length) <= _MAX_SHORT_WORDS
         return contradicted or [
             " ".join(negation).strip(" .,;:!?")
             for negation, context in zip(ours.negations, ours.contexts, strict=True)
@@ -117,7 +122,7 @@ def _is_affirmed(context: frozenset[str], theirs: Polarity) -> bool:
     """Whether they make the same statement without a negator, though in another verb."""
     shared = len(context & theirs.affirmed)
     denied = any(len(context & other) >= 2 for other in theirs.contexts)
-    return shared >= max(2, _SAME_STATEMENT * len(context)) and not denied
+    return shared >= max(2, _MIN_SHARED_CONTEXT * len(context)) and not denied
 
 
 def _contradicted(ours: Polarity, theirs: Polarity) -> list[str]:

@@ -11,8 +11,8 @@ from bertscore_udf.memo import WordMemo
 from bertscore_udf.signals.facts import english, units
 from bertscore_udf.signals.facts.spellings import SCALES_ABROAD, standard_spelling
 
-# How sure it is that the text states a number. An absent STATED is a finding; the others count
-# only when both texts have one that the other lacks.
+# How sure it is that the text states a number. A STATED number that the other text lacks raises the
+# flag. A less certain one does so only if each text has a number that the other lacks.
 HINTED, WEAK, WORDED, STATED = range(4)
 
 _CLOCK_TIME = (
@@ -39,10 +39,10 @@ _ENGLISH_SCALES = _SHORT_SCALES | english.SCALES | {"lakhs": 10**5, "crores": 10
 _OTHER_SCALES = _SHORT_SCALES | SCALES_ABROAD
 _CLOCK = ("clock", 1.0)
 _PERCENT = units.UNITS["%"]
-_MOST_ROUNDED = 30  # numbers of a text; each is tried against each
+_MAX_ROUNDED_NUMBERS = 30  # numbers of a text; each is tried against each
 _DIRECTIONS = ("from", "to")
-_LARGEST = 10**30
-_MOST_DIGITS = 15  # past this it is an identifier, compared as written
+_MAX_VALUE = 10**30
+_MAX_DIGITS = 15  # past this it is an identifier, compared as written
 
 
 class Number(NamedTuple):
@@ -61,7 +61,7 @@ class Number(NamedTuple):
 
     def bare(self) -> set[float | str]:
         if self.unit == _CLOCK:  # "at 3 pm" agrees with "at 3"
-            return {_times(float(v) - back, 1) for v in self.values for back in (0, 12)}
+            return {_times(float(value) - back, 1) for value in self.values for back in (0, 12)}
         return set(self.values)
 
     def rounds_to(self, other: "Number") -> bool:
@@ -70,10 +70,10 @@ class Number(NamedTuple):
         factor = 1 if not is_share else 0.01 if self.unit else 100
         if self.unit != other.unit and self.unit and other.unit:
             return False
-        for own, coarse in product(self.values, other.values):
-            if isinstance(own, float) and isinstance(coarse, float) and coarse:
-                digits = len(f"{abs(coarse):.{_MOST_DIGITS}g}".replace(".", "").lstrip("0"))
-                for value in {own, float(_times(own, factor))}:
+        for exact, coarse in product(self.values, other.values):
+            if isinstance(exact, float) and isinstance(coarse, float) and coarse:
+                digits = len(f"{abs(coarse):.{_MAX_DIGITS}g}".replace(".", "").lstrip("0"))
+                for value in {exact, float(_times(exact, factor))}:
                     step = 10.0 ** (floor(log10(abs(coarse))) + 1 - digits)
                     margin = step * 0.500001 if digits > 1 else abs(coarse) / 100
                     if value == coarse or (abs(value - coarse) <= margin and step <= 1):
@@ -83,9 +83,9 @@ class Number(NamedTuple):
 
 def _times(value: float | str, factor: float) -> float | str:
     """Rounded, so that 1.1 kg is 1,100 g."""
-    if isinstance(value, str) or (factor == 1 and value % 1 == 0 and abs(value) < 10**_MOST_DIGITS):
+    if isinstance(value, str) or (factor == 1 and value % 1 == 0 and abs(value) < 10**_MAX_DIGITS):
         return value
-    return float(f"{value * factor:.{_MOST_DIGITS}g}")
+    return float(f"{value * factor:.{_MAX_DIGITS}g}")
 
 
 def find_numbers(text: str, is_english: bool) -> list[Number]:
@@ -93,19 +93,20 @@ def find_numbers(text: str, is_english: bool) -> list[Number]:
     pieces = _TOKEN.split(text)  # white space and tokens in turn
     words, bounds = pieces[1::2] + [""] * 4, [*accumulate(map(len, pieces))]
     numbers, end = [], 0
-    for at in compress(count(), map(_MAY_START_A_NUMBER.__getitem__, words)):
-        if at < end:
+    for index in compress(count(), map(_MAY_START_A_NUMBER.__getitem__, words)):
+        if index < end:
             continue
-        word, number, end = words[at], None, at + 1
+        word, number, end = words[index], None, index + 1
         if word.isalpha():
-            number, end = _spelled(words, at) if is_english else (None, end)
+            number, end = _spelled(words, index) if is_english else (None, end)
         elif ":" in word or "m" in word:
             number = _clock(word)
         else:
-            number = _digits(word, text[max(0, bounds[2 * at] - 4) : bounds[2 * at]], is_english)
+            position = bounds[2 * index]
+            number = _digits(word, text[max(0, position - 4) : position], is_english)
         if number is not None:
-            number, end = _with_context(number, words, at, end, is_english)
-            start = bounds[2 * (at - (words[at - 1] in units.BEFORE_THE_NUMBER))]
+            number, end = _with_context(number, words, index, end, is_english)
+            start = bounds[2 * (index - (words[index - 1] in units.BEFORE_THE_NUMBER))]
             sign = "-" if number.text.startswith("-") else ""
             stop = bounds[2 * end - 1]
             numbers.append(Number(sign + text[start:stop], *number[1:-1], (start, stop)))
@@ -115,61 +116,72 @@ def find_numbers(text: str, is_english: bool) -> list[Number]:
 def unmatched_numbers(ours: list[Number], theirs: list[Number]) -> list[Number]:
     """Ours that equal none of theirs. A number without a unit equals one with any."""
     stated_alike = {(number.values, number.unit) for number in theirs if number.certainty > HINTED}
-    ours = [n for n in ours if n.certainty > HINTED and (n.values, n.unit) not in stated_alike]
+    ours = [
+        number
+        for number in ours
+        if number.certainty > HINTED and (number.values, number.unit) not in stated_alike
+    ]
     if not ours:  # as in most pairs
         return []
     measured = {key for number in theirs if number.unit for key in number.in_base_unit()}
     unitless = {value for number in theirs if not number.unit for value in number.bare()}
-    every = {value for number in theirs for value in number.bare()}
+    all_values = {value for number in theirs for value in number.bare()}
     sure = {value for number in theirs if number.certainty > HINTED for value in number.bare()}
     parts = {part for number in theirs for part in number.parts}
-    stated = [each for each in theirs if each.certainty == STATED][:_MOST_ROUNDED]
+    stated = [other for other in theirs if other.certainty == STATED][:_MAX_ROUNDED_NUMBERS]
     return [
         number
         for number in ours
-        if (unitless if number.unit else every if number.certainty > WEAK else sure).isdisjoint(
-            number.bare()
-        )
+        if (
+            unitless if number.unit else all_values if number.certainty > WEAK else sure
+        ).isdisjoint(number.bare())
         and parts.isdisjoint(number.values)
-        and not (number.parts and every.issuperset(number.parts))
+        and not (number.parts and all_values.issuperset(number.parts))
         and measured.isdisjoint(number.in_base_unit())
-        and not any(number.rounds_to(each) or each.rounds_to(number) for each in stated)
+        and not any(number.rounds_to(other) or other.rounds_to(number) for other in stated)
     ]
 
 
 def swapped_numbers(ours: list[Number], theirs: list[Number]) -> tuple[list[Number], list[Number]]:
     """Two numbers that have changed places, as in "12 seats, 80 cars" and "80 seats, 12 cars"."""
-    mine, other = _by_label(ours), _by_label(theirs)
-    moves = {(n.values, other[label].values): label for label, n in mine.items() if label in other}
+    our_numbers, their_numbers = _by_label(ours), _by_label(theirs)
+    moves = {
+        (number.values, their_numbers[label].values): label
+        for label, number in our_numbers.items()
+        if label in their_numbers
+    }
     labels = [label for (was, now), label in moves.items() if was != now and (now, was) in moves]
-    return [mine[label] for label in labels], [other[label] for label in labels]
+    return [our_numbers[label] for label in labels], [their_numbers[label] for label in labels]
 
 
 def _by_label(numbers: list[Number]) -> dict[str, Number]:
-    found = defaultdict(list)
+    groups = defaultdict(list)
     for number in numbers:
         if number.label and number.certainty >= WORDED:
-            found[number.label].append(number)
-    return {label: each[0] for label, each in found.items() if len(each) == 1}
+            groups[number.label].append(number)
+    return {label: group[0] for label, group in groups.items() if len(group) == 1}
 
 
 def _clock(text: str) -> Number:
     hour, *minutes = map(int, re.findall(r"\d+", text))
     hours = [hour % 12 + 12 * ("p" in text)] if "m" in text else [hour, hour % 12 + 12]
-    return Number(text, tuple(each + sum(minutes) / 100 for each in hours), STATED, _CLOCK)
+    values = tuple(full_hour + sum(minutes) / 100 for full_hour in hours)
+    return Number(text, values, STATED, _CLOCK)
 
 
 def _digits(token: str, lead: str, is_english: bool) -> Number:
     in_a_name = _END_OF_A_NAME.search(lead) is not None and not lead.endswith(("usd", "eur"))
-    read = _read_digits if len(token) > _MOST_DIGITS else _cached_digits
+    read = _read_digits if len(token) > _MAX_DIGITS else _cached_digits
     return read(token, _MINUS.search(lead) is not None, in_a_name, is_english)
 
 
 def _read_digits(token: str, negative: bool, in_a_name: bool, is_english: bool) -> Number:
-    if compound := _compound(token):
+    compound = _compound(token)
+    if compound:
         value, parts = compound
         return Number("-" * negative, (_times(value, -1 if negative else 1),), STATED, parts=parts)
-    written = re.sub("[ '’]", "", "".join(str(int(c)) if c.isdecimal() else c for c in token))
+    digits = [str(int(character)) if character.isdecimal() else character for character in token]
+    written = re.sub("[ '’]", "", "".join(digits))
     values: tuple[float | str, ...] = _readings(written, is_english) or (written,)
     if negative:
         values = tuple(_times(value, -1) for value in values)
@@ -183,44 +195,48 @@ _cached_digits = lru_cache(maxsize=16_384)(_read_digits)
 
 def _compound(token: str) -> tuple[float, tuple[float, ...]] | None:
     """The value of "2 1/4", "4.2e-3" or "10^3", and a fraction's parts."""
-    if fraction := re.fullmatch(_FRACTION, token):
+    fraction = re.fullmatch(_FRACTION, token)
+    if fraction:
         whole, above, below = (float(part or 0) for part in fraction.groups())
         return whole + above / below, (above, below)
-    if power := re.fullmatch(_POWER, token):
+    power = re.fullmatch(_POWER, token)
+    if power:
         return float(power[1] or 1) * float(power[2] or 10) ** int(power[3] or power[4]), ()
     return None
 
 
 def _readings(written: str, is_english: bool) -> tuple[float, ...]:
-    if len(written) > _MOST_DIGITS:
+    if len(written) > _MAX_DIGITS:
         return ()
-    found = []
+    values = []
     for group, point in (",.", ".,"):
         if re.fullmatch(
             rf"(?:[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}}|\d*)(?:[{point}]\d+)?",
             written,
         ):
-            found.append(float(written.replace(group, "").replace(point, ".")))
-    return tuple(dict.fromkeys(found[:1] if is_english else found))
+            values.append(float(written.replace(group, "").replace(point, ".")))
+    return tuple(dict.fromkeys(values[:1] if is_english else values))
 
 
 def _spelled(words: list[str], start: int) -> tuple[Number | None, int]:
-    total, group, room, at, end = 0.0, 0.0, 100, start, start
-    while at < start + 30:
-        word = words[at]
+    total, group, next_word_limit, index, end = 0.0, 0.0, 100, start, start
+    while index < start + 30:
+        word = words[index]
         small = english.CARDINALS.get(word, english.ORDINALS.get(word))
-        if small is not None and small < room and not (word == "second" and at > start):
-            group, room, end = group + small, 10 if small >= 20 else 0, at + 1
+        joins_two_words = word == "-" or (word == "and" and next_word_limit == 100)
+        is_unit_of_time = word == "second" and index > start
+        if small is not None and small < next_word_limit and not is_unit_of_time:
+            group, next_word_limit, end = group + small, 10 if small >= 20 else 0, index + 1
             if word in english.ORDINALS:
                 break
         elif word in english.SCALES:
-            scale, room, end = english.SCALES[word], 100, at + 1
-            group = min((group or (not total)) * scale, _LARGEST)
+            scale, next_word_limit, end = english.SCALES[word], 100, index + 1
+            group = min((group or (not total)) * scale, _MAX_VALUE)
             if scale >= 1000:
                 total, group = total + group, 0
-        elif at == start or at != end or not (word == "-" or (word == "and" and room == 100)):
+        elif index == start or index != end or not joins_two_words:
             break
-        at += 1
+        index += 1
     if end == start:
         hint = english.HINTS.get(words[start])
         return (
@@ -253,7 +269,7 @@ def _with_context(
     factor = -1 if before in ("minus", "negative") and is_english else 1
     while words[end] in scales and number.certainty > HINTED and end < start + 40:
         factor, end = factor * scales[words[end]], end + 1
-        if abs(factor) > _LARGEST:
+        if abs(factor) > _MAX_VALUE:
             break
     after = end + (words[end] == "-" or (words[start] == "half" and words[end] in ("a", "an")))
     if words[after] in known and not unit and words[start] not in english.ORDINALS:
@@ -263,7 +279,8 @@ def _with_context(
     )
     lead = words[start - 2] if before in units.BEFORE_THE_NUMBER else before
     values = tuple(_times(value, factor) for value in number.values)
-    if words[end] == "s" and isinstance(decade := values[0], float) and decade % 10 == 0:
+    decade = values[0]
+    if words[end] == "s" and isinstance(decade, float) and decade % 10 == 0:
         values = (decade, decade % 100)  # the 1980s are the 80s
     label = lead if lead in _DIRECTIONS else counted
     unscaled = number.values[0] if abs(factor) > 1 else None

@@ -78,5 +78,8 @@ def opposites(
 def _neighbours(text: str, word: str) -> set[tuple[int, str]]:
     words = ["", *_WORD.findall(text.lower()), ""]
     return {
-        (step, words[at + step]) for at, own in enumerate(words) if own == word for step in (-1, 1)
+        (step, words[index + step])
+        for index, text_word in enumerate(words)
+        if text_word == word
+        for step in (-1, 1)
     }

@@ -39,8 +39,8 @@ FACT_FLAGS = {
     "negation": "a negation differs",
     "term": "a required or banned term",
 }
-_MOST_KEPT = 5
-_MOST_CHARACTERS = 60
+_MAX_QUOTES = 5
+_MAX_QUOTED_CHARACTERS = 60
 _WORD = re.compile("[a-z]+")
 _DIGIT = re.compile(r"\d")
 _SPACED_LETTER = rf"[\w--[{UNSPACED}]]"
@@ -120,10 +120,9 @@ class FactChecks(Signal):
 
     def _terms(self, candidate: str, reference: str) -> Evidence:
         ours, theirs, find = _folded(candidate), _folded(reference), self._patterns
-        return Evidence(
-            [term for term in self.banned if find[term].search(ours)],
-            [t for t in self.required if find[t].search(theirs) and not find[t].search(ours)],
-        )
+        banned = [term for term in self.banned if find[term].search(ours)]
+        required = [term for term in self.required if find[term].search(theirs)]
+        return Evidence(banned, [term for term in required if not find[term].search(ours)])
 
     @cached_property
     def _patterns(self) -> dict[str, regex.Pattern[str]]:
@@ -178,8 +177,12 @@ def _dates(ours: _Facts, theirs: _Facts, english: bool, pooled: bool) -> Evidenc
     lost = unmatched_dates(theirs.dates, ours.dates)
     counted = _without_its_year(extra, theirs) if pooled else _without_its_year(lost, ours)
     # Outside English, a date that seems absent may be spelled with a month's name.
-    absent = english and any(not date.faint for date in counted)
-    clash = any(bool(a.weekday) == bool(b.weekday) for a in extra[:20] for b in lost[:20])
+    absent = english and any(not date.is_doubtful for date in counted)
+    clash = any(
+        bool(added.weekday) == bool(missing.weekday)
+        for added in extra[:20]
+        for missing in lost[:20]
+    )
     if not (clash or absent):
         return Evidence([], [])
     return Evidence([date.text for date in extra], [date.text for date in lost])
@@ -193,13 +196,14 @@ def _negations(ours: _Facts, theirs: _Facts, pooled: bool) -> Evidence:
 
 
 def _opposites(ours: _Facts, theirs: _Facts) -> Evidence:
-    found = Evidence(*opposites(ours.text, theirs.text, ours.words, theirs.words))
-    if not found.candidate:
-        return found
-    # "not open" is "closed"; and in a long text the two words may be of different things.
-    mine, other = ours.polarity, theirs.polarity
-    is_plain = len(mine.negations) == len(other.negations) and not (mine.is_long or other.is_long)
-    return found if is_plain else Evidence([], [])
+    words = Evidence(*opposites(ours.text, theirs.text, ours.words, theirs.words))
+    if not words.candidate:
+        return words
+    # "Not open" agrees with "closed". In a long text, the two words may describe different things.
+    has_further_negation = len(ours.polarity.negations) != len(theirs.polarity.negations)
+    if has_further_negation or ours.polarity.is_long or theirs.polarity.is_long:
+        return Evidence([], [])
+    return words
 
 
 def _without_its_year(dates: list[Date], other: _Facts) -> list[Date]:
@@ -218,5 +222,5 @@ def _folded(text: str) -> str:
     return " ".join(normalised(text, "NFKC").casefold().split())
 
 
-def _brief(found: list[str]) -> list[str]:
-    return [text[:_MOST_CHARACTERS] for text in dict.fromkeys(found)][:_MOST_KEPT]
+def _brief(quotes: list[str]) -> list[str]:
+    return [text[:_MAX_QUOTED_CHARACTERS] for text in dict.fromkeys(quotes)][:_MAX_QUOTES]

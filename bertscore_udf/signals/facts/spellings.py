@@ -90,7 +90,8 @@ def with_digits(text: str, language: str) -> str:
 
 def with_english_months(text: str, language: str) -> str:
     """Writes "14 de marzo de 2019" as "14 March 2019"."""
-    if language == "en" or not (months := _months(language)):
+    months = {} if language == "en" else _months(language)
+    if not months:
         return text
 
     def in_english(date: re.Match[str]) -> str:
@@ -129,6 +130,7 @@ def _cjk_value(figure: str) -> str:
     for digits, scales in re.findall(rf"(\d[\d,]*(?:\.\d+)?) ?([{_CJK}]*)", figure):
         sizes = [_CJK_SCALES[character] for character in scales]
         group += float(digits.replace(",", "")) * prod(size for size in sizes if size < 10**4)
-        if (large := prod(size for size in sizes if size >= 10**4)) > 1:
+        large = prod(size for size in sizes if size >= 10**4)
+        if large > 1:
             total, group = total + group * large, 0.0
     return f"{total + group:.3f}".rstrip("0").rstrip(".")
