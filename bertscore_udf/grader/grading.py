@@ -8,14 +8,16 @@ from bertscore_udf.grader.entailment import Steps
 from bertscore_udf.grader.grade import Grade
 from bertscore_udf.grader.guesses import is_one_of_several_guesses
 from bertscore_udf.grader.language import other_language
-from bertscore_udf.grader.logistic import Weights, probability
+from bertscore_udf.grader.logistic import Evidence, Weights, probability
 from bertscore_udf.grader.prose import ProseReader, Reading
 from bertscore_udf.grader.refusals import (
-    answer_declines,
+    clearly_declines,
     declines_by_phrase,
     goes_on,
     names_an_obstacle,
+    probably_declines,
     reference_declines,
+    refusal_excerpt,
 )
 from bertscore_udf.grader.statements import is_phrase
 from bertscore_udf.grader.terms import word_count
@@ -24,9 +26,11 @@ from bertscore_udf.grader.values import Comparison, compare_values
 ReferenceMode = Literal["best", "all", "pooled"]
 _CLOSE_FIGURE = 0.6  # most people accept one, but teams differ, so the row is unsure
 _MAX_IN_ANOTHER_LANGUAGE = 0.2
-_FREE_WORDS, _WORDS_FOR_A_REFERENCE_WORD = 200, 4  # before an answer's length lowers its grade
+# An answer that is longer than these allow gets a lower grade.
+_FREE_WORDS, _FREE_WORDS_PER_REFERENCE_WORD = 200, 4
 _MAX_SHORT_WORDS = 30  # a longer answer often says in passing what somebody cannot do
 _MAX_QUOTED_CHARACTERS = 100
+_GUESSED = Grade(0.0, "The answer gives the reference only as one of several guesses.")
 
 
 class Row(NamedTuple):
@@ -65,16 +69,16 @@ class RowGrader:
             grade, is_answered = yield from self._by_every_reference(row)
         else:
             grade, is_answered = yield from self._by_best_reference(row)
-        if not is_answered and (refusal := (yield from self._as_refusal(row, grade))):
-            return refusal
+        if not is_answered and (yield from self._answer_declines(row, grade)):
+            return (yield from self._of_refusal(row))
         return grade if grade.is_same_value else self._with_limits(row, whole_answer, grade)
 
     def _by_best_reference(self, row: Row) -> Steps[tuple[Grade, bool]]:
-        """The grade, and whether the answer is so clearly given that it can be no refusal."""
+        """The grade, and whether the answer matches so clearly that it cannot be a refusal."""
         grades, prose_references = [], []
         for reference in row.references:
             comparison = compare_values(*row[:2], reference, row.language, self.tolerance)
-            if comparison is None or comparison.result in ("mentioned", "absent"):
+            if comparison is None:
                 prose_references.append(reference)
             else:
                 grades.append((yield from self._of_value(comparison, row.language)))
@@ -85,9 +89,8 @@ class RowGrader:
             reader = self._reader(row.question, row.answer, row.language)
             reference, reading = yield from reader.read_best(prose_references)
             is_guess = is_one_of_several_guesses(reader.sentences, reference, row.language)
-            is_guess &= self.references != "all"  # there, a list is what is asked for
-            guess = Grade(0.0, "The answer gives the reference only as one of several guesses.")
-            grades.append(guess if is_guess else self._of_prose(row, reference, reading))
+            is_guess &= self.references != "all"  # with "all", the answer should be a list
+            grades.append(_GUESSED if is_guess else self._of_prose(row, reference, reading))
             is_answered |= reading.is_clearly_given
         return max(grades, key=lambda grade: grade.probability), is_answered
 
@@ -133,9 +136,11 @@ class RowGrader:
 
     def _of_prose(self, row: Row, reference: str, reading: Reading) -> Grade:
         grade = self._of_reading(reading)
+        if not self.has_model:
+            return grade
         is_task_unknown = not (row.question or is_phrase(reference) or self.references == "all")
         is_one_sentence = len(sentences_of(reference, row.language)) == 1
-        if self.has_model and is_task_unknown and is_one_sentence and grade.probability > 0.5:
+        if is_task_unknown and is_one_sentence and grade.probability > 0.5:
             # It may be a translation. The model finds nearly all of those entailed, and only their
             # wording tells a worse system from a better one.
             return replace(grade, probability=0.5 + (grade.probability - 0.5) * reading.recall)
@@ -147,38 +152,54 @@ class RowGrader:
     def _reader(self, question: str, answer: str, language: str) -> ProseReader:
         return ProseReader(question, answer, language, self.has_model, self.checks_facts)
 
-    def _as_refusal(self, row: Row, grade: Grade) -> Steps[Grade | None]:
-        if grade.evidence is None:  # it states another value, so it has answered
-            asks_model, needs_clear_refusal = names_an_obstacle(row.answer), False
-        else:
-            asks_model = grade.probability < 0.5 or not goes_on(row.answer)
-            is_short = word_count(row.answer) <= _MAX_SHORT_WORDS
-            needs_clear_refusal = (
-                grade.evidence.entailment >= 0.5
-                or grade.evidence.precision > 0.75  # the reference with a "not" is a wrong answer
-                or (grade.evidence.consistency < 0.1 if is_short else grade.probability >= 0.5)
-            )
+    def _answer_declines(self, row: Row, grade: Grade) -> Steps[bool]:
+        """`grade` is what the answer gets if it is no refusal."""
         sentences = sentences_of(row.answer, row.language)
-        asks_model &= self.has_model
-        if not (yield from answer_declines(sentences, asks_model, needs_clear_refusal)):
-            return None
+        if declines_by_phrase(" ".join(sentences)):
+            return True
+        if not self.has_model:
+            return False
+        excerpt = refusal_excerpt(sentences)
+        if grade.evidence is None:  # it states another value, so it has most likely answered
+            return names_an_obstacle(row.answer) and (yield from probably_declines(excerpt))
+        if grade.probability >= 0.5 and goes_on(row.answer):
+            return False
+        if _seems_to_answer(row.answer, grade.evidence, grade.probability):
+            return (yield from clearly_declines(excerpt))
+        return (yield from probably_declines(excerpt))
+
+    def _of_refusal(self, row: Row) -> Steps[Grade]:
         for reference in row.references if self.references != "pooled" else ():
             if (yield from reference_declines(reference, self.has_model)):
                 return Grade(1.0, "The answer declines, as the reference does.", declines=True)
         return Grade(0.0, "The answer declines to answer.", declines=True)
 
     def _with_limits(self, row: Row, whole_answer: str, grade: Grade) -> Grade:
-        """For two faults that the labelled sets hardly have, so that no weight could be fitted."""
-        languages = [other_language(row.answer, reference) for reference in row.references]
-        if languages[0] and all(languages):
-            reason = "The answer is in {}, and the reference is in {}.".format(*languages[0])
+        """Lowers the grade of an answer that is in another language, or far too long.
+
+        The labelled sets have too few such answers to fit a weight for them.
+        """
+        first, *others = row.references
+        languages = other_language(row.answer, first)
+        if languages and all(other_language(row.answer, reference) for reference in others):
+            reason = "The answer is in {}, and the reference is in {}.".format(*languages)
             limited = min(grade.probability, _MAX_IN_ANOTHER_LANGUAGE)
             return Grade(limited, reason, is_in_another_language=True)
         words = word_count(whole_answer)
-        room = _FREE_WORDS + _WORDS_FOR_A_REFERENCE_WORD * sum(map(word_count, row.references))
-        if words > room and grade.probability:
+        reference_words = sum(map(word_count, row.references))
+        max_words = _FREE_WORDS + _FREE_WORDS_PER_REFERENCE_WORD * reference_words
+        if words > max_words and grade.probability:
             reason = f"{grade.reason} It runs on for {words:,} words."
-            return replace(
-                grade, probability=grade.probability * room / words, reason=reason, evidence=None
-            )
+            lowered = grade.probability * max_words / words
+            return replace(grade, probability=lowered, reason=reason, evidence=None)
         return grade
+
+
+def _seems_to_answer(answer: str, evidence: Evidence, chance_right: float) -> bool:
+    """Whether it looks like an answer, right or wrong, so that only a clear refusal counts."""
+    # The reference with a "not" added has a high precision. It is wrong, and it is no refusal.
+    if evidence.entailment >= 0.5 or evidence.precision > 0.75:
+        return True
+    if word_count(answer) <= _MAX_SHORT_WORDS:
+        return evidence.consistency < 0.1  # it contradicts the reference
+    return chance_right >= 0.5

@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
 
 Weights = Sequence[float]  # the intercept, and then one for each field of Evidence
-# Among answers that are clearly right, or clearly wrong, the model's differences are only wording.
-# Left in, they would let a greeting or a rewording fail a night.
+# Probabilities under 0.1 become 0, and those over 0.9 become 1. Differences at those ends come only
+# from wording, and would let a greeting or a rewording fail a night.
 _ROUNDING = {0.1: 0.0, 0.2: 0.2, 0.8: 0.8, 0.9: 1.0}
 _PRIOR_VARIANCE = 4.0  # of a weight; it keeps a fit to few labels modest
 
@@ -28,6 +28,11 @@ class Evidence(NamedTuple):
 
 
 def probability(weights: Weights, evidence: Sequence[float]) -> float:
+    return _probability(tuple(weights), tuple(evidence))
+
+
+@lru_cache(maxsize=4_096)  # without a model, evidence is a few small fractions, which repeat
+def _probability(weights: tuple[float, ...], evidence: tuple[float, ...]) -> float:
     unrounded = _sigmoid(weights[0] + np.dot(weights[1:], evidence))
     return float(np.interp(unrounded, list(_ROUNDING), list(_ROUNDING.values())))
 

@@ -3,7 +3,7 @@
 import re
 
 from bertscore_udf.grader.values import cues
-from bertscore_udf.grader.values.comparison import Comparison, Row
+from bertscore_udf.grader.values.comparison import UNDECIDED, Comparison, Row
 from bertscore_udf.grader.values.statements import Mention, compare_stated, without_echo
 
 _YES = "yes true ja oui sí sì evet да نعم हाँ 是的 是 对 はい 네 예 wahr vrai verdadero"
@@ -36,6 +36,7 @@ _INFORMAL_LETTERS = re.compile(
     re.M,
 )
 _REFERENCE_LETTERS = re.compile(r"[(\[]?([a-j](?:(?:, ?|,? and |;| )[a-j])*)[)\].]?", re.I)
+_LETTERS_IN_ORDER = re.compile("A?B?C?D?E?F?G?")  # most abbreviations are not in order
 _REFERENCE_WITH_TEXT = re.compile(r"\(?([A-Ja-j](?=\))|[A-E](?=[.:]))[).:] (?![A-Z]\.)(\S.*)")
 _LINE_LABEL = re.compile(r"^\(?([A-J])[).:] ", re.M)
 _OPTION_TEXT = re.compile(r"(?<=\b[A-J][):] )[\w ]{1,40}(?![\w )])")  # "B) Vitamin C"
@@ -88,15 +89,19 @@ def compare_letters(row: Row) -> Comparison | None:
     )
     # An option's text can be given in other words, and so can an abbreviation such as AC.
     may_be_words = wanted_text or (len(wanted) > 1 and row.reference.isalpha())
-    return None if may_be_words and comparison.result == "absent" else comparison
+    names_the_letters = any(mention.value == wanted for mention in mentions)
+    if comparison is UNDECIDED and may_be_words and not names_the_letters:
+        return None
+    return comparison
 
 
 def _reference_letters(row: Row) -> tuple[frozenset[str], str]:
     """The letters, and the option's text if the reference gives it."""
     reference = row.reference
-    if letters := _REFERENCE_LETTERS.fullmatch(reference):
+    letters = _REFERENCE_LETTERS.fullmatch(reference)
+    if letters:
         return _letters(letters[1]), ""
-    if re.fullmatch("A?B?C?D?E?F?G?", reference):  # in order, unlike most abbreviations
+    if _LETTERS_IN_ORDER.fullmatch(reference):
         return frozenset(reference), ""
     labelled = _REFERENCE_WITH_TEXT.fullmatch(reference)
     if labelled and not _OPTION_LABEL.search(labelled[2]):  # not "a) 4 cal, b) 5 cal"
@@ -127,7 +132,9 @@ def _letter_mentions(text: str) -> list[Mention]:
     # An answer that goes through the options starts a line with each. That chooses none of them.
     labels = {label.start(1) for label in _LINE_LABEL.finditer(text)}
     background = labels if len(labels) > 1 else set()
-    background |= {at for option in _OPTION_TEXT.finditer(text) for at in range(*option.span())}
+    background |= {
+        position for option in _OPTION_TEXT.finditer(text) for position in range(*option.span())
+    }
     return [
         Mention(start, end, _letters(text[start:end]), start in background) for start, end in spans
     ]

@@ -5,8 +5,9 @@ from functools import lru_cache
 from math import isclose
 from typing import NamedTuple
 
-from bertscore_udf.grader.values.comparison import Comparison, Result, Row
+from bertscore_udf.grader.values.comparison import UNDECIDED, Comparison, Result, Row
 from bertscore_udf.grader.values.statements import Mention, compare_stated, without_echo
+from bertscore_udf.memo import text_cache
 from bertscore_udf.signals.facts import english
 from bertscore_udf.signals.facts.asides import plain_figures, without_asides
 from bertscore_udf.signals.facts.dates import take_dates
@@ -14,7 +15,7 @@ from bertscore_udf.signals.facts.finals import figure_asked_for, marked_answer
 from bertscore_udf.signals.facts.numbers import WEAK, Number, find_numbers
 from bertscore_udf.signals.facts.spellings import standard_spelling, with_digits
 
-_CLOSE = 0.01  # relative
+_CLOSE_RELATIVE_ERROR = 0.01
 _SCALE_ASKED_FOR = re.compile(r"\bin (?:\S{1,4} )?(thousand|million|billion)s\b", re.I)
 _BOUND = re.compile(
     r"(?:(?P<lower>at least|no less than|more than|over|above|mindestens|au moins|>=?|≥)"
@@ -33,6 +34,7 @@ _IN_A_NAME = re.compile(r"(?<![a-z])(?!usd|eur|gbp|inr|rs|x\Z)[a-z]+-?\Z|\b(?:st
 # After these words, four digits are a year and not an amount.
 _BEFORE_A_YEAR = re.compile(r"(?:\b(?:in|as of|since|year|until|im jahre?|en|seit)|\() ?\Z")
 _ADJECTIVE = re.compile(r"-[a-z]|(?<=0)s\b|th century")  # a 10-K form, the 1990s
+_MAY_SHOW_WORKING = re.compile("[=:#{]")
 _RANGE = re.compile(r" ?(?:-|–|to|bis|through|until) ?")
 
 
@@ -51,7 +53,7 @@ class Figure(NamedTuple):
 
 def result_of_worked_sum(row: Row) -> str | None:
     """The last figure of a reference that shows its working."""
-    if not any(sign in row.reference for sign in "=:#{"):
+    if not _MAY_SHOW_WORKING.search(row.reference):
         return None
     last_line = row.reference.rpartition("\n")[2]
     if "=" in row.reference and re.fullmatch(r"-?[\d.,]+", last_line):
@@ -71,14 +73,16 @@ def compare_figures(row: Row) -> Comparison | None:
     if wanted is None or (wanted.decimals and "version" in row.question.lower()):
         return None
     text, numbers = read_numbers(without_echo(row.answer, row.question), row.language)
+    if not numbers:
+        return UNDECIDED
     asked = {number.values for number in read_numbers(row.question, row.language)[1]}
     dates = take_dates(text, english=True)[0]
     in_dates = {position for date in dates for position in range(*date.span)}
     is_bare = len(numbers) == 1 and len(text.split()) <= 3
     mentions = []
-    for at, number in enumerate(numbers):
+    for index, number in enumerate(numbers):
         start, end = number.span
-        figure = _figure(text, numbers, at)
+        figure = _figure(text, numbers, index)
         figure = figure._replace(next_words=figure.next_words[: len(wanted.next_words)])
         is_time = start in in_dates or (
             figure.is_year and _BEFORE_A_YEAR.search(text[max(0, start - 12) : start]) is not None
@@ -104,6 +108,7 @@ def compare_figures(row: Row) -> Comparison | None:
     )
 
 
+@text_cache(max_characters=50_000)  # a question, or an answer with several references, repeats
 def read_numbers(text: str, language: str) -> tuple[str, list[Number]]:
     """The text in its standard spelling, and the numbers in that."""
     text = standard_spelling(without_asides(with_digits(plain_figures(text), language)))
@@ -124,13 +129,13 @@ def _reference_figure(reference: str, language: str) -> Figure | None:
     return None if is_name else _figure(text, numbers, 0)
 
 
-def _figure(text: str, numbers: list[Number], at: int) -> Figure:
-    number = numbers[at]
+def _figure(text: str, numbers: list[Number], index: int) -> Figure:
+    number = numbers[index]
     start, end = number.span
     before, after = text[max(0, start - 16) : start], text[end : end + 40]
     gaps = [
         text[numbers[left].span[1] : numbers[left + 1].span[0]]
-        for left in (at - 1, at)
+        for left in (index - 1, index)
         if 0 <= left < len(numbers) - 1
     ]
     is_exact = not any(map(_RANGE.fullmatch, gaps)) and not _IN_A_FORMULA.search(
@@ -167,7 +172,7 @@ def _compare(given: Figure, wanted: Figure, scale_asked: int, tolerance: float |
         return "different"
     if given.unit and wanted.unit and given.unit[0] != wanted.unit[0]:
         # It is a slip if the number is the same. Otherwise it may be a conversion.
-        return "different" if given.values == wanted.values else "absent"
+        return "different" if given.values == wanted.values else "undecided"
     results = {
         _compare_amounts(amount, target, given, wanted, tolerance)
         for amount in _in_units_of(wanted, given, scale_asked)
@@ -177,10 +182,10 @@ def _compare(given: Figure, wanted: Figure, scale_asked: int, tolerance: float |
         "equal" if "equal" in results else "close" if "close" in results else "different"
     )
     if result == "different" and scale_asked == 1 and given.unscaled in wanted.values:
-        return "mentioned"  # the reference may come from a table in millions
+        return "undecided"  # the reference may come from a table in millions
     is_other_unit = given.next_words != wanted.next_words and (given.next_words or given.unit)
     if is_other_unit or not given.is_exact or given.bound != wanted.bound:
-        return "absent" if result == "different" else "mentioned"
+        return "undecided"
     return result
 
 
@@ -230,7 +235,7 @@ def compare_measurements(
     error = abs(amount - target)
     if tolerance is not None:
         return "equal" if error <= tolerance * abs(target) * (1 + 1e-9) else "different"
-    is_near = error <= _CLOSE * abs(target)
+    is_near = error <= _CLOSE_RELATIVE_ERROR * abs(target)
     rounds_to_target = decimals > 0 and error <= 0.5 * 10**-decimals * (1 + 1e-9)
     if is_near and rounds_to_target:  # the same value with more digits: 79.8% for 0.8
         return "equal"

@@ -7,15 +7,16 @@ that compares one of them with the reference.
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Sequence
+from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from bertscore_udf.grader.values import cues
-from bertscore_udf.grader.values.comparison import Comparison, Result, explained
+from bertscore_udf.grader.values.comparison import UNDECIDED, Comparison, Result, explained
 from bertscore_udf.signals.facts.finals import ANSWER_MARK
 
 _MATCH = object()  # the identity of every mention that matches the reference
-_CONTEXT = 40  # characters on each side of a mention in which a cue is looked for
+_CUE_CHARACTERS = 40  # a cue is looked for this far on each side of a mention
 _MAX_VALUES_BESIDE_AN_OPENING = 3  # with more, the answer may only be quoting its passages
 
 
@@ -46,30 +47,29 @@ def compare_stated(
     compare: Callable[[Any], Result],
     reference: str,
 ) -> Comparison:
-    """`compare` takes a mention's value. It may abstain too."""
-    results = {value: compare(value) for value in {mention.value for mention in mentions}}
+    """`compare` takes a mention's value. It may leave that value undecided."""
+    if not mentions:
+        return UNDECIDED
+    result_of = cache(compare)
 
     def identity(mention: Mention) -> Hashable:
         """The spellings and roundings of the reference's value count as one value."""
-        is_match = results[mention.value] in ("equal", "close")
+        is_match = result_of(mention.value) in ("equal", "close")
         return _MATCH if is_match else mention.value
 
-    is_mentioned = not {"equal", "close", "mentioned"}.isdisjoint(results.values())
-    abstention = explained("mentioned" if is_mentioned else "absent", "", reference)
     answer = _Answer(text, identity)
     asserted = answer.asserted(mentions)
     stated = answer.stated(asserted)
-    if guesses := answer.guesses(asserted, stated):
-        if any(results[guess.value] in ("mentioned", "absent") for guess in guesses):
-            return abstention
+    guesses = answer.guesses(asserted, stated)
+    if guesses:
+        if any(result_of(guess.value) == "undecided" for guess in guesses):
+            return UNDECIDED
         quoted = ", ".join(dict.fromkeys(text[guess.start : guess.end] for guess in guesses))
         return explained("different", f"several values ({quoted})", reference)
-    if not stated or results[stated[-1].value] in ("mentioned", "absent"):
-        return abstention
-    if answer.count(stated) > 1:
-        return abstention
-    final = next((mention for mention in stated if results[mention.value] == "equal"), stated[-1])
-    return explained(results[final.value], text[final.start : final.end], reference)
+    if not stated or result_of(stated[-1].value) == "undecided" or answer.count(stated) > 1:
+        return UNDECIDED
+    final = next((mention for mention in stated if result_of(mention.value) == "equal"), stated[-1])
+    return explained(result_of(final.value), text[final.start : final.end], reference)
 
 
 class _Answer:
@@ -78,13 +78,11 @@ class _Answer:
         self._sentence_ends = [end.end() for end in cues.SENTENCE_END.finditer(text)]
 
     def count(self, mentions: Sequence[Mention]) -> int:
-        """Of distinct values."""
+        """How many distinct values the mentions have."""
         return len(set(map(self._identity, mentions)))
 
     def asserted(self, mentions: Sequence[Mention]) -> list[Mention]:
         """Without those that the answer denies, asks about, or later takes back."""
-        if not mentions:
-            return []
         retractions = cues.RETRACTION.finditer(self._text, mentions[0].end)
         retracted_until = max((retraction.start() for retraction in retractions), default=0)
         return [
@@ -98,7 +96,8 @@ class _Answer:
 
     def stated(self, mentions: list[Mention]) -> list[Mention]:
         """The mentions in the place where the answer gives its result."""
-        if marked := self._after_last(ANSWER_MARK, mentions):
+        marked = self._after_last(ANSWER_MARK, mentions)
+        if marked:
             return self._main_clause(marked)
         mentions = [mention for mention in mentions if not mention.is_background]
         mentions = self._without(cues.ASIDE, mentions)
@@ -107,7 +106,7 @@ class _Answer:
         concluded = self._after_last(cues.CONCLUSION, mentions)
         if concluded and self._sentence(concluded[0]) == self._sentence(mentions[-1]):
             return self._main_clause(concluded)
-        first, last = (self._in_sentence_of(mentions[at], mentions) for at in (0, -1))
+        first, last = (self._in_sentence_of(mentions[index], mentions) for index in (0, -1))
         if cues.CALCULATION.search(self._text, mentions[0].start):
             return self._main_clause(last)
         later = mentions[len(first) :]
@@ -122,11 +121,11 @@ class _Answer:
         """The stated value and its alternatives, if it has any: "41 or 42", "41, 42, 43"."""
         if not stated:
             return []
-        at = mentions.index(stated[0])
+        index = mentions.index(stated[0])
         guesses = stated[:1]
-        if at and not mentions[at - 1].is_background and self._is_hedged(stated[0]):
-            guesses.insert(0, mentions[at - 1])
-        for previous, mention in pairwise(mentions[at:]):
+        if index and not mentions[index - 1].is_background and self._is_hedged(stated[0]):
+            guesses.insert(0, mentions[index - 1])
+        for previous, mention in pairwise(mentions[index:]):
             is_listed = previous is guesses[-1] and self._are_listed(previous, mention)
             if is_listed or self._is_hedged(mention) or self._is_restated(stated[0], mention):
                 guesses.append(mention)
@@ -156,13 +155,14 @@ class _Answer:
         """The mentions that follow the last cue that has any in the rest of its sentence."""
         ends = [mention.end for mention in mentions]
         for match in reversed(list(cue.finditer(self._text))):
-            at = bisect_right(ends, match.end())
-            if at == len(mentions):
+            index = bisect_right(ends, match.end())
+            if index == len(mentions):
                 continue
-            gap = self._text[match.end() : min(mentions[at].start, match.end() + _CONTEXT)]
+            gap_end = min(mentions[index].start, match.end() + _CUE_CHARACTERS)
+            gap = self._text[match.end() : gap_end]
             is_next = not gap.strip()  # as when the value has a line of its own
-            if is_next or self._sentence(mentions[at]) == self._sentence_at(match.end()):
-                return self._in_sentence_of(mentions[at], mentions[at:])
+            if is_next or self._sentence(mentions[index]) == self._sentence_at(match.end()):
+                return self._in_sentence_of(mentions[index], mentions[index:])
         return []
 
     def _main_clause(self, mentions: list[Mention]) -> list[Mention]:
@@ -175,13 +175,15 @@ class _Answer:
 
     def _without(self, cue: re.Pattern[str], mentions: list[Mention]) -> list[Mention]:
         """Drops the mentions inside the cue's matches, unless that leaves none."""
+        if len(mentions) < 2:
+            return mentions
         bounds = [bound for match in cue.finditer(self._text) for bound in match.span()]
         outside = [mention for mention in mentions if bisect_right(bounds, mention.start) % 2 == 0]
         return outside or mentions
 
     def _is_in_a_question(self, mention: Mention) -> bool:
-        at = self._sentence(mention)
-        return at < len(self._sentence_ends) and self._text[self._sentence_ends[at] - 1] in "?？"
+        index, ends = self._sentence(mention), self._sentence_ends
+        return index < len(ends) and self._text[ends[index] - 1] in "?？"
 
     def _in_sentence_of(self, member: Mention, mentions: list[Mention]) -> list[Mention]:
         sentence = self._sentence(member)
@@ -194,7 +196,7 @@ class _Answer:
         return bisect_right(self._sentence_ends, position)
 
     def _before(self, mention: Mention) -> str:
-        return self._text[max(0, mention.start - _CONTEXT) : mention.start]
+        return self._text[max(0, mention.start - _CUE_CHARACTERS) : mention.start]
 
     def _after(self, mention: Mention) -> str:
-        return self._text[mention.end : mention.end + _CONTEXT]
+        return self._text[mention.end : mention.end + _CUE_CHARACTERS]
