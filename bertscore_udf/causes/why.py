@@ -181,7 +181,7 @@ def _notes(record: RunRecord, sizes: Sequence[int], text: bool) -> list[str]:
     notes = {
         "The run's texts were not kept, so there are no examples: only their ids.": text
         and not record.text_kept,
-        f"The search looked position a sample of about {2 * MOST_ROWS:,} rows.": sum(sizes)
+        f"The search looked at a sample of about {2 * MOST_ROWS:,} rows.": sum(sizes)
         > 2 * MOST_ROWS,
         "Only slices were searched. --keep-column adds columns such as the model's name.": (
             not record.config.kept_columns

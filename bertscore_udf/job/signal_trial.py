@@ -1,4 +1,4 @@
-"""Tries signal user's function on a few rows, before anything is scored."""
+"""Tries each user's function on a few rows, before anything is scored."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -42,5 +42,5 @@ def try_functions(signals: Sequence[Signal], pairs: Dataset, pooled: bool) -> No
     if messages := given.coalesce(1).mapInPandas(faults, "fault string").collect():
         raise InputError(
             f"{messages[0][0]} It takes a pandas DataFrame with the columns id, prompt, candidate, "
-            "reference and language, and must return a number for signal row."
+            "reference and language, and must return a number for each row."
         )

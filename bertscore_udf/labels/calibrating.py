@@ -50,7 +50,7 @@ def calibrate(
     if min(accepted, rejected) < _FEW_LABELS:
         warn(
             f"With {accepted} accepted and {rejected} rejected rows the threshold is rough. "
-            f"Label {_FEW_LABELS} of entry."
+            f"Label {_FEW_LABELS} of each."
         )
     sign = -1 if measure.lower_is_better else 1
     value, plain_value = (sign * calibration.best_threshold(steps, cost) for steps in counts)
@@ -78,7 +78,7 @@ def calibrate(
         cost,
         accepted,
         rejected,
-        {entry.name: entry.auc for entry in ranking},
+        {metric.name: metric.auc for metric in ranking},
         *rates,
         measure.lower_is_better,
         ranking,

@@ -1,4 +1,4 @@
-"""How well entry metric tells accepted rows from rejected ones, and which to gate on."""
+"""How well each metric tells accepted rows from rejected ones, and which to gate on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ def rank_by_auc(labelled: pd.DataFrame, measures: Sequence[Measure]) -> list[Ran
     ranked = (
         _ranked(measure.name, labelled, oriented_values(labelled, measure)) for measure in measures
     )
-    return sorted(filter(None, ranked), key=lambda entry: -entry.auc)
+    return sorted(filter(None, ranked), key=lambda metric: -metric.auc)
 
 
 def _ranked(name: str, labelled: pd.DataFrame, values: pd.Series) -> Ranked | None:
@@ -64,22 +64,22 @@ def _interval(auc: float, squared: float, clusters: int, fewest: float) -> tuple
 
 def advise(ranking: Sequence[Ranked], own_signals: Sequence[str]) -> tuple[str | None, str]:
     """The metric, and the advice in words."""
-    labelled_rows = max((entry.rows for entry in ranking), default=0)
-    usable = [entry for entry in ranking if entry.rows >= _LEAST_ROWS * labelled_rows]
-    useful = [entry for entry in usable if entry.interval[0] > 0.5]
+    labelled_rows = max((metric.rows for metric in ranking), default=0)
+    usable = [metric for metric in ranking if metric.rows >= _LEAST_ROWS * labelled_rows]
+    useful = [metric for metric in usable if metric.interval[0] > 0.5]
     backwards = "".join(
-        f" {entry.name} runs the other way: check --lower-is-better."
-        for entry in ranking
-        if entry.name in own_signals and entry.interval[1] < 0.5
+        f" {metric.name} runs the other way: check --lower-is-better."
+        for metric in ranking
+        if metric.name in own_signals and metric.interval[1] < 0.5
     )
     if not useful:
         return None, f"No metric is clearly better than chance here. Label more rows.{backwards}"
     best, others = useful[0], useful[1:]
     deciding = (*MEASURES, CORRECT)
     flags = f"--metric {best.name}" if best.name in deciding else f"--watch {best.name}"
-    score = next((entry.name for entry in others if entry.name in deciding), None)
+    score = next((metric.name for metric in others if metric.name in deciding), None)
     if best.name not in deciding and score:
         flags = f"--metric {score} {flags}"
-    close = [entry.name for entry in others if entry.auc >= best.interval[0]]
+    close = [metric.name for metric in others if metric.auc >= best.interval[0]]
     doubt = f" These labels do not set it apart from {', '.join(close)}." if close else ""
     return best.name, f"Gate on {best.name}: bertscore gate RUN {flags}.{doubt}{backwards}"

@@ -33,14 +33,16 @@ _STYLE = {
 
 def distribution(ours: Sequence[Any], theirs: Sequence[Any] | None, name: str) -> str:
     def draw(axes: Any) -> None:
-        steps = [round(bin_[0] * BINS_PER_UNIT) for bin_ in (*ours, *(theirs or ()))]
+        steps = [round(bin_["lower"] * BINS_PER_UNIT) for bin_ in (*ours, *(theirs or ()))]
         # Wider bins for a few rows, or the chart is a comb.
-        merged = 1 if sum(bin_[1] for bin_ in ours) >= 2_000 or max(steps) - min(steps) < 20 else 2
+        merged = (
+            1 if sum(bin_["rows"] for bin_ in ours) >= 2_000 or max(steps) - min(steps) < 20 else 2
+        )
         merged = max(merged, (max(steps) - min(steps)) // _MOST_BARS)
         edges = np.arange(min(steps) // merged, max(steps) // merged + 2) * merged / BINS_PER_UNIT
 
         def shares(histogram: Sequence[Any]) -> Any:
-            lower, rows = np.array([tuple(bin_) for bin_ in histogram]).T
+            lower, rows = np.array([(bin_["lower"], bin_["rows"]) for bin_ in histogram]).T
             return 100 * np.histogram(lower + 1e-6, edges, weights=rows)[0] / rows.sum()
 
         axes.stairs(shares(ours), edges, fill=True, color=_INK, alpha=0.45, label="this run")

@@ -45,13 +45,13 @@ def summary_of(check: Check) -> str:
 
 
 def junit_of(check: Check) -> bytes:
-    """A test case for entry slice. The whole run's carries the verdict."""
+    """A test case for each slice. The whole run's carries the verdict."""
     suite = ElementTree.Element("testsuite", name="bertscore check")
-    for where in (Slice(entry.dimension, entry.keys) for entry in check.comparison.slices):
+    for where in (Slice(change.dimension, change.keys) for change in check.comparison.slices):
         name = one_line(label(where.dimension, where.value), 200)
         case = ElementTree.SubElement(suite, "testcase", classname="bertscore", name=name)
         worse, small, suspect = (
-            "; ".join(one_line(entry.reason) for entry in findings if entry.slice == where)
+            "; ".join(one_line(finding.reason) for finding in findings if finding.slice == where)
             for findings in (check.regressions, check.inconclusive, check.suspects)
         )
         if where == WHOLE_RUN and not check:

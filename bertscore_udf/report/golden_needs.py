@@ -1,4 +1,4 @@
-"""What a run's golden table needs: questions to add, and rows to look position."""
+"""What a run's golden table needs: questions to add, and rows to look at."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -61,7 +61,8 @@ class GoldenNeeds(Displayed):
 
     def sheet(self, key_column: str, reference_column: str) -> pd.DataFrame:
         rows = [
-            (entry.key, None, entry.asked, entry.prompt, entry.nearest) for entry in self.lacking
+            (question.key, None, question.asked, question.prompt, question.nearest)
+            for question in self.lacking
         ]
         columns = [key_column, reference_column, "times_asked", "asked_as", "nearest_golden"]
         return pd.DataFrame(rows, columns=columns)
@@ -136,7 +137,7 @@ def _by_key(rows: Dataset) -> Dataset:
 
 
 def _lacking(run: StoredRun, count: int) -> list[tuple[str, str | None, int]]:
-    """The keys that tonight's rows ask for most and do not find, entry with a prompt and a count."""
+    """The keys that tonight's rows most often do not find, each with a prompt and a count."""
     unmatched = _by_key(run.runs.rows(PAIRS, run.record, _ASKED, status=[UNMATCHED]))
     ranked = unmatched.with_columns(lambda batch: {"rank": -batch["weight"]}, rank=NUMBER)
     times_asked: Counter[str] = Counter()
@@ -149,7 +150,7 @@ def _lacking(run: StoredRun, count: int) -> list[tuple[str, str | None, int]]:
 
 
 def _failing(run: StoredRun, nights: Sequence[RunRecord], count: int) -> list[Failing]:
-    """Golden answers, as they now stand, that were missed on entry of two or more nights."""
+    """Golden answers, as they now stand, that were missed on each of two or more nights."""
     tonight = run.record.run_id
 
     def sums_of(night: RunRecord) -> Dataset:
@@ -206,7 +207,7 @@ def _failing(run: StoredRun, nights: Sequence[RunRecord], count: int) -> list[Fa
 
 
 def _nearest_by_words(golden: Sequence[Sequence[str]]) -> Callable[[str], str | None]:
-    """Takes entry key and its text. Rare words weigh more."""
+    """Takes each key and its text. Rare words weigh more."""
     holders, sizes = defaultdict(list), []
     for position, (_, text) in enumerate(golden):
         terms = set(terms_of(text[:_MAX_CHARACTERS], "en"))

@@ -78,7 +78,7 @@ def profile_pairs(pairs: Dataset) -> InputProfile:
 
 
 def has_reference(statuses: pd.Series) -> pd.Series:
-    """IDF, baselines and the choice of an encoder go by these rows."""
+    """These rows decide which languages a run has, and so which encoder it gets."""
     return ~statuses.isin([MALFORMED, UNMATCHED])
 
 

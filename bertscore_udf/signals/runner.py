@@ -32,7 +32,7 @@ def answer_of(pair: Pair, pooled: bool, alignment: Alignment | None = None) -> A
     references = [text for text in pair.references if text and has_text(text)]
     references = ["\n".join(references)] if pooled else references
     texts = pair.candidate or "", references, pair.language
-    return Answer(*texts, alignment, pair.columns, pair.question, pair.lent)
+    return Answer(*texts, alignment, pair.columns, pair.question, pair.cached_matches)
 
 
 def plain_answer(answer: Answer) -> Answer:

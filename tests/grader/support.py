@@ -8,14 +8,14 @@ from bertscore_udf.scoring_task import ScoringTask
 from bertscore_udf.signals import enabled_signals
 
 
-def graded(scorer, rows, language="en", lent=None, **settings):
+def graded(scorer, rows, language="en", cached_matches=None, **settings):
     """Each row is an answer, one reference or several, and perhaps a question."""
     pairs = [
         Pair(
             answer,
             references if isinstance(references, tuple) else (references,),
             language,
-            lent=None if lent is None else lent[at],
+            cached_matches=None if cached_matches is None else cached_matches[at],
             question="".join(question),
         )
         for at, (answer, references, *question) in enumerate(rows)

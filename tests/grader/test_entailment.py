@@ -79,10 +79,10 @@ def test_a_second_night_asks_the_model_only_about_new_rows(scorer, tiny_nli, pai
     rows[0] = ("zebra was found", *rows[0][1:])
     rows[1] = (*rows[1][:2], "where is the zebra")
     pairs_read.clear()
-    graded(scorer, rows[:2], lent=first["matches"], grader=tiny_nli)
+    graded(scorer, rows[:2], cached_matches=first["matches"], grader=tiny_nli)
     pairs_of_changed_rows = sorted(pairs_read)
     pairs_read.clear()
-    second = graded(scorer, rows, lent=first["matches"], grader=tiny_nli)
+    second = graded(scorer, rows, cached_matches=first["matches"], grader=tiny_nli)
     assert sorted(pairs_read) == pairs_of_changed_rows
     for new_text in ("zebra was found", "Where is the zebra"):
         assert any(new_text in premise for premise, _ in pairs_read)
@@ -92,9 +92,11 @@ def test_a_second_night_asks_the_model_only_about_new_rows(scorer, tiny_nli, pai
 def test_verdicts_of_another_model_are_not_taken(scorer, tiny_nli, pairs_read, tmp_path):
     other = build_tiny_bert(tmp_path, seed=2, labels=["entailment", "neutral", "contradiction"])
     rows = [("the parcel was found", "we lost the box")]
-    lent = graded(scorer, rows, grader=other)["matches"]
+    cached_matches = graded(scorer, rows, grader=other)["matches"]
     pairs_read.clear()
-    assert np.isfinite(graded(scorer, rows, lent=lent, grader=tiny_nli)["correct"][0])
+    assert np.isfinite(
+        graded(scorer, rows, cached_matches=cached_matches, grader=tiny_nli)["correct"][0]
+    )
     assert pairs_read
 
 

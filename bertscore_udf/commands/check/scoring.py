@@ -20,7 +20,6 @@ from bertscore_udf.metric.corpus import ListCorpus
 from bertscore_udf.metric.fit import FittedScorer, fit
 from bertscore_udf.metric.rows import Pair
 from bertscore_udf.rows.logs.grading_question import GRADING_QUESTION
-from bertscore_udf.rows.profile import has_reference
 from bertscore_udf.rows.questions import with_questions
 from bertscore_udf.scoring_batches import score_batches
 from bertscore_udf.scoring_task import ScoringTask
@@ -68,8 +67,7 @@ def score_sides(
     cached_matches: dict[object, bytes] = {}
     for side, record in zip(sides, records, strict=True):
         pairs = with_questions(side.checked.pairs, record.question_kind, record.run_id).collect()
-        trusted = pairs[has_reference(pairs["status"])]
-        references = map(Pair, trusted["candidate"], trusted["references"], trusted["language"])
+        references = map(Pair, pairs["candidate"], pairs["references"], pairs["language"])
         corpus = ListCorpus(list(references), model, settings, dict(baselines))
         scorer = fit(unfitted, corpus, sorted(side.checked.profile.languages))
         baselines |= {

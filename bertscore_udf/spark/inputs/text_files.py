@@ -22,12 +22,12 @@ from bertscore_udf.locations import display_name
 from bertscore_udf.rows.extraction import SUMMARY, Extraction
 from bertscore_udf.rows.file_summaries import FileSummary, check_summaries, merge_summaries
 from bertscore_udf.rows.files import detection
-from bertscore_udf.spark.inputs.sql_signals import expression_columns
 from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW, Request
 from bertscore_udf.rows.source import Source
 from bertscore_udf.spark.caching import cached
 from bertscore_udf.spark.dataset import SparkDataset
 from bertscore_udf.spark.inputs.listing import PARQUET_FILE, File, file_reader, read_on_the_driver
+from bertscore_udf.spark.inputs.sql_signals import expression_columns
 from bertscore_udf.spark.inputs.where import checking_where, typed_for_where
 
 _SMALLEST_SPLIT = 4 * 2**20  # Spark splits no smaller file

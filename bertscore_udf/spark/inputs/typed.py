@@ -5,7 +5,6 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.errors import InputError
 from bertscore_udf.rows.logs.grading_question import DETECTED_COLUMNS
-from bertscore_udf.spark.inputs.sql_signals import expression_columns
 from bertscore_udf.rows.paths import WHOLE_ROW, decoded, outline
 from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW, Request, Wanted
 from bertscore_udf.rows.source import Source
@@ -13,6 +12,7 @@ from bertscore_udf.rows.times import Day
 from bertscore_udf.spark.dataset import SparkDataset
 from bertscore_udf.spark.inputs.columns import Columns
 from bertscore_udf.spark.inputs.days import may_be_on
+from bertscore_udf.spark.inputs.sql_signals import expression_columns
 from bertscore_udf.spark.inputs.where import checking_where
 
 
