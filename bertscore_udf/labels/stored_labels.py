@@ -118,4 +118,4 @@ def _populations(run: StoredRun, scores: Dataset, drawn_at: str) -> dict[Slice, 
         populations[Slice.parse(key)] = Population(
             rows, total / rows, variance, sampling, late / rows
         )
-    return populations
+    return dict(sorted(populations.items(), key=lambda entry: entry[0].order))
