@@ -17,11 +17,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from bertscore_udf.store.delta import MOST_SMALL_FILES
 from pyspark.sql import functions as F
 
 from bertscore_udf import run
 from bertscore_udf.spark.session import get_session
+from bertscore_udf.store.writer.commits import MAX_SMALL_FILES
 from tests.support import LAYER, build_tiny_bert, make_rows, own_environment, write_jsonl
 
 TONIGHT = datetime.date(2031, 1, 4)
@@ -47,7 +47,7 @@ def build(folder, config):
     for day in (1, 2):
         run(config, output=f"{folder}/3", run_id=f"night-{day}", date=f"2031-01-0{day}").gate()
     shutil.copytree(folder / "3", folder / "365")
-    recent = MOST_SMALL_FILES - 3
+    recent = MAX_SMALL_FILES - 3
     add_copies(spark, folder / "365", range(recent + 1, 363))
     for runs in (3, 365):
         run(config, output=f"{folder}/{runs}", run_id="night-3", date="2031-01-03").gate()

@@ -14,7 +14,7 @@ from bertscore_udf.analysis.slicing import of_team, require_team
 from bertscore_udf.analysis.summary import summarise
 from bertscore_udf.analysis.sums import sum_nights
 from bertscore_udf.analysis.views import slice_views
-from bertscore_udf.config import PREVIOUS, GateRules
+from bertscore_udf.config import CORRECT, PREVIOUS, GateRules
 from bertscore_udf.engine.dataset import Dataset
 from bertscore_udf.errors import InputError, NotComparable, listing
 from bertscore_udf.signals.base import Measure
@@ -109,7 +109,9 @@ class StoredRun:
     def summarise(self, record: RunRecord) -> list[dict[str, Any]]:
         """That run's slices, by this run's dimensions."""
         threshold = record.config.threshold and load_threshold(self.tables, record.config.threshold)
-        rule = threshold.rule_for(record) if threshold else None
+        grader = record.measures[CORRECT].signature if CORRECT in record.measures else None
+        applies = threshold and not threshold.is_of_another_grader(grader)
+        rule = threshold.rule_for(record) if threshold and applies else None
         scores = self.scores(*measure_columns(self._flat_scores(record)), record=record)
         return summarise(scores, self.record.dimensions, record, rule)
 

@@ -11,6 +11,7 @@ from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.languages import PER_ROW
 from bertscore_udf.metric.signature import differences, settings_parts
 from bertscore_udf.rows.checking import Earlier
+from bertscore_udf.signals.correct import grader_in
 from bertscore_udf.store.new_record import RunIdentity
 from bertscore_udf.store.record import COMPLETE, DELETING, RunRecord, now
 from bertscore_udf.store.runs import Runs
@@ -70,22 +71,29 @@ def with_settings_of(run: RunRecord, config: Config) -> tuple[Config, list[str]]
     return load_config(stored, given), [each for each, has_columns in new.items() if has_columns]
 
 
+def has_retired_grader(run: RunRecord) -> bool:
+    """Format 3 made `correct` by word rules, which can no longer be run."""
+    return CORRECT in run.measures and grader_in(run.measure(CORRECT).signature) is None
+
+
 def changed_settings(earlier: RunRecord, record: RunRecord) -> list[str]:
-    ours, theirs = (settings_parts(each.scorer_settings) for each in (record, earlier))
     before, config = earlier.config, record.config
-    keys = ("dimensions" if key == "slice" else key for key in _LASTING)
+    keys = ["dimensions" if key == "slice" else key for key in _LASTING]
+    if config.update and set(before.dimensions) <= set(config.dimensions):
+        keys.remove("dimensions")
     changed = [
-        *differences(ours, theirs),
+        *differences(*(settings_parts(run.scorer_settings) for run in (record, earlier))),
         *(key for key in keys if getattr(config, key) != getattr(before, key)),
     ]
-    if config.update and set(before.dimensions) <= set(config.dimensions):
-        changed = [each for each in changed if each != "dimensions"]
-    # Under the same settings, a function's code or a claims model's files may differ.
-    own = {each.name for each in config.own_signals} | {"support", CORRECT}
-    signatures = {each.name: each.signature for each in earlier.signals if each.name in own}
+    # Under the same settings, a function's code or a model's files may differ.
+    compared = {signal.name for signal in config.own_signals} | {"support", CORRECT}
+    if config.update and has_retired_grader(earlier):  # the update grades every row again
+        compared.remove(CORRECT)
+    signatures = {measure.name: measure.signature for measure in earlier.signals}
     changed += [
-        f"the signal {each.name}"
-        for each in record.signals
-        if signatures.get(each.name, each.signature) != each.signature
+        f"the signal {measure.name}"
+        for measure in record.signals
+        if measure.name in compared
+        and signatures.get(measure.name, measure.signature) != measure.signature
     ]
     return changed if record.date == earlier.date else [*changed, "date"]

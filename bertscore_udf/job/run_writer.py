@@ -17,7 +17,7 @@ from pyspark.sql import functions as F
 from bertscore_udf.engine.dataset import Dataset
 from bertscore_udf.errors import InputError, cause_of, warn
 from bertscore_udf.job.late_rows import count_late_rows, require_clear_update, require_every_row
-from bertscore_udf.job.run_identity import changed_settings
+from bertscore_udf.job.run_identity import changed_settings, has_retired_grader
 from bertscore_udf.spark.dataset import frame_of
 from bertscore_udf.spark.file_systems import translate_errors
 from bertscore_udf.store.record import COMPLETE, DELETING, FAILED, RunRecord
@@ -37,6 +37,7 @@ class RunWriter:
         self.is_new_run = stored is None
         self.replaced = stored if stored and stored.state == COMPLETE else None
         self.updated = self.replaced if record.config.update else None
+        self.regrades = self.updated is not None and has_retired_grader(self.updated)
         unfinished = self.replaced.pending if self.replaced else stored
         # Then no table holds rows of this generation.
         self.is_first_try = unfinished is None or unfinished.generation != record.generation
@@ -139,6 +140,8 @@ def _record_to_write(
                 f'"{stored.run_id}" is a sample, and late rows would change every weight. '
                 "Pass --overwrite in place of --update."
             )
+        if update and has_retired_grader(stored):
+            _announce_regrading(runs, stored, pairs)
         if update and (new := {*record.config.slice_columns} - {*stored.config.slice_columns}):
             require_every_row(pairs, stored_frame(runs, SCORES, stored), min(new))
         elif update:
@@ -183,6 +186,16 @@ def _record_to_write(
     if overwrite:
         return record
     raise _exists(stored, "other input")
+
+
+def _announce_regrading(runs: Runs, stored: RunRecord, pairs: DataFrame) -> None:
+    lacking = stored_frame(runs, SCORES, stored).join(pairs.select("id"), "id", "left_anti")
+    if not (stored.text_kept or lacking.isEmpty()):
+        raise InputError(
+            f'"{stored.run_id}" was graded by an earlier release, and its texts were not kept, so '
+            "late rows cannot be graded like the others. Pass the whole day's rows as --input."
+        )
+    warn(f'"{stored.run_id}" was graded by an earlier release, so all its rows are graded again.')
 
 
 def _exists(stored: RunRecord, other: str, first_choice: str = "") -> InputError:

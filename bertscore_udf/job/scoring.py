@@ -55,9 +55,8 @@ def score_parts(
                 udf = ScoringUdf(scorer, placement, signals, record.config.keep_text, counter)
                 rows = with_questions(pairs.where(F.col("part") == part), questions)
                 scored = udf.apply_to_pairs(rows, execution.reuse, F.col(GRADING_QUESTION))
-                scored = noting_lost_questions(scored).withColumns(
-                    {"origin": F.lit(None), "signature": F.lit(record.signature)}
-                )
+                scored = _with_origin(writer, noting_lost_questions(scored))
+                scored = scored.withColumn("signature", F.lit(record.signature))
                 writer.write(
                     SCORES,
                     with_scoring_resources(scored),
@@ -91,6 +90,14 @@ def _audited(
     warn(fault)
     writer.note(warnings=list(dict.fromkeys([*writer.record.warnings, fault])))
     return replace(scorer, settings=replace(scorer.settings, dtype="float32"))
+
+
+def _with_origin(writer: RunWriter, scores: DataFrame) -> DataFrame:
+    """A row that is only graded again is not a late one, so labels and acceptances still hold."""
+    if not (writer.updated and writer.regrades):
+        return scores.withColumn("origin", F.lit(None))
+    before = writer.runs.rows(SCORES, writer.updated, ["id", "row_hash", "origin"], in_spark=True)
+    return scores.join(frame_of(before), ["id", "row_hash"], "left")
 
 
 def _scores_so_far(writer: RunWriter) -> DataFrame:

@@ -49,7 +49,7 @@ def store_pairs(writer: RunWriter, checked: CheckedInput, part_rows: int) -> lis
         counts=record.counts | {"scored_by_update": late_rows, "carried_over": carried},
         text_kept=updated.text_kept,
         # Once most rows are others, what was said of the earlier ones no longer holds.
-        updated_from=updated.version_history if carried >= late_rows else [],
+        updated_from=updated.version_history if carried >= late_rows or writer.regrades else [],
     )
     fitted = {*updated.scorer_baselines, *updated.idf_digests}
     return [language for language in languages if language not in fitted]
@@ -75,8 +75,23 @@ def _late_rows(writer: RunWriter, pairs: DataFrame, run: RunRecord, part_rows: i
     texts = with_row_hash(stored_frame(writer.runs, PAIRS, run))
     stored = texts if run.text_kept else stored_frame(writer.runs, SCORES, run)
     changed = rows_to_update(pairs, stored, writer.record.config.duplicates)
+    if writer.regrades:
+        changed = _with_unchanged_rows(changed, pairs, stored, run.text_kept)
     rows = max(1, changed.count())
     return _in_parts(writer, changed, rows, range(run.parts, run.parts + ceil(rows / part_rows)))
+
+
+def _with_unchanged_rows(
+    changed: DataFrame, pairs: DataFrame, stored: DataFrame, has_texts: bool
+) -> DataFrame:
+    """From the input where it has them, as no table has the question that the grader reads."""
+    unchanged = stored.join(changed.select("id"), "id", "left_anti")
+    in_input = pairs.join(unchanged.select("id", "row_hash"), ["id", "row_hash"], "left_semi")
+    rows = changed.unionByName(in_input)
+    if not has_texts:
+        return rows
+    others = unchanged.join(in_input.select("id"), "id", "left_anti").drop(MATCHES)
+    return rows.unionByName(others, allowMissingColumns=True)
 
 
 def _in_parts(writer: RunWriter, pairs: DataFrame, rows: int, parts: range) -> DataFrame:
@@ -116,8 +131,10 @@ def _join_matches(pairs: DataFrame, kept: DataFrame, hashes: list[str], rows: in
 
 
 def _cache_source_run(writer: RunWriter) -> RunRecord | None:
-    """The series' last complete night with this encoder."""
+    """The series' last complete night with this encoder, or the run that is graded again."""
     record = writer.record
+    if writer.regrades:
+        return writer.updated
     earlier = writer.runs.before(record.series, record.date, record.started_at)
     alike = (
         run

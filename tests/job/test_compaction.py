@@ -1,13 +1,14 @@
 import pytest
-from bertscore_udf.store.delta import MOST_SMALL_FILES, Tables
 from deltalake import DeltaTable
 from pyspark.sql import functions as F
 
 from bertscore_udf import open_run
 from bertscore_udf.store.schemas import SLICES
+from bertscore_udf.store.tables import Tables
+from bertscore_udf.store.writer.commits import MAX_SMALL_FILES
 from tests.support import make_rows, read_table
 
-MANY = MOST_SMALL_FILES + 1
+MANY = MAX_SMALL_FILES + 1
 
 
 def as_in_format_1_with_many_runs(spark, path):
@@ -45,26 +46,26 @@ def test_a_run_merges_the_small_tables_files_and_every_row_stays(job, spark):
 @pytest.mark.release
 def test_a_catalogs_table_is_merged_too(spark):
     tables = Tables(spark, "spark_catalog.compaction")
-    tables.prepare()
-    rows = tables.frame(SLICES, [{"rows": number} for number in range(MANY)])
-    tables.replace(SLICES, rows.repartition(MANY), run_id="one")
-    assert len(tables.find(SLICES).inputFiles()) == MANY
-    tables.compact(SLICES)
-    assert (len(tables.find(SLICES).inputFiles()), tables.read(SLICES).count()) == (1, MANY)
+    tables.writer.prepare()
+    rows = tables.writer.frame(SLICES, [{"rows": number} for number in range(MANY)])
+    tables.writer.replace(SLICES, rows.repartition(MANY), run_id="one")
+    assert len(tables.open(SLICES).file_names()) == MANY
+    tables.writer.compact_small_tables([SLICES])
+    assert (len(tables.open(SLICES).file_names()), tables.writer.read(SLICES).count()) == (1, MANY)
 
 
 @pytest.mark.ci
 def test_a_commit_that_lands_during_a_merge_is_not_lost(spark, tmp_path, monkeypatch):
     tables = Tables(spark, str(tmp_path))
-    rows = tables.frame(SLICES, [{"rows": number} for number in range(MANY)])
-    tables.replace(SLICES, rows.repartition(MANY), run_id="one")
-    late, save = [tables.frame(SLICES, [{"rows": -1}])], type(rows.write).save
+    rows = tables.writer.frame(SLICES, [{"rows": number} for number in range(MANY)])
+    tables.writer.replace(SLICES, rows.repartition(MANY), run_id="one")
+    late, save = [tables.writer.frame(SLICES, [{"rows": -1}])], type(rows.write).save
 
     def after_another_writer(writer, *arguments, **options):
         if late:
-            tables.replace(SLICES, late.pop(), run_id="late")
+            tables.writer.replace(SLICES, late.pop(), run_id="late")
         save(writer, *arguments, **options)
 
     monkeypatch.setattr(type(rows.write), "save", after_another_writer)
-    tables.compact(SLICES)
+    tables.writer.compact_small_tables([SLICES])
     assert sorted(read_table(tmp_path, "slices")["rows"]) == list(range(-1, MANY))

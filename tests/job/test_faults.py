@@ -15,6 +15,7 @@ from bertscore_udf.spark.balance import Balancer
 from bertscore_udf.store.locks import Locks
 from bertscore_udf.store.runs import Runs
 from bertscore_udf.store.tables import Tables
+from bertscore_udf.store.writer.destinations import Folder
 from tests.support import LAYER, make_rows, read_table, start_command, write_jsonl
 
 ROWS = make_rows(90)
@@ -151,7 +152,7 @@ def test_a_row_without_a_score_keeps_the_run_from_completing(job, monkeypatch):
 
 @pytest.mark.ci
 def test_a_write_that_lands_but_reports_an_error_doubles_nothing(job, monkeypatch):
-    write, failed = Tables._write, set()
+    write, failed = Folder.write, set()
 
     def fails_once(tables, table, *rest):
         write(tables, table, *rest)
@@ -159,7 +160,7 @@ def test_a_write_that_lands_but_reports_an_error_doubles_nothing(job, monkeypatc
             failed.add(table.name)
             raise OSError("503 Slow Down")
 
-    monkeypatch.setattr(Tables, "_write", fails_once)
+    monkeypatch.setattr(Folder, "write", fails_once)
     for _ in range(2):
         with pytest.raises(OSError, match="Slow Down"):
             job(ROWS, idf=False)

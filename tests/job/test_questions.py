@@ -11,8 +11,8 @@ from bertscore_udf import open_run
 from bertscore_udf.job import scoring
 from bertscore_udf.scoring_task import ScoringTask
 from bertscore_udf.spark.udf import ScoringUdf
-from bertscore_udf.store.runs import Runs
 from bertscore_udf.store.tables import Tables
+from bertscore_udf.store.writer.upkeep import prune
 from tests.support import read_table
 
 OPEN, PAID, LATE = "Is the shop open?", "Was the invoice paid?", "Is the parcel late?"
@@ -106,7 +106,7 @@ def test_outcomes_outlive_the_texts_and_reasons_do_not(job, spark):
     shown = job(rows, idf=False, max_unscored=0.5).rows().sort_values("id")
     assert shown["outcome"].tolist() == outcomes
     assert shown["reason"].notna().tolist() == [True, True, True, False, False]
-    assert Runs(Tables(spark, job.output)).prune(datetime.date.max) == ["one"]
+    assert prune(Tables(spark, job.output), datetime.date.max) == ["one"]
     stored = read_table(job.output, "scores")
     assert (stored["outcome"].tolist(), stored["reason"].count()) == (outcomes, 0)
     assert "reason" not in open_run(job.output, "one").rows()

@@ -90,7 +90,9 @@ def test_nights_with_other_ids_overlap_and_a_useless_sample_is_named(spark, tmp_
         with read_input(spark, InputSettings(input=source, **settings), None) as checked:
             return {
                 row[0]
-                for row in checked.pairs.where("weight > 0").select("reference_hash").collect()
+                for row in checked.pairs.frame.where("weight > 0")
+                .select("reference_hash")
+                .collect()
             }
 
     rows = make_rows(600)
@@ -111,8 +113,10 @@ def test_a_busy_question_is_sampled_row_by_row_and_spread_over_the_tasks(
     rows = make_rows(20) + [make_rows(1)[0] | {"id": f"x{at}"} for at in range(5_980)]
     settings = InputSettings(input=write_jsonl(tmp_path / "rows.jsonl", rows), sample=600)
     with read_input(spark, settings, None) as checked:
-        weights = checked.pairs.toPandas()["weight"]
-        tasks = Balancer.of_pairs(checked.pairs).tasks(4).groupBy(F.spark_partition_id()).count()
+        weights = checked.pairs.frame.toPandas()["weight"]
+        tasks = (
+            Balancer.of_pairs(checked.pairs.frame).tasks(4).groupBy(F.spark_partition_id()).count()
+        )
         sizes = tasks.toPandas()["count"]
     assert (weights.sum(), 500 < (weights > 0).sum() < 700) == (pytest.approx(6_000), True)
     assert (len(sizes), sizes.max() < 2_200) == (4, True)

@@ -8,8 +8,10 @@ import pytest
 
 from bertscore_udf import InputError, RunError, ScoreWarning, open_run
 from bertscore_udf.report.files import write_text
-from bertscore_udf.store import delta, schemas
+from bertscore_udf.store import schemas
 from bertscore_udf.store.tables import Tables
+from bertscore_udf.store.writer import data_files
+from bertscore_udf.store.writer.commits import Writer
 from tests.support import make_rows, read_table
 
 ROWS = make_rows(30)
@@ -21,7 +23,7 @@ class Killed(BaseException):
 
 def kill_at_commit(monkeypatch, number):
     """Before that commit to any table, counted from 1."""
-    commit, done = Tables.commit, []
+    commit, done = Writer.commit, []
 
     def counted(tables, table, write):
         done.append(table.name)
@@ -29,7 +31,7 @@ def kill_at_commit(monkeypatch, number):
             raise Killed
         commit(tables, table, write)
 
-    monkeypatch.setattr(Tables, "commit", counted)
+    monkeypatch.setattr(Writer, "commit", counted)
 
 
 def seen(output):
@@ -122,9 +124,11 @@ def test_a_displaced_writers_late_commit_is_never_read(job, spark):
     night = job(ROWS, idf=False, output="spark_catalog.displaced")
     tables = Tables(spark, night.output)
     for table in (schemas.SCORES, schemas.SLICES):
-        tables.replace(table, tables.read(table), run_id="one", generation="displaced")
+        tables.writer.replace(
+            table, tables.writer.read(table), run_id="one", generation="displaced"
+        )
         assert (
-            tables.read(table).count()
+            tables.writer.read(table).count()
             == 2 * spark.table(f"displaced.complete_{table.name}").count()
         )
     assert (night.scores.count(), night.slices.count(), night.views()[0].rows) == (30, 1, 30)
@@ -139,14 +143,14 @@ def test_prune_removes_a_failed_runs_texts_and_uncommitted_files_even_on_a_full_
     assert read_table(job.output, "runs")["text_kept"].tolist() == [True]
     (file,) = Path(job.output, "pairs").rglob("part-*.parquet")
     shutil.copy(file, file.with_name("part-uncommitted.parquet"))
-    commit = Tables.commit
+    commit = Writer.commit
 
     def needs_room(tables, table, write):
         assert not file.exists()
         commit(tables, table, write)
 
-    monkeypatch.setattr(delta, "_ROOM_TO_COMMIT", 2**62)
-    monkeypatch.setattr(Tables, "commit", needs_room)
+    monkeypatch.setattr(data_files, "_BYTES_TO_COMMIT", 2**62)
+    monkeypatch.setattr(Writer, "commit", needs_room)
     assert cli("runs", "prune", "--older-than", 30, "--output", job.output, "--json").json == [
         "one"
     ]

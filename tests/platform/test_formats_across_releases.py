@@ -8,6 +8,7 @@ from bertscore_udf import InputError, open_run
 from bertscore_udf.errors import ScoreWarning
 from bertscore_udf.store import schemas
 from bertscore_udf.store.tables import Tables
+from bertscore_udf.store.writer.destinations import Folder
 from tests.support import SCORES, make_rows, read_table, run_process, two_nights, write_jsonl
 
 
@@ -26,7 +27,7 @@ def test_format_1_opens_whole_and_reading_it_writes_nothing(released, spark, tmp
     before = files_of(released)
     for table in schemas.TABLES:
         if table not in (schemas.VERDICTS, schemas.LABELS, schemas.FITS):
-            frame = Tables(spark, released).read(table).select(*table.columns)
+            frame = Tables(spark, released).writer.read(table).select(*table.columns)
             assert len(frame.collect()) == len(read_table(released, table.name)) > 0
     old = open_run(released, "night-2")
     assert (old.record.rows, old.compare().against) == (40, "night-1")
@@ -45,7 +46,7 @@ def test_format_2_opens_whole_and_reading_it_writes_nothing(spark, tmp_path):
     shutil.unpack_archive(Path(__file__).with_name("format-2.tar.gz"), output := tmp_path / "out")
     before = files_of(output)
     for table in (each for each in schemas.TABLES if each not in (schemas.LABELS, schemas.FITS)):
-        frame = Tables(spark, str(output)).read(table).select(*table.columns)
+        frame = Tables(spark, str(output)).writer.read(table).select(*table.columns)
         assert len(frame.collect()) == len(read_table(output, table.name)) > 0
     old = open_run(str(output), "night-2")
     assert old.scores.orderBy("id").first()["f1"] == pytest.approx(0.3573265)
@@ -97,7 +98,7 @@ def format_3(job):
 def test_format_3_opens_whole_and_reading_it_writes_nothing(format_3, spark):
     before = files_of(format_3)
     for table in schemas.TABLES:
-        frame = Tables(spark, format_3).read(table).select(*table.columns)
+        frame = Tables(spark, format_3).writer.read(table).select(*table.columns)
         assert len(frame.collect()) == len(read_table(format_3, table.name)) > 0
     rows = open_run(format_3, "night-2").rows()
     assert (len(rows), rows["outcome"].count(), rows["reason"].count()) == (120, 0, 0)
@@ -105,7 +106,7 @@ def test_format_3_opens_whole_and_reading_it_writes_nothing(format_3, spark):
 
 
 @pytest.mark.ci
-def test_format_3_keeps_its_open_failure_and_lends_its_matches_to_another_night(format_3, job):
+def test_format_3_keeps_its_open_failure_and_gives_its_matches_to_another_night(format_3, job):
     """Billing has failed since night 2."""
     rows = [row | {"question": f"What about order {row['id']}?"} for row in two_nights(120)[1]]
     given = {"model": "distilbert-base-uncased", "rescale": True, "slice": "department"}
@@ -125,11 +126,24 @@ def test_format_3_keeps_its_open_failure_and_lends_its_matches_to_another_night(
     assert outcomes.to_dict() == {"night-1": 0, "night-2": 0, "one": 120}
 
 
-@pytest.mark.release
-def test_an_update_does_not_mix_two_graders_in_a_run_of_format_3(format_3, job):
+@pytest.mark.ci
+def test_an_update_grades_a_run_of_format_3_again_and_keeps_its_labels_and_failure(format_3, job):
+    before, shares = (
+        read_table(format_3, "scores", "night-2"),
+        open_run(format_3, "night-2").estimate(),
+    )
     given = {"model": "distilbert-base-uncased", "rescale": True, "series": "support"}
-    with pytest.raises(InputError, match=r"the signal correct.*--overwrite"):
-        job([make_rows(1)[0] | {"id": "late"}], **given, run_id="night-2", update=True)
+    with pytest.warns(ScoreWarning, match="all its rows are graded again"):
+        night = job([make_rows(1)[0] | {"id": "late"}], **given, run_id="night-2", update=True)
+    after = read_table(format_3, "scores", "night-2")
+    assert (len(after), after["outcome"].count()) == (121, 121)
+    assert after["f1"].drop("late").tolist() == pytest.approx(before["f1"].tolist(), abs=1e-6)
+    assert after["row_hash"].drop("late").equals(before["row_hash"])
+    estimate = night.estimate()
+    assert estimate.labels == shares.labels > 0
+    assert "the 1% of rows that came after the labels" in " ".join(estimate.notes)
+    verdict = night.gate(metric="f1")
+    assert (verdict.verdict, str(verdict.failing_since)) == ("fail", "2031-01-02")
 
 
 @pytest.mark.release
@@ -153,7 +167,7 @@ def test_a_run_of_an_older_format_takes_an_update(job, archive, run_id, settings
 
 @pytest.mark.ci
 def test_a_killed_migration_is_finished_by_the_same_command(released, job, monkeypatch):
-    before, add_columns = read_table(released, "scores"), Tables.add_columns
+    before, add_columns = read_table(released, "scores"), Folder.add_columns
 
     def killed_at_slices(tables, table, names):
         if table is schemas.SLICES:
@@ -161,7 +175,7 @@ def test_a_killed_migration_is_finished_by_the_same_command(released, job, monke
         add_columns(tables, table, names)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Tables, "add_columns", killed_at_slices)
+        patch.setattr(Folder, "add_columns", killed_at_slices)
         with pytest.raises(KeyboardInterrupt):
             job(make_rows(5), idf=False)
     assert "weight" in read_table(released, "scores")
@@ -215,7 +229,7 @@ def test_the_old_and_the_new_runtime_open_each_others_tables(job, tiny, tmp_path
 @pytest.mark.lane
 @pytest.mark.parametrize(  # apart, so that no day's turn in CI has them all
     "tests",
-    ["metric stats/test_statistics.py", "inputs", "job/test_run.py", "job/test_second_tries.py"],
+    ["metric stats cases", "rows", "job/test_run.py", "job/test_second_tries.py"],
 )
 def test_the_old_runtime_passes_the_end_to_end_and_parity_tests(tests):
     left_out = "cold_workers or bad_input or killed_before or written_once"

@@ -42,7 +42,7 @@ def judges(tmp_path, monkeypatch):
 def read(spark, source, *signals):
     settings = InputSettings(input=source, signal=signals)
     with read_input(spark, settings, None) as checked:
-        return [row[0] for row in checked.pairs.orderBy("id").select("signals").collect()]
+        return [row[0] for row in checked.pairs.frame.orderBy("id").select("signals").collect()]
 
 
 @pytest.mark.parametrize("kind", ["jsonl", "csv", "parquet"])
