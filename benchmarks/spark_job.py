@@ -1,7 +1,8 @@
 """The whole job beside the bare Scorer, and beside bert-score inside a pandas UDF.
 
 Run it with .venv-peers/bin/python, which has bert-score. With --start it times a 20-row command
-against starting Spark and writing one small Delta table, and needs no bert-score.
+against starting Spark and writing one small Delta table. With --second-night it times a series'
+second night. Those two need no bert-score.
 """
 
 import subprocess
@@ -77,6 +78,39 @@ def past_the_start(rows, folder, rounds):
         print(f"{name} / Scorer: {summary(own)}")
 
 
+def second_night(rows, folder, rounds):
+    """The night before has other pairs, but for one in twenty, so little can be reused."""
+    tonight, scorer, ratios = rows[::2], Scorer(MODEL, idf=True), []
+    before = [*rows[1::2], *tonight[::20]]
+
+    def two_nights(name, count):
+        output = tempfile.mkdtemp(dir=folder)
+        for day, night in enumerate((before[-count:], tonight[:count]), start=1):
+            source = workloads.write(f"{folder}/{name}-{day}.jsonl", night)
+            start = time.perf_counter()
+            result = run(
+                input=source,
+                output=output,
+                model=MODEL,
+                grader="words",
+                partitions=2,
+                date=f"2031-01-0{day}",
+            )
+        return time.perf_counter() - start, result.record
+
+    two_nights("warm", 20)
+    for _ in range(rounds):
+        (fixed, _), (whole, record) = two_nights("small", 20), two_nights("large", len(tonight))
+        bare = seconds(partial(scorer.score, *workloads.texts(tonight[20:])))
+        ratios.append((whole - fixed) / bare)
+        stages = {stage: round(took, 1) for stage, took in record.timings.items()}
+        print(
+            f"  {whole:.1f} s, of which {fixed:.1f} fixed; Scorer {bare:.1f} s; {stages}",
+            flush=True,
+        )
+    print(f"a second night / Scorer: {summary(ratios)}")
+
+
 def the_start(rows, folder, rounds):
     source, ratios = workloads.write(f"{folder}/20.jsonl", rows[:20]), []
     table = "from bertscore_udf.spark.session import get_session as s; import sys;"
@@ -108,11 +142,15 @@ def the_start(rows, folder, rounds):
 if __name__ == "__main__":
     parser = workloads.parser(__doc__)
     parser.add_argument("--start", action="store_true")
+    parser.add_argument("--second-night", action="store_true")
     parser.add_argument("--rows", type=int, default=1_000)
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     print(workloads.cpu())
-    sample = workloads.spread(workloads.read(args.data, "bio_mqm"), args.rows)
+    sample = workloads.spread(
+        workloads.read(args.data, "bio_mqm"), args.rows * (1 + args.second_night)
+    )
     with tempfile.TemporaryDirectory() as scratch:
-        (the_start if args.start else past_the_start)(sample, scratch, args.rounds)
+        measure = second_night if args.second_night else past_the_start
+        (the_start if args.start else measure)(sample, scratch, args.rounds)

@@ -9,7 +9,7 @@ import pytest
 
 from bertscore_udf import open_run
 from bertscore_udf.store import tables
-from tests.support import make_rows, python_without, read_table, run_process
+from tests.support import ROOT, make_rows, python_without, read_table, run_process
 
 # One process runs them all, as each start of Python costs seconds.
 SCRIPT = """
@@ -29,7 +29,8 @@ def read_without_java(tmp_path_factory):
     python = python_without(tmp_path_factory.mktemp("python"), ["pyspark", "py4j", "delta_spark"])
 
     def read(output, commands, folder):
-        return run_process(python, "-c", SCRIPT, output, *commands, cwd=folder, env={"PATH": ""})
+        variables = {"PATH": "", "PYTHONPATH": str(ROOT)}
+        return run_process(python, "-c", SCRIPT, output, *commands, cwd=folder, env=variables)
 
     return read
 
