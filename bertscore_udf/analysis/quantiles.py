@@ -29,13 +29,15 @@ def weighted_quantiles(
     """For each `group` that has a `value`. A row counts `weight` times."""
 
     def counted(batch: Batch) -> dict[str, object]:
-        batch = batch[batch["value"].notna()]
-        values, counts = batch["value"], batch["weight"]
+        has_value = ~np.isnan(batch["value"].to_numpy(float))
+        groups, values, counts = (
+            batch[name].to_numpy()[has_value] for name in ("group", "value", "weight")
+        )
         if size.stored_rows > _MAX_EXACT_ROWS:
             values = np.floor(values * 1e4 + 0.5) / 1e4
         if size.is_sample:
             counts = np.floor(counts * _COUNTS_PER_SAMPLED_ROW + 0.5)
-        return {"group": batch["group"], "value": values, "count": counts}
+        return {"group": groups, "value": values, "count": counts}
 
     def of_groups(histograms: Batch) -> dict[str, np.ndarray]:
         values, counts = histograms["value"].to_numpy(), histograms["count"].to_numpy()

@@ -18,26 +18,40 @@ TEXTS, TEXT_MAP, NUMBER_MAP = "array<string>", "map<string,string>", "map<string
 _EXACT_TYPES = {INTEGER: np.int64, "int": np.int64, "timestamp": np.int64, BOOLEAN: np.bool_}
 
 
-def as_column(values: Any, column_type: str) -> pd.Series:
-    """Takes a list, an array or a Series. The result is indexed from 0."""
+def as_column(values: Any, column_type: str) -> np.ndarray:
+    """Takes a list, an array or a Series."""
     if isinstance(values, pd.Series):
         values = values.to_numpy(None if values.dtype.kind in "fib" else object)
     if column_type in (NUMBER, "float"):
-        return pd.Series(values, dtype=float)
-    exact_type = _EXACT_TYPES.get(column_type)
-    if exact_type and getattr(values, "dtype", None) == exact_type:
-        return pd.Series(values)
-    column = pd.Series(values, dtype=object)
-    is_missing = column.isna().to_numpy()
+        return np.asarray(values, dtype=float)
+    exact_type, is_array = _EXACT_TYPES.get(column_type), isinstance(values, np.ndarray)
+    if exact_type and is_array and values.dtype == exact_type:
+        return values
+    if not (is_array and values.dtype == object):
+        values = pd.Series(values, dtype=object).to_numpy()  # numpy would unpack a cell's list
+    is_missing = pd.isna(values)
     if is_missing.any():
         # Whole numbers stay Python objects here, since a float would round a 64-bit hash.
-        return pd.Series(np.where(is_missing, None, column.to_numpy()), dtype=object)
-    return column.astype(exact_type) if exact_type else column
+        return np.where(is_missing, None, values)
+    return values.astype(exact_type) if exact_type else values
 
 
 def as_batch(columns: Any, types: Types) -> Batch:
     """Takes a DataFrame or a dict of columns, and keeps the columns that `types` names."""
-    return pd.DataFrame({name: as_column(columns[name], types[name]) for name in types}, copy=False)
+    return batch_of_columns({name: as_column(columns[name], types[name]) for name in types})
+
+
+def batch_of_columns(columns: Mapping[str, np.ndarray]) -> Batch:
+    """Takes results of `as_column`. The batch is indexed from 0."""
+    index = pd.RangeIndex(max(map(len, columns.values()), default=0))
+    # Given a bare array of objects, pandas would guess a type for it.
+    typed = {
+        name: pd.Series(values, index, dtype=object, copy=False)
+        if values.dtype == object
+        else values
+        for name, values in columns.items()
+    }
+    return pd.DataFrame(typed, index, copy=False)
 
 
 def batch_of_rows(rows: Iterable[Mapping[str, Any]], types: Types) -> Batch:

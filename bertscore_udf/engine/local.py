@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bertscore_udf.engine.batches import INTEGER, NUMBER, Batch, Types, as_batch
+from bertscore_udf.engine.batches import INTEGER, NUMBER, Batch, Types, as_column, batch_of_columns
 from bertscore_udf.engine.dataset import Dataset, Entry, FirstOf, JoinKind, Selector, Summary
 
 
 class LocalDataset(Dataset):
+    """Holds an array for each column. The DataFrame is slow to make, so it is made on demand."""
+
     def __init__(self, columns: Any, types: Types) -> None:
         """Takes a DataFrame or a dict of columns."""
-        self.types, self._batch = dict(types), as_batch(columns, types)
+        self.types = dict(types)
+        self._columns = {name: as_column(columns[name], types[name]) for name in types}
 
     @classmethod
     def empty(cls, types: Types) -> "LocalDataset":
@@ -26,22 +30,28 @@ class LocalDataset(Dataset):
         return LocalDataset(columns, self._types_of(selectors))
 
     def map(self, function: Callable[[Batch], Any], types: Types) -> Dataset:
-        if self._batch.empty:
+        if not self.count():
             return LocalDataset.empty(types)
         return LocalDataset(function(self._batch), types)
 
+    def with_constant(self, name: str, value: Any, column_type: str) -> Dataset:
+        column = as_column([value], column_type).repeat(self.count())
+        return LocalDataset({**self._columns, name: column}, {**self.types, name: column_type})
+
     def where(self, **allowed: Collection[Any]) -> Dataset:
-        batch = self._batch
+        is_kept = np.ones(self.count(), dtype=bool)
         for name, values in allowed.items():
-            batch = batch[batch[name].isin(list(values))]
-        return LocalDataset(batch, self.types)
+            column = self._columns[name]
+            is_kept &= pd.Series(column, dtype=column.dtype).isin(list(values)).to_numpy()
+        columns = {name: column[is_kept] for name, column in self._columns.items()}
+        return LocalDataset(columns, self.types)
 
     def union(self, other: Dataset) -> Dataset:
         if not isinstance(other, LocalDataset):
             return other.copy_of(self._batch, self.types).union(other)
         columns = {
-            name: np.concatenate([self._batch[name].to_numpy(), other._batch[name].to_numpy()])
-            for name in self.types
+            name: np.concatenate([column, other._columns[name]])
+            for name, column in self._columns.items()
         }
         return LocalDataset(columns, self.types)
 
@@ -60,11 +70,11 @@ class LocalDataset(Dataset):
     def sum_by(self, *keys: str) -> Dataset:
         groups = self._group_numbers(keys)
         first_rows = np.unique(groups, return_index=True)[1]
-        columns = {key: self._batch[key].iloc[first_rows] for key in keys}
+        columns = {key: self._columns[key][first_rows] for key in keys}
         sums = {name: NUMBER for name in self.types if name not in keys}
         for name in sums:
-            values = np.nan_to_num(self._batch[name].to_numpy(float))
-            columns[name] = np.bincount(groups, values, len(first_rows))
+            values = as_column(self._columns[name], NUMBER)
+            columns[name] = np.bincount(groups, np.where(np.isnan(values), 0, values))
         return LocalDataset(columns, {**self.types, **sums})
 
     def grouped_by(self, key: str) -> Dataset:
@@ -73,9 +83,7 @@ class LocalDataset(Dataset):
     def numbered(self, name: str, within: Sequence[str], order: Sequence[str]) -> Dataset:
         groups = pd.Series(self._group_numbers(within)).loc[self._sorted(order).index]
         numbers = (groups.groupby(groups).cumcount() + 1).sort_index()
-        return LocalDataset(
-            {**dict(self._batch.items()), name: numbers}, {**self.types, name: INTEGER}
-        )
+        return LocalDataset({**self._columns, name: numbers}, {**self.types, name: INTEGER})
 
     def first(self, count: int, order: Sequence[str] = ()) -> Batch:
         return self._sorted(order).head(count).reset_index(drop=True)
@@ -89,7 +97,7 @@ class LocalDataset(Dataset):
         return self._batch.copy()
 
     def count(self) -> int:
-        return len(self._batch)
+        return max(map(len, self._columns.values()), default=0)
 
     def cached(self) -> AbstractContextManager[Dataset]:
         return nullcontext(self)
@@ -97,20 +105,22 @@ class LocalDataset(Dataset):
     def copy_of(self, batch: Batch, types: Types) -> Dataset:
         return LocalDataset(batch, types)
 
+    @cached_property
+    def _batch(self) -> Batch:
+        return batch_of_columns(self._columns)
+
     def _values(self, selector: Selector) -> Any:
         if isinstance(selector, Entry):
-            return [
-                cell.get(selector.key) if cell else None for cell in self._batch[selector.column]
-            ]
+            cells = self._columns[selector.column]
+            return [cell.get(selector.key) if cell else None for cell in cells]
         if not isinstance(selector, FirstOf):
-            return self._batch[selector]
-        first, *others = (self._batch[name] for name in selector.columns)
-        values = first.to_numpy(object, copy=True)
+            return self._columns[selector]
+        values, *others = (self._columns[name].astype(object) for name in selector.columns)
         for other in others:
-            values = np.where(pd.isna(values), other.to_numpy(object), values)
+            values = np.where(pd.isna(values), other, values)
         needs_default = pd.isna(values)
         if selector.default_needs:
-            needs_default &= self._batch[selector.default_needs].notna().to_numpy()
+            needs_default &= pd.notna(self._columns[selector.default_needs])
         for position in np.flatnonzero(needs_default):
             values[position] = selector.default
         return values
@@ -122,9 +132,9 @@ class LocalDataset(Dataset):
 
     def _group_numbers(self, keys: Sequence[str]) -> np.ndarray:
         """Equal for rows that agree in all keys, where a missing value is one more value."""
-        groups = np.zeros(len(self._batch), dtype=np.int64)
+        groups = np.zeros(self.count(), dtype=np.int64)
         for key in keys:
-            codes, distinct = pd.factorize(self._batch[key].to_numpy())
+            codes, distinct = pd.factorize(self._columns[key])
             groups = pd.factorize(groups * (len(distinct) + 1) + codes + 1)[0]
         return groups
 
