@@ -1,9 +1,10 @@
 """Sums by question for two sides: the current night, and the earlier nights together."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
+from heapq import nsmallest
 from operator import or_
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,25 +16,26 @@ from bertscore_udf.engine.batches import INTEGER, NUMBER, TEXT, Batch, add_total
 from bertscore_udf.engine.dataset import Dataset, union_of
 from bertscore_udf.metric.statuses import OK, UNMATCHED
 from bertscore_udf.stats.slices import WHOLE_RUN, Dimensions, Slice
-from bertscore_udf.stats.sums import BUSIEST_QUESTIONS, SliceSums, slice_sums
-from bertscore_udf.stats.terms import SIDES, TAIL_SHARE, sum_questions
+from bertscore_udf.stats.sums import Question, SliceSums, StatusCount, slice_sums
+from bertscore_udf.stats.terms import TAIL_SHARE, QuestionSide, Terms, add_terms, sum_questions
 
 _READ = (
     *("id", "question", "status", VALUE, "candidate_tokens"),
     *("weight", "sample_chance", "sample_draw"),
 )
-_QUESTION_SUMS = ("rows", "scored", "total", "answers", "sum", "squares", "tail")
+_BUSIEST_QUESTIONS = 10
+_CURRENT, _EARLIER = _SIDES = "current", "earlier"
 _ANSWERS = "answers"  # beside the sides: the answered rows of both
 
 
 class _Totals(NamedTuple):
     counts: pd.DataFrame  # by slice, night and status
-    lowest_chances: pd.Series  # by slice and night, in a sample
+    lowest_chances: dict[tuple[str, int], float]  # by slice and night, in a sample
 
 
 class _QuestionSummary(NamedTuple):
-    terms: pd.DataFrame  # by slice
-    busiest: Batch
+    terms: dict[str, Terms]  # by slice
+    busiest: list[Question]
 
 
 def sum_nights(
@@ -70,9 +72,13 @@ def _sum_sliced(
         night.with_constant("night", number, INTEGER) for number, night in enumerate(nights)
     )
     rows = union_of(numbered)
-    counts, lowest_chances = rows.summarise(_totals, _merge_totals)
-    keys = set(counts.index.get_level_values("slice"))
-    statuses = sorted(set(counts.index.get_level_values("status")) - {OK, UNMATCHED})
+    table, lowest_chances = rows.summarise(_totals, _merge_totals)
+    counts = [
+        StatusCount(*key, *sums)
+        for key, sums in zip(table.index, table.to_numpy().tolist(), strict=True)
+    ]
+    keys = {count.slice_key for count in counts}
+    statuses = sorted({count.status for count in counts} - {OK, UNMATCHED})
 
     groups = rows.map(_quantile_groups, {"group": TEXT, VALUE: NUMBER, "weight": NUMBER})
     quantiles = weighted_quantiles(groups, [0.05, TAIL_SHARE], size)
@@ -83,58 +89,57 @@ def _sum_sliced(
     # The tail is how far an answer falls below a bound. Both sides set it, so neither is favoured.
     tail_bounds = {key: quantile(_ANSWERS, key, 1) for key in keys}
     if size.is_sample:
-        rows = rows.filter(partial(_in_even_sample, lowest_chances.to_dict()))
-    sums = {f"{name}_{side}": NUMBER for name in (*_QUESTION_SUMS, *statuses) for side in SIDES}
-    terms = rows.map(
+        rows = rows.filter(partial(_in_even_sample, lowest_chances))
+    sums = {name: NUMBER for side in _SIDES for name in _column_names(side, statuses)}
+    terms = rows.where(status=[OK, *statuses]).map(
         partial(_row_terms, tail_bounds, statuses), {"slice": TEXT, "question": TEXT, **sums}
     )
     summary = terms.sum_by("slice", "question").summarise(
-        partial(_summarise_questions, statuses, named), partial(_merge_questions, named)
+        partial(_summarise_questions, statuses, named), _merge_questions
     )
-    examples = _example_ids(nights[0], summary.busiest["question"].tolist())
-    busiest = [
-        row | {"example": examples.get(row["question"]), "is_named": row["question"] in named}
-        for row in summary.busiest.to_dict("records")
-    ]
-    counts = counts.round({"rows": 0, "scored": 0}).astype({"rows": int, "scored": int})
-    return slice_sums(
-        counts.reset_index().itertuples(index=False),
-        {key: [quantile(side, key, 0) for side in SIDES] for key in keys},
-        summary.terms.to_dict("index"),
-        busiest,
-        len(nights),
-        size.is_sample,
-    )
+    p05 = {key: [quantile(side, key, 0) for side in _SIDES] for key in keys}
+    busiest = _with_example_ids(nights[0], summary.busiest)
+    return slice_sums(counts, p05, summary.terms, busiest, len(nights), size.is_sample)
 
 
 def _totals(batch: Batch) -> _Totals:
-    weights = batch["weight"]
-    terms = batch[["slice", "night", "status"]].assign(
-        rows=weights,
-        scored=weights * batch[VALUE].notna(),
-        total=weights * batch[VALUE],
-        tokens=weights * batch["candidate_tokens"].astype(float),
+    weights, values = batch["weight"].to_numpy(), batch[VALUE].to_numpy()
+    # In the order of `StatusCount`'s fields.
+    terms = weights * [
+        np.ones(len(batch)),
+        ~np.isnan(values),
+        values,
+        batch["candidate_tokens"].to_numpy(float),
+    ]
+    counts = (
+        pd.DataFrame(terms.T, batch.index)
+        .groupby([batch["slice"], batch["night"], batch["status"]])
+        .sum()
     )
-    sampled = batch[batch["sample_chance"].notna()]
-    return _Totals(
-        terms.groupby(["slice", "night", "status"]).sum(),
-        sampled.groupby(["slice", "night"])["sample_chance"].min(),
-    )
+    if batch["sample_chance"].isna().all():
+        return _Totals(counts, {})
+    lowest_chances = batch.groupby(["slice", "night"])["sample_chance"].min()
+    return _Totals(counts, lowest_chances.dropna().to_dict())
 
 
 def _merge_totals(one: _Totals, other: _Totals) -> _Totals:
-    chances = pd.concat([one.lowest_chances, other.lowest_chances])
-    return _Totals(add_totals(one.counts, other.counts), chances.groupby(level=[0, 1]).min())
+    chances = one.lowest_chances | {
+        key: min(chance, one.lowest_chances.get(key, chance))
+        for key, chance in other.lowest_chances.items()
+    }
+    return _Totals(add_totals(one.counts, other.counts), chances)
 
 
 def _quantile_groups(batch: Batch) -> dict[str, np.ndarray]:
     """Each row under its side's name and its slice, and an answered row under `_ANSWERS` too."""
-    slices, keys = pd.factorize(batch["slice"])
-    names = np.array([[kind + key for key in keys] for kind in (*SIDES, _ANSWERS)], dtype=object)
-    is_earlier, is_answer = (batch["night"] > 0).to_numpy(), (batch["status"] == OK).to_numpy()
-    both = {name: np.r_[batch[name], batch[name][is_answer]] for name in (VALUE, "weight")}
-    return both | {
-        "group": np.r_[names[is_earlier.astype(int), slices], names[-1, slices[is_answer]]]
+    slices, keys = pd.factorize(batch["slice"].to_numpy())
+    names = np.array([[kind + key for key in keys] for kind in (*_SIDES, _ANSWERS)], dtype=object)
+    is_earlier, is_answer = batch["night"].to_numpy() > 0, batch["status"].to_numpy() == OK
+    values, weights = batch[VALUE].to_numpy(), batch["weight"].to_numpy()
+    return {
+        "group": np.r_[names[is_earlier.astype(int), slices], names[-1, slices[is_answer]]],
+        VALUE: np.r_[values, values[is_answer]],
+        "weight": np.r_[weights, weights[is_answer]],
     }
 
 
@@ -144,28 +149,44 @@ def _in_even_sample(lowest_chances: Mapping[tuple[str, int], float], batch: Batc
     return was_drawn(batch, np.array([lowest_chances.get(place, np.nan) for place in places]))
 
 
+def _column_names(side: str, statuses: Sequence[str]) -> list[str]:
+    """An engine sums flat columns, so a `QuestionSide` has one for each field and each status."""
+    return [f"{name}_{side}" for name in (*QuestionSide._fields[:-1], *statuses)]
+
+
+def _as_columns(side: str, sums: QuestionSide) -> dict[str, np.ndarray]:
+    names = _column_names(side, list(sums.statuses))
+    return dict(zip(names, [*sums[:-1], *sums.statuses.values()], strict=True))
+
+
+def _from_columns(side: str, statuses: Sequence[str], columns: Mapping[str, Any]) -> QuestionSide:
+    values = [columns[name] for name in _column_names(side, statuses)]
+    split = len(values) - len(statuses)
+    return QuestionSide._make([*values[:split], dict(zip(statuses, values[split:], strict=True))])
+
+
 def _row_terms(
     tail_bounds: Mapping[str, float | None], statuses: Sequence[str], batch: Batch
 ) -> dict[str, object]:
-    batch = batch[batch["status"] != UNMATCHED]
     values, status = batch[VALUE].to_numpy(), batch["status"].to_numpy()
     answers = np.where(status == OK, values, np.nan)
-    bounds = batch["slice"].map(tail_bounds).to_numpy(float)
-    terms = {
-        "rows": np.ones(len(batch)),
-        "scored": ~np.isnan(values),
-        "total": values,
-        "answers": ~np.isnan(answers),
-        "sum": answers,
-        "squares": answers**2,
-        "tail": np.maximum(bounds - answers, 0) / TAIL_SHARE,
-        **{name: status == name for name in statuses},
-    }
+    slices, keys = pd.factorize(batch["slice"].to_numpy())
+    bounds = np.array([tail_bounds[key] for key in keys], dtype=float)[slices]
+    terms = QuestionSide(
+        rows=np.ones(len(batch)),
+        scored=~np.isnan(values),
+        total=values,
+        answers=~np.isnan(answers),
+        answer_total=answers,
+        answer_squares=answers**2,
+        tail=np.maximum(bounds - answers, 0) / TAIL_SHARE,
+        statuses={name: status == name for name in statuses},
+    )
     is_current = batch["night"].to_numpy() == 0
     by_side = {
-        f"{name}_{side}": np.where(is_on_side, term, 0.0)
-        for name, term in terms.items()
-        for side, is_on_side in zip(SIDES, (is_current, ~is_current), strict=True)
+        name: np.where(is_on_side, column, 0.0)
+        for side, is_on_side in ((_CURRENT, is_current), (_EARLIER, ~is_current))
+        for name, column in _as_columns(side, terms).items()
     }
     return {"slice": batch["slice"], "question": batch["question"], **by_side}
 
@@ -173,28 +194,40 @@ def _row_terms(
 def _summarise_questions(
     statuses: Sequence[str], named: Collection[str], questions: Batch
 ) -> _QuestionSummary:
-    of_whole_run = questions[questions["slice"] == WHOLE_RUN.key]
-    return _QuestionSummary(sum_questions(questions, statuses), _busiest(of_whole_run, named))
+    columns = {name: column.to_numpy() for name, column in questions.items()}
+    slices, hashes = columns["slice"], columns["question"]
+    current, earlier = (_from_columns(side, statuses, columns) for side in _SIDES)
+
+    def question(position: int) -> Question:
+        row = {name: column.item(position) for name, column in columns.items()}
+        now, before = (_from_columns(side, statuses, row) for side in _SIDES)
+        return Question(row["question"], now, before, row["question"] in named)
+
+    positions = np.flatnonzero(slices == WHOLE_RUN.key)
+    busiest = nsmallest(_BUSIEST_QUESTIONS, positions, lambda n: (-current.rows[n], hashes[n]))
+    listed = {*busiest, *(position for position in positions if hashes[position] in named)}
+    terms = sum_questions(slices, current, earlier)
+    return _QuestionSummary(terms, _busiest(map(question, listed)))
 
 
-def _merge_questions(
-    named: Collection[str], one: _QuestionSummary, other: _QuestionSummary
-) -> _QuestionSummary:
-    busiest = _busiest(pd.concat([one.busiest, other.busiest]), named)
-    return _QuestionSummary(add_totals(one.terms, other.terms), busiest)
+def _merge_questions(one: _QuestionSummary, other: _QuestionSummary) -> _QuestionSummary:
+    busiest = _busiest([*one.busiest, *other.busiest])
+    return _QuestionSummary(add_terms(one.terms, other.terms), busiest)
 
 
-def _busiest(questions: Batch, named: Collection[str]) -> Batch:
-    ordered = questions.sort_values(["rows_current", "question"], ascending=[False, True])
-    return ordered[ordered["question"].isin(named) | (np.arange(len(ordered)) < BUSIEST_QUESTIONS)]
+def _busiest(questions: Iterable[Question]) -> list[Question]:
+    ordered = sorted(questions, key=lambda question: (-question.current.rows, question.hash))
+    named = [question for question in ordered[_BUSIEST_QUESTIONS:] if question.is_named]
+    return [*ordered[:_BUSIEST_QUESTIONS], *named]
 
 
-def _example_ids(night: Dataset, questions: Sequence[str]) -> dict[str, str]:
-    """The smallest id of each question."""
+def _with_example_ids(night: Dataset, questions: Sequence[Question]) -> list[Question]:
+    """A question's example is its smallest id."""
 
-    def smallest(batch: Batch) -> set[tuple[str, str]]:
-        first = batch.sort_values("id").drop_duplicates("question")
-        return set(zip(first["question"], first["id"], strict=True))
+    def smallest_ids(batch: Batch) -> set[tuple[str, str]]:
+        descending = sorted(zip(batch["question"], batch["id"], strict=True), reverse=True)
+        return set(dict(descending).items())
 
-    rows = night.select("question", "id").where(question=questions)
-    return dict(sorted(rows.summarise(smallest, or_), reverse=True))
+    rows = night.select("question", "id").where(question=[question.hash for question in questions])
+    ids = dict(sorted(rows.summarise(smallest_ids, or_), reverse=True))
+    return [question._replace(example_id=ids.get(question.hash, "")) for question in questions]

@@ -8,7 +8,7 @@ from bertscore_udf.gate.floors import FLOORS
 from bertscore_udf.gate.regressions import questions_for, run_tests
 from bertscore_udf.gate.tests import tests_of
 from bertscore_udf.stats.sums import RunSums, Side, SliceSums
-from bertscore_udf.stats.terms import NO_ANSWER
+from bertscore_udf.stats.terms import NO_ANSWER, Terms
 
 _ENOUGH = 30  # questions, or half of those that the failure had. Looser rules must not lower it.
 _STILL_FAILING_P = 0.01  # an open failure is expected, so its p-value needs no correction
@@ -24,7 +24,7 @@ def still_open(failure: Finding, run: RunSums, rules: GateRules) -> Finding | No
         return unchecked("no accepted run is left to compare with")
     if failure.dimension not in {each.dimension for each in run.slices}:
         return unchecked(f"not both sides are sliced by {failure.dimension}")
-    sums = run.slices.get(failure.slice) or SliceSums(failure.slice, Side(), Side(), {})
+    sums = run.slices.get(failure.slice) or SliceSums(failure.slice, Side(), Side(), Terms())
     if failure.test == "volume" and not (sums.earlier.smallest_night and sums.current.matched):
         return failure if sums.earlier.smallest_night else None
     needed = min(_ENOUGH, (failure.questions + 1) // 2 or rules.min_rows)
@@ -47,7 +47,7 @@ def still_open(failure: Finding, run: RunSums, rules: GateRules) -> Finding | No
         for each in run_tests(run, sums, rules)
         if each.test.name in names and each.result.question == failure.question
     ]
-    was_asked = any(q["question"] == failure.question and q["rows_earlier"] for q in sums.busiest)
+    was_asked = any(busy.hash == failure.question and busy.earlier.rows for busy in sums.busiest)
     if was_asked and not results:
         return unchecked("that question has no answer in this run")
     for result in results:

@@ -8,7 +8,7 @@ from bertscore_udf.config import GateRules
 from bertscore_udf.gate import wording
 from bertscore_udf.gate.findings import Finding
 from bertscore_udf.gate.tests import ANSWERS, OF_THE_METRIC, Test, least_effect, scale_of, tests_of
-from bertscore_udf.stats.comparison import change_of, direction, side_by_side
+from bertscore_udf.stats.comparison import compared_questions, direction, side_by_side
 from bertscore_udf.stats.count_tests import more_faults, with_lost_answers
 from bertscore_udf.stats.significance import ALPHA, Result
 from bertscore_udf.stats.slices import WHOLE_RUN, Slice
@@ -124,7 +124,7 @@ def run_tests(run: RunSums, sums: SliceSums, rules: GateRules) -> Iterator[Teste
 
 
 def questions_for(test: Test, sums: SliceSums) -> int:
-    return change_of(sums).clusters if test.of == "score" else sums.asked
+    return compared_questions(sums) if test.of == "score" else sums.asked
 
 
 def _slice_shares(run: RunSums, rules: GateRules) -> dict[Slice, float]:
@@ -140,7 +140,8 @@ def _slice_shares(run: RunSums, rules: GateRules) -> dict[Slice, float]:
 
 
 def _is_small(sums: SliceSums, rules: GateRules) -> bool:
-    return sums["asked_earlier"] < rules.min_rows or 0 < sums["asked_current"] < rules.min_rows
+    terms = sums.terms
+    return terms.questions_earlier < rules.min_rows or 0 < terms.questions_current < rules.min_rows
 
 
 def _fails(each: Tested, result: Result, share: float, rules: GateRules) -> bool:
@@ -209,7 +210,7 @@ def _renamed(run: RunSums) -> Iterator[Finding]:
 def _too_small(run: RunSums, rules: GateRules) -> Iterator[Finding]:
     signal = run.measure.name if run.is_watched else None
     for each in run.slices.values():
-        questions = change_of(each).clusters
+        questions = compared_questions(each)
         if questions < rules.min_rows and (each.current.matched or each.earlier.matched or signal):
             with_value = f"a value of {signal} in both runs" if signal else "a score"
             reason = f"{wording.counted(questions, 'question')} with {with_value}"

@@ -29,13 +29,14 @@ class Test(NamedTuple):
 
 def _busy(test: Callable[[SliceSums, Question], Result | None], sums: SliceSums) -> list[Result]:
     """For each question that can move the whole run alone, and each with an open failure."""
-    rows = sums["rows_current"]
-    usual = rows / max(1, sums["asked_current"])
+    rows = sums.terms.rows_current
+    usual = rows / max(1, sums.terms.questions_current)
     least = max(_BUSY_ROWS, _BUSY_SHARE * rows, _BUSY_TIMES_USUAL * usual)
     return [
-        result._replace(question=each["question"])
-        for each in sums.busiest
-        if (each["rows_current"] >= least or each["is_named"]) and (result := test(sums, each))
+        result._replace(question=question.hash)
+        for question in sums.busiest
+        if (question.current.rows >= least or question.is_named)
+        and (result := test(sums, question))
     ]
 
 
@@ -131,4 +132,4 @@ def scale_of(run: RunSums) -> float:
     """How many times a score's usual spread the measure has."""
     if not run.is_watched or run.measure.kind == "flag":
         return 1.0
-    return sqrt(run.slices[WHOLE_RUN].of(*score_tests.EARLIER).variance) / _SCORE_SPREAD
+    return sqrt(run.slices[WHOLE_RUN].terms.answers.earlier.means.variance) / _SCORE_SPREAD

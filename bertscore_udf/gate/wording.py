@@ -3,7 +3,7 @@
 from bertscore_udf.config import CORRECT, PLAIN_CORRECT
 from bertscore_udf.metric.statuses import UNSCORED
 from bertscore_udf.signals.base import Measure
-from bertscore_udf.stats.comparison import change_of, split_change
+from bertscore_udf.stats.comparison import is_paired, split_change
 from bertscore_udf.stats.score_tests import lower_at_this_traffic, lower_mean
 from bertscore_udf.stats.significance import Result
 from bertscore_udf.stats.sums import RunSums, SliceSums
@@ -12,11 +12,11 @@ from bertscore_udf.stats.terms import EMPTY, NO_ANSWER, UNSCORED_ROWS
 
 def mean(run: RunSums, sums: SliceSums, result: Result) -> str:
     fell = _fell(run.measure, result)
-    if change_of(sums).paired:
+    if is_paired(sums):
         return fell
-    return fell + (
-        " on the questions that both runs have" if sums["scored_step_n"] > 1 else _by_mix(run, sums)
-    )
+    if sums.terms.score.change.n > 1:
+        return f"{fell} on the questions that both runs have"
+    return fell + _by_mix(run, sums)
 
 
 def answers(run: RunSums, sums: SliceSums, result: Result) -> str:
@@ -98,7 +98,7 @@ def _fell(measure: Measure, result: Result) -> str:
 
 
 def _the_question(sums: SliceSums, result: Result) -> str:
-    example = next(each["example"] for each in sums.busiest if each["question"] == result.question)
+    example = next(busy.example_id for busy in sums.busiest if busy.hash == result.question)
     return (
         f"the question {result.question}, which has {result.share:.0%} of the rows "
         f"(such as {example[:80]})"
@@ -107,7 +107,7 @@ def _the_question(sums: SliceSums, result: Result) -> str:
 
 def _by_mix(run: RunSums, sums: SliceSums) -> str:
     """Where other questions were asked, says if a shift between slices explains the fall."""
-    splits = [] if sums.whole else split_change(s for s in run.slices.values() if s.whole)
+    splits = [] if sums.whole else split_change(run.slices.values())
     shifted = [each.dimension for each in splits if each.total < 0 and each.mix < each.total / 2]
     return f", mostly through a change in the mix of {shifted[0]}" if shifted else ""
 

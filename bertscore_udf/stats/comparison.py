@@ -9,8 +9,8 @@ from bertscore_udf.stats.significance import ALPHA, difference, mean_of
 from bertscore_udf.stats.slices import WHOLE_RUN
 from bertscore_udf.stats.sums import RunSums, Side, SliceSums
 
-_CLEAR = 0.01  # the least change that is put into words
-_PAIRED_SHARE = 0.9  # of each side's questions that the other must have too
+_MIN_MENTIONED_CHANGE = 0.01
+_MIN_OVERLAP = 0.9  # to be paired: the fraction of each side's questions that the other has too
 
 
 @dataclass(frozen=True)
@@ -57,62 +57,70 @@ class Comparison(Displayed):
     edited_rows: int = 0  # set apart, as their golden answers changed
 
 
-def compare(sums: RunSums, f1: RunSums | None = None) -> Comparison:
-    slices = list(sums.slices.values()) if sums.against else []
-    changes = [change_of(each, sums.measure.lower_is_better) for each in slices]
-    splits = split_change(each for each in slices if each.whole)
-    own = Comparison(sums.run_id, sums.against, sums.measure.name, sums.note, changes, splits)
-    own = replace(own, edited_rows=sums.edited_rows)
+def compare(run: RunSums, f1: RunSums | None = None) -> Comparison:
+    slices = list(run.slices.values()) if run.against else []
+    changes = [change_of(sums, run.measure.lower_is_better) for sums in slices]
+    comparison = Comparison(
+        run.run_id,
+        run.against,
+        run.measure.name,
+        run.note,
+        changes,
+        split_change(slices),
+        edited_rows=run.edited_rows,
+    )
     if not (f1 and slices):
-        return own
-    said = disagreement(sums.slices[WHOLE_RUN], f1.slices[WHOLE_RUN])
-    return replace(own, f1=compare(f1), disagreement=said)
-
-
-def disagreement(correct: SliceSums, f1: SliceSums) -> str | None:
-    """Where only one of the two has clearly fallen."""
-    right, similar = direction(correct), direction(f1)
-    return side_by_side(correct, f1) if (right < 0) != (similar < 0) else None
+        return comparison
+    of_correct, of_f1 = run.slices[WHOLE_RUN], f1.slices[WHOLE_RUN]
+    only_one_fell = (direction(of_correct) < 0) != (direction(of_f1) < 0)
+    disagreement = side_by_side(of_correct, of_f1) if only_one_fell else None
+    return replace(comparison, f1=compare(f1), disagreement=disagreement)
 
 
 def direction(sums: SliceSums) -> int:
+    """1 for a clear rise, -1 for a clear fall, and otherwise 0."""
     change = change_of(sums)
-    if (
-        change.difference is None
-        or abs(change.difference) < _CLEAR
-        or (change.p_value or 0) > ALPHA
-    ):
+    size = change.difference or 0
+    if abs(size) < _MIN_MENTIONED_CHANGE or (change.p_value or 0) > ALPHA:
         return 0
-    return 1 if change.difference > 0 else -1
+    return 1 if size > 0 else -1
 
 
 def side_by_side(correct: SliceSums, f1: SliceSums) -> str:
-    def moved(sums: SliceSums) -> str:
-        change = change_of(sums)
-        return f"from {change.before or 0:.2f} to {change.after or 0:.2f}"
-
     right = {-1: "less often than", 0: "as often as", 1: "more often than"}[direction(correct)]
-    if not direction(correct) and (change_of(correct).difference or 0) <= -2 * _CLEAR:
+    if (
+        not direction(correct)
+        and (change_of(correct).difference or 0) <= -2 * _MIN_MENTIONED_CHANGE
+    ):
         right = "perhaps less often than"
-    verb = {-1: "fell", 0: "went", 1: "rose"}[direction(f1)]
+    verb, change = {-1: "fell", 0: "went", 1: "rose"}[direction(f1)], change_of(f1)
+    moved = f"from {change.before or 0:.2f} to {change.after or 0:.2f}"
     times = f1.current.length / f1.earlier.length if f1.earlier.length else 1
     why = ", as the answers' wording or form has changed" if direction(f1) else ""
     if direction(f1) and not 0.8 < times < 1.25:
         length = f"{times:.{int(times < 5)}f} times" if times > 1 else f"{times:.0%}"
         why = f", as the answers are {length} as long"
-    return f"Right {right} before. F1 {verb} {moved(f1)}{why}."
+    return f"Right {right} before. F1 {verb} {moved}{why}."
+
+
+def is_paired(sums: SliceSums) -> bool:
+    now, before, changes, _ = sums.terms.score
+    return changes.n > 0 and changes.n >= _MIN_OVERLAP * max(now.n, before.n)
+
+
+def compared_questions(sums: SliceSums) -> int:
+    now, before, changes, _ = sums.terms.score
+    return changes.n if is_paired(sums) else min(now.n, before.n)
 
 
 def change_of(sums: SliceSums, lower_is_better: bool = False) -> Change:
-    now, before, steps = (sums.of(f"scored_{name}") for name in ("current", "earlier", "step"))
-    paired = steps.n > 0 and steps.n >= _PAIRED_SHARE * max(now.n, before.n)
-    name = sums.slice.dimension, sums.slice.value, sums.slice.keys
-    questions = steps.n if paired else min(now.n, before.n)
-    change = Change(*name, sums.current, sums.earlier, paired, questions)
+    now, before, changes, _ = sums.terms.score
+    name, paired = (sums.slice.dimension, sums.slice.value, sums.slice.keys), is_paired(sums)
+    change = Change(*name, sums.current, sums.earlier, paired, compared_questions(sums))
     change = replace(
         change, before=before.mean if before.n else None, after=now.mean if now.n else None
     )
-    if estimate := (mean_of(steps) if paired else difference(mean_of(now), mean_of(before))):
+    if estimate := (mean_of(changes) if paired else difference(mean_of(now), mean_of(before))):
         change = replace(
             change,
             before=now.mean - estimate.value,
@@ -123,22 +131,29 @@ def change_of(sums: SliceSums, lower_is_better: bool = False) -> Change:
         )
     if not paired:
         return change
-    wins, losses = (round(sums["wins"]), round(sums["losses"]))[:: -1 if lower_is_better else 1]
-    return replace(change, wins=wins, ties=steps.n - wins - losses, losses=losses)
+    wins, losses = sums.terms.wins, sums.terms.losses
+    if lower_is_better:
+        wins, losses = losses, wins
+    return replace(change, wins=wins, ties=changes.n - wins - losses, losses=losses)
 
 
 def split_change(slices: Iterable[SliceSums]) -> list[Split]:
+    """One for each dimension. The whole run is skipped."""
     dimensions = defaultdict(list)
-    for each in slices:
-        dimensions[each.slice.dimension].append((each.current, each.earlier))
+    for sums in slices:
+        if sums.whole:
+            dimensions[sums.slice.dimension].append((sums.current, sums.earlier))
     splits = []
-    for dimension, own in dimensions.items():
-        now, before = (sum(side.scored for side in sides) for sides in zip(*own, strict=True))
-        if now and before:
+    for dimension, pairs in dimensions.items():
+        rows, earlier_rows = (
+            sum(side.scored for side in sides) for sides in zip(*pairs, strict=True)
+        )
+        if rows and earlier_rows:
             total = within = 0.0
-            for a, b in own:
-                total += a.scored / now * (a.mean or 0) - b.scored / before * (b.mean or 0)
-                if a.mean is not None and b.mean is not None:
-                    within += (a.scored / now + b.scored / before) / 2 * (a.mean - b.mean)
+            for now, before in pairs:
+                share, earlier_share = now.scored / rows, before.scored / earlier_rows
+                total += share * (now.mean or 0) - earlier_share * (before.mean or 0)
+                if now.mean is not None and before.mean is not None:
+                    within += (share + earlier_share) / 2 * (now.mean - before.mean)
             splits.append(Split(dimension, total, total - within, within))
     return splits

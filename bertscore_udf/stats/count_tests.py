@@ -6,50 +6,55 @@ from scipy import special
 
 from bertscore_udf.stats.significance import Result, p_more_events
 from bertscore_udf.stats.sums import Question, SliceSums
-from bertscore_udf.stats.terms import FAULTS, NO_ANSWER, SIDES
+from bertscore_udf.stats.terms import NO_ANSWER, Clustering, Paired
 
-_FEW_PAIRS = 30
+_MIN_PAIRS = 30  # for McNemar's test
 
 
 def deeper_tail(sums: SliceSums) -> Result | None:
-    now, before, steps = (sums.of(f"tail_{name}") for name in (*SIDES, "step"))
-    if not (p_values := _by_question(sums, "tail")):
+    now, before, changes, _ = sums.terms.tail
+    p_values = _p_values_by_question(sums.terms.tail)
+    if not p_values:
         return None
-    effect = max(steps.mean if steps.n else -1, now.mean - before.mean if steps.n < now.n else -1)
-    return Result(effect, min(1.0, len(p_values) * min(p_values)), min(now.n, before.n))
+    paired = changes.mean if changes.n else -1
+    unpaired = now.mean - before.mean if changes.n < now.n else -1
+    return Result(max(paired, unpaired), _bonferroni(p_values), min(now.n, before.n))
 
 
 def more_faults(sums: SliceSums, fault: str, is_flag: bool = False) -> Result | None:
     """The effect is a share of rows. Evidence comes from many questions, or from many rows."""
     if not sums.asked:
         return None
-    p_values = _by_question(sums, fault) or [1.0]
-    if sums["rows_current"] > sums["asked_current"] or sums.is_sample:
-        p_values += _by_row(sums, fault, is_flag)
-    shared, new = (worse - better for worse, better in _rows_that_changed(sums, fault))
+    terms, rates = sums.terms, sums.terms.fault(fault).rate
+    p_values = _p_values_by_question(rates) or [1.0]
+    if terms.rows_current > terms.questions_current or sums.is_sample:
+        p_values += _p_values_by_row(sums, fault, is_flag)
+    shared, new = (worse - better for worse, better in _worse_and_better_rows(sums, fault))
     rise = sums.current.rate(fault) - sums.earlier.rate(fault)
-    effect = max(rise, (shared + new) / sums["rows_current"])
-    if sums[f"{fault}_moved"] and p_values[0] == min(
-        p_values
-    ):  # the shared questions are the evidence
-        effect = max(effect, shared / (sums["rows_current"] - sums[f"{fault}_new_rows"]))
-    return Result(effect, min(1.0, len(p_values) * min(p_values)), sums.asked)
+    effect = max(rise, (shared + new) / terms.rows_current)
+    if rates.absolute_change and p_values[0] == min(p_values):
+        # The shared questions give the strongest evidence, so the rise among their rows counts.
+        effect = max(effect, shared / (terms.rows_current - terms.rows_of_new_questions))
+    return Result(effect, _bonferroni(p_values), sums.asked)
 
 
 def with_lost_answers(result: Result, sums: SliceSums, fault: str, scale: float) -> Result:
-    """A fall, together with the rows that have no answer any more and may have been its worst.
+    """Adds to a fall the rows that have no answer any more, as they may have been the worst.
 
-    Such a row takes about 1 from the square of a z-score at most, and `scale` from the total.
+    Losing such a row lowers the square of the z-score by at most about 1, and the total fall by
+    at most `scale`.
     """
-    rises = [(w - b, w + b) for w, b in _rows_that_changed(sums, fault) if w > b]
-    if not (rises and (faults := more_faults(sums, fault))):
+    changed = _worse_and_better_rows(sums, fault)
+    rises = [(worse - better, worse + better) for worse, better in changed if worse > better]
+    faults = more_faults(sums, fault) if rises else None
+    if faults is None:
         return result
-    # The test of faults knows how far rows fail together, so it bounds their evidence.
-    lost = sum(rise**2 / moved for rise, moved in rises)
+    # The test of faults allows for rows that fail together, so its p-value limits their evidence.
+    lost = sum(rise**2 / changed_rows for rise, changed_rows in rises)
     lost = min(lost, 3 - log2(max(faults.p_value, 1e-99)))
-    now, before, steps = (sums.of(f"{fault}_{each}") for each in (*SIDES, "step"))
-    of_questions = max(steps.total, now.total - now.n * before.mean) / result.questions
-    of_rows = sum(rise for rise, _ in rises) / sums["rows_current"] / result.share
+    now, before, changes, _ = sums.terms.fault(fault).rate
+    of_questions = max(changes.total, now.total - now.n * before.mean) / result.questions
+    of_rows = sum(rise for rise, _ in rises) / sums.terms.rows_current / result.share
     z = max(0.0, -float(special.ndtri(max(result.p_value, 1e-99))))
     return result._replace(
         effect=max(0.0, result.effect) + scale * max(of_questions, of_rows),
@@ -58,71 +63,73 @@ def with_lost_answers(result: Result, sums: SliceSums, fault: str, scale: float)
     )
 
 
-def _rows_that_changed(sums: SliceSums, fault: str) -> list[tuple[float, float]]:
-    """Of the shared questions, and of the new: rows with the fault, and rows that had it before."""
-    usual = sums[f"{fault}_new_rows"] * sums.earlier.rate(fault)
-    return [(sums[f"{fault}_worse"], sums[f"{fault}_better"]), (sums[f"{fault}_new"], usual)]
+def _worse_and_better_rows(sums: SliceSums, fault: str) -> list[tuple[float, float]]:
+    """For the shared questions; then for the new ones, their faults and the usual number."""
+    faults = sums.terms.fault(fault)
+    usual = sums.terms.rows_of_new_questions * sums.earlier.rate(fault)
+    return [(faults.rows_worse, faults.rows_better), (faults.rows_of_new_questions, usual)]
 
 
-def _by_question(sums: SliceSums, name: str) -> list[float]:
-    """Paired; and unpaired, if some questions are new."""
-    now, before, steps = (sums.of(f"{name}_{each}") for each in (*SIDES, "step"))
-    found = []
-    if moved := sums[f"{name}_moved"]:
-        worse, better = (moved + steps.total) / 2, (moved - steps.total) / 2
-        if steps.n >= min(_FEW_PAIRS, now.n):
-            found.append(p_more_events(worse, better, steps.squares, 0.5))
-        else:  # too few for McNemar's test, so they are held against how usual it was before
-            share = steps.n / (steps.n + before.n)
-            found.append(p_more_events(worse, before.total, steps.squares + before.squares, share))
-    if steps.n < now.n and before.n:
-        share = now.n / (now.n + before.n)
-        found.append(p_more_events(now.total, before.total, now.squares + before.squares, share))
-    return found
+def _p_values_by_question(values: Paired) -> list[float]:
+    """Of a paired test if any question has changed, and of an unpaired one if some are new."""
+    now, before, changes, moved = values
+    p_values = []
+    if moved:
+        worse, better = (moved + changes.total) / 2, (moved - changes.total) / 2
+        if changes.n >= min(_MIN_PAIRS, now.n):
+            p_values.append(p_more_events(worse, better, changes.squares, 0.5))
+        else:  # too few pairs, so their rise is compared with all earlier questions
+            chance, squares = changes.n / (changes.n + before.n), changes.squares + before.squares
+            p_values.append(p_more_events(worse, before.total, squares, chance))
+    if changes.n < now.n and before.n:
+        chance, squares = now.n / (now.n + before.n), now.squares + before.squares
+        p_values.append(p_more_events(now.total, before.total, squares, chance))
+    return p_values
 
 
-def _by_row(sums: SliceSums, fault: str, is_flag: bool) -> list[float]:
-    """Paired and unpaired. Rows count as far as the earlier side shows them to fail one by one."""
-    size, usual = sums["rows2"] / sums["rows_current"], sums.earlier.rate(fault)
+def _p_values_by_row(sums: SliceSums, fault: str, is_flag: bool) -> list[float]:
+    """Unpaired and paired. Rows count for less if a question's earlier rows failed together."""
+    terms, faults, usual = sums.terms, sums.terms.fault(fault), sums.earlier.rate(fault)
 
-    def p_value(now: float, before: float, share: float, among: str, size: float) -> float:
-        one, two = sums[f"{fault}_one{among}"], sums[f"{fault}_two{among}"]
+    def p_value(
+        now: float, before: float, chance: float, clustering: Clustering, size: float
+    ) -> float:
+        one, two = clustering
         correlation = max(0.0, two / one - usual) / (1 - usual) if one and usual < 1 else 0.0
         design_effect = 1 + correlation * (size - 1)
-        return p_more_events(now, before, design_effect * (now + before), share)
+        return p_more_events(now, before, design_effect * (now + before), chance)
 
-    counts = [sums[f"{fault}_rows_{side}"] for side in SIDES]
-    rows = [sums[f"rows_{side}"] for side in SIDES]
+    now, before = faults.rows_current, faults.rows_earlier
+    rows, earlier_rows = terms.rows_current, terms.rows_earlier
     if not is_flag:  # a sample knows every row's status, but not its flags
-        counts = [side.count(fault) for side in (sums.current, sums.earlier)]
-        rows = [side.matched for side in (sums.current, sums.earlier)]
-    found = [
-        p_value(
-            counts[0], counts[1], rows[0] / sum(rows), "", size * rows[0] / sums["rows_current"]
+        now, before = sums.current.count(fault), sums.earlier.count(fault)
+        rows, earlier_rows = sums.current.matched, sums.earlier.matched
+    question_size = terms.rows_squared / terms.rows_current
+    full_size = question_size * rows / terms.rows_current
+    p_values = [p_value(now, before, rows / (rows + earlier_rows), faults.clustering, full_size)]
+    if faults.discordant:
+        worse, chance = faults.observed_worse, faults.expected_worse / faults.discordant
+        better = max(0.0, faults.discordant - worse)
+        p_values.append(
+            p_value(worse, better, chance, faults.clustering_of_improved, question_size)
         )
-    ]
-    if events := sums[f"{fault}_events"]:
-        observed, share = sums[f"{fault}_observed"], sums[f"{fault}_expected"] / events
-        found.append(p_value(observed, max(0.0, events - observed), share, "_mended", size))
-    return found
+    return p_values
 
 
 def question_fails(sums: SliceSums, question: Question) -> Result | None:
     """Whether more of a question's rows are empty or unscored than there were before."""
-    failed, before = (
-        sum(question.get(f"{status}_{side}", 0) for status in FAULTS[NO_ANSWER]) for side in SIDES
-    )
-    rows, earlier_rows = question["rows_current"], question["rows_earlier"]
-    if not (rows and sums["rows_earlier"]):
+    failed, before = question.current.rows_with(NO_ANSWER), question.earlier.rows_with(NO_ANSWER)
+    rows, earlier_rows = question.current.rows, question.earlier.rows
+    terms, faults, usual = sums.terms, sums.terms.fault(NO_ANSWER), sums.earlier.rate(NO_ANSWER)
+    if not (rows and terms.rows_earlier):
         return None
-    usual = sums.earlier.rate(NO_ANSWER)
-    chance = max(usual + 2 / sums["rows_earlier"], (before + 2) / earlier_rows if before else 0)
+    chance = max(usual + 2 / terms.rows_earlier, (before + 2) / earlier_rows if before else 0)
     p_value = float(special.bdtrc(int(failed) - 1, int(rows), min(1.0, chance))) if failed else 1.0
-    # Where other questions have failed all at once, rows are not independent evidence.
-    at_once = sums[f"{NO_ANSWER}_{'mended' if earlier_rows else 'broken'}"]
-    p_value = max(p_value, at_once / max(1.0, sums[f"{NO_ANSWER}_repeated"]))
+    # If all rows of other questions have failed at once, rows are not independent evidence.
+    failed_at_once = faults.mended_questions if earlier_rows else faults.broken_questions
+    p_value = max(p_value, failed_at_once / max(1, terms.questions_repeated))
     rise = failed / rows - (before / earlier_rows if earlier_rows else usual)
-    return Result(rise, p_value, sums.asked, rows / sums["rows_current"])
+    return Result(rise, p_value, sums.asked, rows / terms.rows_current)
 
 
 def fewer_rows(sums: SliceSums) -> Result | None:
@@ -133,29 +140,36 @@ def fewer_rows(sums: SliceSums) -> Result | None:
     if not expected:
         return None
     p_value = p_more_events(expected, rows, expected + rows, 0.5)
-    # By questions, as one's rows come and go together. A sample has as many at any volume.
+    # A slice is tested by its questions, since a question's rows come and go together. That does
+    # not work for a sample, which has as many questions at any volume.
     if run and not (sums.is_sample and rows):
-        now, before, kept = (sums[f"asked_{name}"] for name in (*SIDES, "both"))
-        all_now, all_before, all_kept = (run[f"asked_{name}"] for name in (*SIDES, "both"))
+        now, before = sums.terms.questions_current, sums.terms.questions_earlier
+        all_now, all_before = run.terms.questions_current, run.terms.questions_earlier
         p_value = p_more_events(before, now, before + now, all_before / (all_before + all_now))
-        if not now:  # where questions seldom vanish, a few that vanish together are telling
+        if (
+            not now
+        ):  # if other questions seldom vanish, even a few that vanish together are evidence
             others = max(0, all_before - before)
-            vanishing = (max(0, others - all_kept + kept) + 1) / (others + 2)
-            p_value = min(1.0, 2 * min(p_value, vanishing**before))
+            others_gone = max(0, others - run.terms.questions_shared)
+            p_value = _bonferroni([p_value, ((others_gone + 1) / (others + 2)) ** before])
     return Result(1 - rows / expected, p_value, expected)
 
 
 def more_unmatched(sums: SliceSums) -> Result | None:
     """More live traffic is no fault, so matched rows must fall both in number and in share."""
     now, before = sums.current, sums.earlier
-    unmatched, were = now.rows - now.matched, before.rows - before.matched
+    unmatched, earlier_unmatched = now.rows - now.matched, before.rows - before.matched
     if not (unmatched and before.smallest_night):
         return None
     kept = now.matched / now.rows / (before.matched / before.rows)
     lost = 1 - max(kept, now.matched / before.smallest_night)
-    share = now.rows / (now.rows + before.rows)
-    p_value = min(
-        p_more_events(unmatched, were, unmatched + were, share),
-        p_more_events(before.matched, now.matched, before.matched + now.matched, 1 - share),
-    )
-    return Result(lost, min(1.0, 2 * p_value), before.smallest_night)
+    chance = now.rows / (now.rows + before.rows)
+    p_values = [
+        p_more_events(unmatched, earlier_unmatched, unmatched + earlier_unmatched, chance),
+        p_more_events(before.matched, now.matched, before.matched + now.matched, 1 - chance),
+    ]
+    return Result(lost, _bonferroni(p_values), before.smallest_night)
+
+
+def _bonferroni(p_values: list[float]) -> float:
+    return min(1.0, len(p_values) * min(p_values))

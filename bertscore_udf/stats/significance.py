@@ -11,9 +11,9 @@ _POWER = 0.8
 
 
 class Moments(NamedTuple):
-    n: int
-    total: float
-    squares: float
+    n: int = 0
+    total: float = 0.0
+    squares: float = 0.0
 
     @property
     def mean(self) -> float:
@@ -31,8 +31,8 @@ class Estimate(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        reach = self.error * float(special.stdtrit(self.degrees_of_freedom, 1 - ALPHA / 2))
-        return self.value - reach, self.value + reach
+        margin = self.error * float(special.stdtrit(self.degrees_of_freedom, 1 - ALPHA / 2))
+        return self.value - margin, self.value + margin
 
     @property
     def p_below_zero(self) -> float:
@@ -46,7 +46,7 @@ class Estimate(NamedTuple):
 
     @property
     def detectable(self) -> float:
-        """The drop that one one-sided test would find four times in five."""
+        """The drop that a single one-sided test would find with a power of 80%."""
         return self.error * float(
             special.stdtrit(self.degrees_of_freedom, [1 - ALPHA, _POWER]).sum()
         )
@@ -59,19 +59,17 @@ class Result(NamedTuple):
     p_value: float  # one-sided
     questions: int
     share: float = 1.0  # of the slice's rows, where the effect is on only some of them
-    question: str | None = None  # where it is on one
+    question: str | None = None  # where the effect is on one question
 
 
 def mean_of(moments: Moments) -> Estimate | None:
-    return (
-        Estimate(moments.mean, sqrt(moments.variance / moments.n), moments.n - 1)
-        if moments.n > 1
-        else None
-    )
+    if moments.n < 2:
+        return None
+    return Estimate(moments.mean, sqrt(moments.variance / moments.n), moments.n - 1)
 
 
 def difference(current: Estimate | None, earlier: Estimate | None) -> Estimate | None:
-    """Welch's, for independent samples."""
+    """Welch's test, for independent samples."""
     if current is None or earlier is None:
         return None
     variance = current.error**2 + earlier.error**2
@@ -85,20 +83,22 @@ def difference(current: Estimate | None, earlier: Estimate | None) -> Estimate |
     return Estimate(current.value - earlier.value, sqrt(variance), freedom)
 
 
-def p_more_events(current: float, earlier: float, squares: float, share: float) -> float:
+def p_more_events(current: float, earlier: float, squares: float, chance: float) -> float:
     """One-sided exact binomial test for more rare faults; McNemar's for pairs.
 
-    A t-test gives too many false alarms on so skewed a measure. Faults that differ in size are
-    counted in units of their typical size.
+    `chance` is the probability that an event falls on the current side if nothing has changed.
+    Faults that differ in size are counted in units of their typical size. A t-test would give too
+    many false alarms on so skewed a measure.
     """
     if current <= 0:
         return 1.0
     unit = squares / (current + earlier)
-    return float(special.betainc(current / unit, earlier / unit + 1, share))
+    return float(special.betainc(current / unit, earlier / unit + 1, chance))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    adjusted, so_far = [1.0] * len(p_values), 0.0
-    for rank, at in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        adjusted[at] = so_far = max(so_far, min(1.0, (len(p_values) - rank) * p_values[at]))
+    adjusted, highest = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[index]))
+        adjusted[index] = highest
     return adjusted

@@ -38,7 +38,7 @@ class Slice(NamedTuple):
     @property
     def parts(self) -> list["Only"]:
         names = [] if self.dimension == OVERALL else self.dimension.split(",")
-        return [Only(*each) for each in zip(names, self.keys, strict=False)]
+        return list(map(Only, names, self.keys))
 
     @property
     def order(self) -> tuple[bool, str, str]:
@@ -72,4 +72,4 @@ def label(dimension: str, value: str | None) -> str:
     values = (value if value is not None and len(names) > 1 else shown_key(value)).split(",")
     if len(names) != len(values):  # a value holds a comma
         return f"{dimension} = {','.join(values)}"
-    return ", ".join(f"{name} = {own}" for name, own in zip(names, values, strict=True))
+    return ", ".join(f"{name} = {shown}" for name, shown in zip(names, values, strict=True))

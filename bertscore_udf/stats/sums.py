@@ -1,19 +1,34 @@
-"""Sums by question: all that an interval or a test knows of two sides."""
+"""A slice's sums on two sides, from which every test and interval is computed."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import NamedTuple
 
 from bertscore_udf.metric.statuses import OK, UNMATCHED
 from bertscore_udf.signals.base import Measure
-from bertscore_udf.stats.significance import Moments
 from bertscore_udf.stats.slices import WHOLE_RUN, Slice
-from bertscore_udf.stats.terms import FAULTS
+from bertscore_udf.stats.terms import FAULTS, QuestionSide, Terms
 
-BUSIEST_QUESTIONS = 10
-# A row of what `sum_questions` takes, with its `question`, an `example` id and `is_named`.
-Question = Mapping[str, Any]
+
+class Question(NamedTuple):
+    hash: str
+    current: QuestionSide
+    earlier: QuestionSide
+    is_named: bool  # by an open failure, so it is tested however few rows it has
+    example_id: str = ""  # of a current row; empty if it has none
+
+
+class StatusCount(NamedTuple):
+    """A slice's rows with one status, on one night."""
+
+    slice_key: str
+    night: int  # 0 is the current side, and the others together are the earlier one
+    status: str
+    rows: float  # a sum of weights
+    scored: float
+    total: float
+    tokens: float
 
 
 @dataclass(frozen=True)
@@ -42,27 +57,17 @@ class SliceSums:
     slice: Slice
     current: Side
     earlier: Side
-    terms: Mapping[str, float]
+    terms: Terms
     is_sample: bool = False  # the terms are then of an even sample, and the sides of all rows
     whole: "SliceSums | None" = None  # None for the whole run itself
     busiest: Sequence[Question] = ()  # of the whole run
     is_renamed: bool = False  # the two sides share no value of its dimension
     oldest: "SliceSums | None" = None  # the same rows, against the oldest accepted nights
 
-    def __getitem__(self, name: str) -> float:
-        return self.terms.get(name, 0.0)
-
-    def of(self, *names: str) -> Moments:
-        n, total, squares = (self.total(suffix, *names) for suffix in Moments._fields)
-        return Moments(round(n), total, squares)
-
-    def total(self, suffix: str, *names: str) -> float:
-        return sum(self[f"{name}_{suffix}"] for name in names)
-
     @property
     def asked(self) -> int:
         """Questions on the side that has fewer, whether or not they were answered."""
-        return round(min(self["asked_current"], self["asked_earlier"]))
+        return min(self.terms.questions_current, self.terms.questions_earlier)
 
 
 @dataclass(frozen=True)
@@ -76,63 +81,57 @@ class RunSums:
     edited_rows: int = 0  # set apart, as their golden answers changed
 
     def with_oldest(self, oldest: "RunSums") -> "RunSums":
-        own = {key: replace(s, oldest=oldest.slices.get(key)) for key, s in self.slices.items()}
-        return replace(self, slices=own)
+        slices = {
+            key: replace(sums, oldest=oldest.slices.get(key)) for key, sums in self.slices.items()
+        }
+        return replace(self, slices=slices)
 
 
 def slice_sums(
-    counts: Iterable[Sequence[Any]],
+    counts: Iterable[StatusCount],
     p05: Mapping[str, Sequence[float | None]],
-    terms: Mapping[str, Mapping[str, float]],
+    terms: Mapping[str, Terms],
     busiest: Sequence[Question],
     nights: int,
-    is_sample: bool = False,
+    is_sample: bool,
 ) -> dict[Slice, SliceSums]:
-    """A count is a slice's key, a night, a status, its rows, those with a score, their total,
-    and their answers' tokens.
-
-    Night 0 is the current side, and the others together are the earlier one.
-    """
-    groups: dict[str, list[list[Any]]] = defaultdict(lambda: [[] for _ in range(nights)])
-    for key, night, *count in counts:
-        groups[key][night].append(count)
-    found = {
-        Slice.parse(key): SliceSums(
-            Slice.parse(key),
-            _side(own[:1], p05[key][0]),
-            _side(own[1:], p05[key][1]),
-            terms.get(key, {}),
-            is_sample,
-        )
-        for key, own in groups.items()
-    }
-    lasting = {key.dimension for key, s in found.items() if s.current.rows and s.earlier.rows}
-    whole = found.get(WHOLE_RUN)
-    return {
-        key: replace(found[key], busiest=busiest)
-        if key == WHOLE_RUN
-        else replace(found[key], whole=whole, is_renamed=key.dimension not in lasting)
-        for key in sorted(found, key=lambda each: each.order)
+    """`p05` has the current and the earlier side's 5th percentile, by slice key."""
+    grouped: dict[str, list[list[StatusCount]]] = defaultdict(lambda: [[] for _ in range(nights)])
+    for count in counts:
+        grouped[count.slice_key][count.night].append(count)
+    slices = {}
+    for key, by_night in grouped.items():
+        where = Slice.parse(key)
+        current, earlier = _side(by_night[:1], p05[key][0]), _side(by_night[1:], p05[key][1])
+        slices[where] = SliceSums(where, current, earlier, terms.get(key, Terms()), is_sample)
+    lasting_dimensions = {
+        where.dimension for where, sums in slices.items() if sums.current.rows and sums.earlier.rows
     }
 
+    def in_context(where: Slice) -> SliceSums:
+        if where == WHOLE_RUN:
+            return replace(slices[where], busiest=busiest)
+        is_renamed = where.dimension not in lasting_dimensions
+        return replace(slices[where], whole=slices.get(WHOLE_RUN), is_renamed=is_renamed)
 
-def _side(nights: Sequence[Sequence[Any]], p05: float | None) -> Side:
+    return {where: in_context(where) for where in sorted(slices, key=lambda where: where.order)}
+
+
+def _side(nights: Sequence[Sequence[StatusCount]], p05: float | None) -> Side:
+    counts = [count for night in nights for count in night]
     statuses: Counter[str] = Counter()
-    scored = total = tokens = 0
-    for status, rows, with_score, own_total, own_tokens in (
-        count for night in nights for count in night
-    ):
-        statuses[status] += rows
-        scored, total = scored + with_score, total + (own_total or 0)
-        tokens += (own_tokens or 0) if status == OK else 0
-    matched = (sum(count[1] for count in night if count[0] != UNMATCHED) for night in nights)
-    mean = total / scored if scored else None
+    for count in counts:
+        statuses[count.status] += round(count.rows)
+    scored = sum(round(count.scored) for count in counts)
+    matched = (
+        sum(round(count.rows) for count in night if count.status != UNMATCHED) for night in nights
+    )
     return Side(
-        statuses.total(),
-        scored,
-        mean,
-        p05,
-        dict(statuses),
-        min(matched, default=0),
-        tokens / max(1, statuses[OK]),
+        rows=statuses.total(),
+        scored=scored,
+        mean=sum(count.total for count in counts) / scored if scored else None,
+        p05=p05,
+        statuses=dict(statuses),
+        smallest_night=min(matched, default=0),
+        length=sum(count.tokens for count in counts if count.status == OK) / max(1, statuses[OK]),
     )

@@ -68,7 +68,7 @@ class Trend(Displayed):
 
 @dataclass(frozen=True)
 class Place:
-    rank: int  # equal for values that chance does not tell from the first of them
+    rank: int  # shared by values that are not significantly worse than the best of them
     value: str | None
     mean: float  # of its questions
 
