@@ -13,7 +13,7 @@ class Finding:
     dimension: str
     value: str | None
     keys: tuple[str | None, ...]
-    test: str  # as in docs/gate.md; `size` for a slice too small to judge
+    test: str  # as in docs/gate.md; `size` for a slice too small to test
     reason: str  # holds no row's text
     p_value: float | None = None  # corrected for all tests
     effect: float = 0.0
@@ -24,7 +24,7 @@ class Finding:
     question: str | None = None  # the hash of the one question at fault
     reference: str | None = None  # that question's, while the run's texts are kept
     since: datetime.date | None = None  # the first night of its failure
-    unchecked: str | None = None  # of an open failure: why this night cannot tell if it is over
+    unchecked: str | None = None  # of an open failure: why this night cannot show a recovery
 
     @classmethod
     def of(cls, where: Slice, test: str, reason: str) -> "Finding":

@@ -14,21 +14,22 @@ FLOORS = {"floor": ("mean", "mean"), "floor_p05": ("p05", "5th percentile")}
 
 
 def below_floor(floor: Floor, run: RunSums) -> Iterator[Finding]:
-    if floor.slice not in (known := dict.fromkeys(each.dimension for each in run.slices)):
+    known = dict.fromkeys(where.dimension for where in run.slices)
+    if floor.slice not in known:
         raise InputError(f'A floor names the slice "{floor.slice}". The run has: {listing(known)}.')
     sides = {
         key: sums.current
         for key, sums in run.slices.items()
         if key.dimension == floor.slice and floor.value in (None, key.value)
     }
-    # A mistyped value, or traffic that has stopped: neither may pass quietly.
+    # A floor that matches no slice fails, as its value is mistyped or its traffic has stopped.
     keys = floor.value.split(",") if floor.value and "," in floor.slice else [floor.value]
     for where, side in (sides or {Slice(floor.slice, tuple(keys)): Side()}).items():
         for test, (statistic, name) in FLOORS.items():
             least, score = getattr(floor, statistic), getattr(side, statistic)
             if least is not None and (score is None or score < least):
                 reason = f"the {name} is {shown(score)}, under its floor of {least:g}"
-                found = Finding.of(
+                finding = Finding.of(
                     where, test, reason if side.rows else "there is a floor, but no rows"
                 )
-                yield replace(found, least=least, metric=run.measure.name, questions=side.scored)
+                yield replace(finding, least=least, metric=run.measure.name, questions=side.scored)

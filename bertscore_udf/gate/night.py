@@ -12,8 +12,8 @@ from bertscore_udf.errors import GradedDifferently, NotComparable
 from bertscore_udf.gate.findings import Finding
 from bertscore_udf.gate.floors import FLOORS, below_floor
 from bertscore_udf.gate.recovery import still_open
-from bertscore_udf.gate.regressions import HARMLESS, Findings, falls_of_f1, judge
-from bertscore_udf.gate.series import Acceptance, History, Judged
+from bertscore_udf.gate.regressions import HARMLESS, Findings, falls_of_f1, find_regressions
+from bertscore_udf.gate.series import Acceptance, Gated, History
 from bertscore_udf.gate.shares import SHARE_TESTS, ShareChanges, falls_of_share, share_still_open
 from bertscore_udf.gate.verdict import PASS, Verdict, verdict_of
 from bertscore_udf.stats.comparison import Comparison, compare
@@ -51,32 +51,37 @@ class OtherSide:
         """The sums that decide; and F1's beside them, if those are of `correct`."""
         if rules.metric:
             return self.sums(rules.metric), None
-        f1 = self.sums("f1")  # first, as it names a change of scorer
+        f1 = self.sums("f1")  # first, as its error is the one that names a change of scorer
         try:
             return self.sums(CORRECT), f1
         except GradedDifferently:
-            raise  # F1 would pass a night of wrong answers in the right words
+            raise  # F1 is no substitute: it passes wrong answers that use the right words
         except NotComparable:
             return f1, None
 
     def findings(self, rules: GateRules) -> Findings:
         main, f1 = self.deciding(rules)
         watched = (self.sums(name, is_watched=True) for name in dict.fromkeys(rules.watch))
-        found = judge([main, *watched], rules)
+        findings = find_regressions([main, *watched], rules)
         for floor in rules.floors:
-            found.regressions.extend(below_floor(floor, self.sum_against((), rules.metric or "f1")))
-        for fallen in (falls_of_share(each, rules) for each in self.shares):
-            found.regressions.extend(fallen.regressions)
-            found.suspects.extend(fallen.suspects)
-        if f1 and not found.regressions:
-            found.suspects.extend(falls_of_f1(main, f1, rules))
-        return found
+            findings.regressions.extend(
+                below_floor(floor, self.sum_against((), rules.metric or "f1"))
+            )
+        for changes in self.shares:
+            falls = falls_of_share(changes, rules)
+            findings.regressions.extend(falls.regressions)
+            findings.suspects.extend(falls.suspects)
+        if f1 and not findings.regressions:
+            findings.suspects.extend(falls_of_f1(main, f1, rules))
+        return findings
 
-    def verdict(self, rules: GateRules, found: Findings, open_: Sequence[Finding] = ()) -> Verdict:
-        return verdict_of(compare(*self.deciding(rules)), self.recent, found, open_, rules)
+    def verdict(
+        self, rules: GateRules, findings: Findings, open_: Sequence[Finding] = ()
+    ) -> Verdict:
+        return verdict_of(compare(*self.deciding(rules)), self.recent, findings, open_, rules)
 
     def recheck(self, failure: Finding, rules: GateRules) -> Finding | None:
-        """By its own measure, whatever tonight's rules watch."""
+        """None if it has recovered, by the measure that it failed on, whatever the rules watch."""
         if failure.test in SHARE_TESTS:
             return share_still_open(failure, self.shares)
         name = failure.signal or failure.metric or "f1"
@@ -94,15 +99,15 @@ def gate_night(
     rules: GateRules,
     sum_against: Summing,
     shares_against: Callable[[Sequence[AcceptedNight]], Sequence[ShareChanges]] = lambda _: (),
-) -> tuple[Verdict, Judged | None]:
+) -> tuple[Verdict, Gated | None]:
     """There is no event for a night that a person has accepted."""
     acceptances = [
-        each.only
-        for each in history.events[night.run_id]
-        if isinstance(each, Acceptance) and each.night == night
+        event.only
+        for event in history.events[night.run_id]
+        if isinstance(event, Acceptance) and event.night == night
     ]
     state = history.state(night.run_id, inclusive=None not in acceptances)
-    questions = sorted({each.question for each in state.failures if each.question})
+    questions = sorted({failure.question for failure in state.failures if failure.question})
     shares = shares_against(history.accepted(state, night))
     other = accepted = OtherSide(sum_against, *history.baseline(state, night), questions, shares)
     if rules.against == PREVIOUS:
@@ -110,34 +115,40 @@ def gate_night(
     if None in acceptances:
         return _accepted_by_a_person(other, night, rules), None
 
-    found = other.findings(rules)
-    since = {each.slice: each.since for each in state.failures}
+    findings = other.findings(rules)
+    since = {failure.slice: failure.since for failure in state.failures}
     regressions = [
-        replace(each, since=since.get(each.slice) or date)
-        for each in found.regressions
-        if not set(acceptances) & set(each.slice.parts)
+        replace(finding, since=since.get(finding.slice) or date)
+        for finding in findings.regressions
+        if not set(acceptances) & set(finding.slice.parts)
     ]
-    found, again = found._replace(regressions=regressions), {each.key for each in regressions}
-    rechecked = {f.key: accepted.recheck(f, rules) for f in state.failures if f.key not in again}
-    open_ = [each for each in rechecked.values() if each]
+    findings = findings._replace(regressions=regressions)
+    failed_tonight = {finding.key for finding in regressions}
+    rechecked = {
+        failure.key: accepted.recheck(failure, rules)
+        for failure in state.failures
+        if failure.key not in failed_tonight
+    }
+    open_ = [failure for failure in rechecked.values() if failure]
 
-    is_accepted = not open_ and _may_be_a_baseline(other, found, rules)
-    if not accepted.recent:  # nothing vouches for it, and a later failure would be held against it
-        was_accepted = any(each.night == night for each in state.accepted)
-        later = {each.key for each in history.state().failures} - rechecked.keys()
+    is_accepted = not open_ and _may_be_a_baseline(other, findings, rules)
+    if not accepted.recent:
+        # A night that was compared with nothing must not become a later failure's baseline.
+        was_accepted = any(known.night == night for known in state.accepted)
+        later = {failure.key for failure in history.state().failures} - rechecked.keys()
         is_accepted = is_accepted and (was_accepted or not later)
     elif is_accepted and other.recent and other.recent[0] not in accepted.recent:
         is_accepted = _may_be_a_baseline(accepted, accepted.findings(rules), rules)
-    failing = (*regressions, *(each for each in open_ if not each.unchecked))
-    recovered = tuple(key for key, each in rechecked.items() if each is None)
-    return other.verdict(rules, found, open_), Judged(night, is_accepted, failing, recovered)
+    failing = (*regressions, *(failure for failure in open_ if not failure.unchecked))
+    recovered = tuple(key for key, failure in rechecked.items() if failure is None)
+    return other.verdict(rules, findings, open_), Gated(night, is_accepted, failing, recovered)
 
 
-def _may_be_a_baseline(other: OtherSide, found: Findings, rules: GateRules) -> bool:
-    """Not if it is too small to judge, unless it is the other side that is too small."""
-    if found.regressions or any(each.test not in HARMLESS for each in found.suspects):
+def _may_be_a_baseline(other: OtherSide, findings: Findings, rules: GateRules) -> bool:
+    """A night that is too small to test qualifies only if the other side is no larger."""
+    if findings.regressions or any(suspect.test not in HARMLESS for suspect in findings.suspects):
         return False
-    if not any(each.slice == WHOLE_RUN and not each.signal for each in found.too_small):
+    if not any(small.slice == WHOLE_RUN and not small.signal for small in findings.too_small):
         return True
     whole = other.deciding(rules)[0].slices[WHOLE_RUN]
     return whole.current.scored >= min(whole.earlier.smallest_night, whole.earlier.scored)

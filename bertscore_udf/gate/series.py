@@ -13,18 +13,16 @@ RECENT_NIGHTS, OLDEST_NIGHTS, REMEMBERED_NIGHTS = 5, 3, 30
 
 
 @dataclass(frozen=True)
-class Judged:
+class Gated:
     night: Night
     is_accepted: bool
     failing: tuple[Finding, ...] = ()
     recovered: tuple[Key, ...] = ()
-    kind: Literal["judged"] = "judged"
+    kind: Literal["judged"] = "judged"  # as it is stored
 
 
 @dataclass(frozen=True)
-class Unjudged:
-    """It could not be compared."""
-
+class NotCompared:
     night: Night
     kind: Literal["unjudged"] = "unjudged"
 
@@ -36,7 +34,7 @@ class Acceptance:
     kind: Literal["acceptance"] = "acceptance"
 
 
-Event = Judged | Unjudged | Acceptance
+Event = Gated | NotCompared | Acceptance
 
 
 @dataclass(frozen=True)
@@ -46,21 +44,21 @@ class SeriesState:
 
 
 def next_state(state: SeriesState, event: Event) -> SeriesState:
-    if isinstance(event, Unjudged):
+    if isinstance(event, NotCompared):
         return state
-    own = tuple(each for each in state.accepted if each.night == event.night)
-    others = tuple(each for each in state.accepted if each.night != event.night)
-    if isinstance(event, Judged):
-        replaced = {*event.recovered, *(each.key for each in event.failing)}
-        failures = (*event.failing, *(each for each in state.failures if each.key not in replaced))
-        own = (own or (AcceptedNight(event.night),)) if event.is_accepted else ()
-        return SeriesState(others + own, failures)
+    same = tuple(accepted for accepted in state.accepted if accepted.night == event.night)
+    others = tuple(accepted for accepted in state.accepted if accepted.night != event.night)
+    if isinstance(event, Gated):
+        replaced = {*event.recovered, *(failure.key for failure in event.failing)}
+        kept = (failure for failure in state.failures if failure.key not in replaced)
+        same = (same or (AcceptedNight(event.night),)) if event.is_accepted else ()
+        return SeriesState(others + same, (*event.failing, *kept))
     if event.only is None:
         return SeriesState((*others, AcceptedNight(event.night, by_person=True)))
     team = event.only, event.night
     return SeriesState(
-        tuple(replace(each, teams=(*each.teams, team)) for each in others) + own,
-        tuple(each for each in state.failures if event.only not in each.slice.parts),
+        tuple(replace(accepted, teams=(*accepted.teams, team)) for accepted in others) + same,
+        tuple(failure for failure in state.failures if event.only not in failure.slice.parts),
     )
 
 
@@ -69,7 +67,7 @@ class History:
     """Events count in the order of their nights, so that a backfill takes its place."""
 
     events: Mapping[str, Sequence[Event]]  # of every run by its id, in order; deleted ones too
-    versions: Mapping[str, Sequence[str]]  # that each complete run still holds, its own last
+    versions: Mapping[str, Sequence[str]]  # of each complete run; the current one is last
 
     def state(self, up_to: str | None = None, inclusive: bool = True) -> SeriesState:
         runs = list(self.events)
@@ -79,59 +77,68 @@ class History:
     def after(self, event: Event) -> "History":
         """An event that says nothing new of its night is left out."""
         run_id = event.night.run_id
-        own, state = self.events[run_id], self.state(run_id)
-        is_known = any(
-            each.night == event.night and (each.kind == event.kind or event.kind == "unjudged")
-            for each in own
-        )
+        events, state = self.events[run_id], self.state(run_id)
+        kinds = {known.kind for known in events if known.night == event.night}
+        is_known = kinds and (event.kind in kinds or isinstance(event, NotCompared))
         if is_known and next_state(state, event) == state:
             return self
-        return replace(self, events={**self.events, run_id: (*own, event)})
+        return replace(self, events={**self.events, run_id: (*events, event)})
 
     def night(self, run_id: str) -> Night:
         return Night(run_id, self.versions[run_id][-1])
 
-    def holds(self, night: Night) -> bool:
+    def is_stored(self, night: Night) -> bool:
         return night.version in self.versions.get(night.run_id, ())
 
     def baseline(
         self, state: SeriesState, night: Night
     ) -> tuple[list[AcceptedNight], list[AcceptedNight]]:
         """The last accepted nights; and the oldest, against which a slide shows."""
-        accepted = self._that_count(state, night)
-        held = self._held(accepted)[-REMEMBERED_NIGHTS:]
-        if any(each.test == "slide" for each in state.failures):
+        accepted = self._eligible(state, night)
+        stored = self._still_stored(accepted)[-REMEMBERED_NIGHTS:]
+        if any(failure.test == "slide" for failure in state.failures):
             # Later nights have slid too, so they cannot stand in for deleted ones.
-            oldest = self._held(accepted[-REMEMBERED_NIGHTS:][:OLDEST_NIGHTS])
-            return held[-RECENT_NIGHTS:], oldest
-        return held[-RECENT_NIGHTS:], held[:OLDEST_NIGHTS] if len(held) > RECENT_NIGHTS else []
+            oldest = self._still_stored(accepted[-REMEMBERED_NIGHTS:][:OLDEST_NIGHTS])
+            return stored[-RECENT_NIGHTS:], oldest
+        return stored[-RECENT_NIGHTS:], stored[:OLDEST_NIGHTS] if len(
+            stored
+        ) > RECENT_NIGHTS else []
 
     def accepted(self, state: SeriesState, night: Night) -> list[AcceptedNight]:
-        return self._held(self._that_count(state, night))
+        return self._still_stored(self._eligible(state, night))
 
-    def _that_count(self, state: SeriesState, night: Night) -> list[AcceptedNight]:
-        accepted = [each for each in state.accepted if each.night != night]
-        last = max((at for at, each in enumerate(accepted) if self.holds(each.night)), default=0)
-        start = max((at for at, e in enumerate(accepted[: last + 1]) if e.by_person), default=0)
-        accepted = accepted[start:]
-        # After an update, the rows that it had before are the last resort.
+    def _eligible(self, state: SeriesState, night: Night) -> list[AcceptedNight]:
+        """The other accepted nights, from the last one that a person accepted.
+
+        That acceptance does not count if its night and all later ones have been deleted.
+        """
+        others = [accepted for accepted in state.accepted if accepted.night != night]
+        stored = (index for index, other in enumerate(others) if self.is_stored(other.night))
+        up_to_last_stored = others[: max(stored, default=0) + 1]
+        by_person = (index for index, other in enumerate(up_to_last_stored) if other.by_person)
+        others = others[max(by_person, default=0) :]
+        # An updated run is compared with its own earlier rows only if there is nothing else.
         return [
-            each for each in accepted if each.night.run_id != night.run_id or each.by_person
-        ] or accepted
+            other for other in others if other.night.run_id != night.run_id or other.by_person
+        ] or others
 
     def previous(self, run_id: str) -> list[AcceptedNight]:
-        """The night before, unless that could not be compared."""
+        """The last night before the run, skipping those that could not be compared."""
         runs = list(self.events)
         for run in reversed(runs[: runs.index(run_id)]):
             if run in self.versions:
-                own = [each for each in self.events[run] if each.night == self.night(run)]
-                if not (own and isinstance(own[-1], Unjudged)):
+                events = [event for event in self.events[run] if event.night == self.night(run)]
+                if not (events and isinstance(events[-1], NotCompared)):
                     return [AcceptedNight(self.night(run))]
         return []
 
-    def _held(self, accepted: Iterable[AcceptedNight]) -> list[AcceptedNight]:
-        latest = {each.night.run_id: each for each in accepted if self.holds(each.night)}
+    def _still_stored(self, nights: Iterable[AcceptedNight]) -> list[AcceptedNight]:
+        latest = {
+            accepted.night.run_id: accepted for accepted in nights if self.is_stored(accepted.night)
+        }
         return [
-            replace(each, teams=tuple(team for team in each.teams if self.holds(team[1])))
-            for each in latest.values()
+            replace(
+                accepted, teams=tuple(team for team in accepted.teams if self.is_stored(team[1]))
+            )
+            for accepted in latest.values()
         ]

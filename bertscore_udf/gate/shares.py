@@ -12,8 +12,8 @@ from bertscore_udf.stats.slices import WHOLE_RUN, Only, Slice
 
 BY_PEOPLE, BY_A_JUDGE = "share", "judged_share"
 SHARE_TESTS = (BY_PEOPLE, BY_A_JUDGE)
-_CLEAR = 0.01  # for the whole run, and again for all slices together
-_ENOUGH = 30  # labels, or half of those that the failure had
+_FAILING_P = 0.01  # for the whole run, and again for all slices together
+_MIN_LABELS = 30  # to close a failure, or half of those that it had
 
 
 class ShareChange(NamedTuple):
@@ -32,39 +32,39 @@ class ShareChanges(NamedTuple):
     teams: Sequence[Only] = ()  # that have accepted a change since those labels
 
     def is_accepted(self, where: Slice) -> bool:
-        """Whether it may hold such a team's rows."""
+        """Whether the slice may hold rows of one of those teams."""
         values = dict(where.parts)
         return any(values.get(column, value) == value for column, value in self.teams)
 
 
-def falls_of_share(found: ShareChanges, rules: GateRules) -> Findings:
+def falls_of_share(changes: ShareChanges, rules: GateRules) -> Findings:
     regressions, suspects = list[Finding](), list[Finding]()
-    for where, own in found.slices.items():
-        tests = 1 if where == WHOLE_RUN else len(found.slices) - 1
-        p_value, effect = own.best.p_below_zero * tests, own.earlier - own.current
-        if effect >= rules.min_effect and p_value < ALPHA / 2 and not found.is_accepted(where):
+    for where, change in changes.slices.items():
+        tests = 1 if where == WHOLE_RUN else len(changes.slices) - 1
+        p_value, effect = change.best.p_below_zero * tests, change.earlier - change.current
+        if effect >= rules.min_effect and p_value < ALPHA / 2 and not changes.is_accepted(where):
             reason = (
-                f"the share of right answers fell from {own.earlier:.0%} in {found.against} to "
-                f"{own.current:.0%}, {found.source}"
+                f"the share of right answers fell from {change.earlier:.0%} in {changes.against} "
+                f"to {change.current:.0%}, {changes.source}"
             )
             finding = replace(
-                Finding.of(where, found.test, reason),
+                Finding.of(where, changes.test, reason),
                 p_value=p_value,
                 effect=effect,
                 least=rules.min_effect,
-                questions=own.labels,
+                questions=change.labels,
             )
-            (regressions if p_value < _CLEAR else suspects).append(finding)
-    regressions.sort(key=lambda each: (each.slice == WHOLE_RUN, len(each.keys), -each.effect))
+            (regressions if p_value < _FAILING_P else suspects).append(finding)
+    regressions.sort(key=lambda fall: (fall.slice == WHOLE_RUN, len(fall.keys), -fall.effect))
     return Findings(regressions, suspects, [])
 
 
-def share_still_open(failure: Finding, changes: Sequence[ShareChanges]) -> Finding | None:
-    """Scores did not show the failure, so only labels can close it."""
-    found = next((each for each in changes if each.test == failure.test), None)
-    if found and found.is_accepted(failure.slice):
+def share_still_open(failure: Finding, by_kind: Sequence[ShareChanges]) -> Finding | None:
+    """Scores did not show the failure, so only labels of the same kind can close it."""
+    changes = next((changes for changes in by_kind if changes.test == failure.test), None)
+    if changes and changes.is_accepted(failure.slice):
         return None
-    own = found.slices.get(failure.slice) if found else None
-    if own is None or own.labels < min(_ENOUGH, failure.questions / 2):
+    change = changes.slices.get(failure.slice) if changes else None
+    if change is None or change.labels < min(_MIN_LABELS, failure.questions / 2):
         return replace(failure, unchecked="it has too few labels of that kind")
-    return failure if -own.worst.value >= failure.effect / 2 else None
+    return failure if -change.worst.value >= failure.effect / 2 else None

@@ -1,4 +1,4 @@
-"""The verdict for a page. Where a command would refuse, the morning's reader still needs one."""
+"""The verdict that a report shows. There is one even if the runs cannot be compared."""
 
 import json
 from contextlib import suppress
@@ -26,10 +26,10 @@ def verdict_to_show(run: StoredRun, against: str | None) -> Verdict:
         return with_references(run, series.judge(run, rules))
     except NotComparable as error:
         reason = str(error)
-    with suppress(NotComparable):  # it may be only a watched signal
-        found = series.judge(run, rules.model_copy(update={"watch": ()}))
-        verdict = INCONCLUSIVE if found.verdict == PASS else found.verdict
-        return replace(found, verdict=verdict, reason=f"{reason} {found.reason}")
+    with suppress(NotComparable):  # perhaps only a watched signal cannot be compared
+        unwatched = series.judge(run, rules.model_copy(update={"watch": ()}))
+        verdict = INCONCLUSIVE if unwatched.verdict == PASS else unwatched.verdict
+        return replace(unwatched, verdict=verdict, reason=f"{reason} {unwatched.reason}")
     still_open = list(series.history.state(run.record.run_id).failures)
     since = still_open[0].since if still_open else None
     comparison = Comparison(run.record.run_id, None, run.metric, reason)
@@ -38,17 +38,18 @@ def verdict_to_show(run: StoredRun, against: str | None) -> Verdict:
 
 
 def verdict_of_team(team: StoredRun, whole: Verdict) -> Verdict:
-    """Judged on its own rows. What the whole run's gate holds against the team still stands."""
+    """From the team's rows alone. The team's failures in the whole run's verdict still count."""
     watch = [name for name in team.rules.watch if team.can_watch(whole.earlier, name)]
     rules = team.rules.model_copy(update={"floors": (), "watch": watch})
     other = OtherSide(team.sums, whole.earlier)
-    found = other.findings(rules)
-    held, still_open = (
-        [each for each in findings if team.only in each.slice.parts]
-        for findings in (whole.regressions, whole.still_open)
+    findings = other.findings(rules)
+    in_whole_run, still_open = (
+        [failure for failure in failures if team.only in failure.slice.parts]
+        for failures in (whole.regressions, whole.still_open)
     )
-    own = [replace(each, since=whole.failing_since) for each in found.regressions]
-    verdict = other.verdict(rules, found._replace(regressions=own or held), still_open)
+    regressions = [replace(finding, since=whole.failing_since) for finding in findings.regressions]
+    findings = findings._replace(regressions=regressions or in_whole_run)
+    verdict = other.verdict(rules, findings, still_open)
     if verdict.verdict == PASS and len(watch) < len(team.rules.watch):
         reason = f"A watched signal has no values to compare. {verdict.reason}"
         return replace(verdict, verdict=INCONCLUSIVE, reason=reason)
@@ -56,7 +57,7 @@ def verdict_of_team(team: StoredRun, whole: Verdict) -> Verdict:
 
 
 def with_references(run: StoredRun, verdict: Verdict) -> Verdict:
-    """For a finding about one question."""
+    """Adds the reference's text to each finding that is about one question."""
 
     def with_text(finding: Finding) -> Finding:
         if not (finding.question and run.record.text_kept):
@@ -66,5 +67,7 @@ def with_references(run: StoredRun, verdict: Verdict) -> Verdict:
         texts = (" | ".join(filter(None, cell))[:_SHOWN_CHARACTERS] for cell in first)
         return replace(finding, reference=next(texts, None))
 
-    regressions, suspects = ([*map(with_text, f)] for f in (verdict.regressions, verdict.suspects))
-    return replace(verdict, regressions=regressions, suspects=suspects)
+    regressions = list(map(with_text, verdict.regressions))
+    return replace(
+        verdict, regressions=regressions, suspects=list(map(with_text, verdict.suspects))
+    )

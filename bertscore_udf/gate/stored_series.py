@@ -11,7 +11,7 @@ from bertscore_udf.analysis.stored_run import StoredRun
 from bertscore_udf.config import ACCEPTED, GateRules
 from bertscore_udf.errors import Conflict, InputError, NotComparable, cause_of, listing, warn
 from bertscore_udf.gate.night import OtherSide, gate_night
-from bertscore_udf.gate.series import Acceptance, Event, History, Unjudged
+from bertscore_udf.gate.series import Acceptance, Event, History, NotCompared
 from bertscore_udf.gate.verdict import INCONCLUSIVE, PASS, Verdict
 from bertscore_udf.gate.verdict_rows import (
     EVENTS,
@@ -28,17 +28,17 @@ from bertscore_udf.store.schemas import VERDICTS
 from bertscore_udf.store.tables import Tables
 from bertscore_udf.store.verdicts import VerdictRow, load_verdicts
 
-_CATCH_UP_NIGHTS = 5  # that were never gated, and are judged before tonight
+_CATCH_UP_NIGHTS = 5  # that were never gated, and are gated before tonight
 _ATTEMPTS = 4
 T = TypeVar("T")
 
 
 class Series:
-    """As it was when this was made. Nothing is written before `save`."""
+    """A snapshot of a series. Nothing is written before `save`."""
 
     def __init__(self, tables: Tables, name: str) -> None:
         self.tables, self.name = tables, name
-        self.records = {each.run_id: each for each in Runs(tables).series(name)}
+        self.records = {record.run_id: record for record in Runs(tables).series(name)}
         self._stored = load_verdicts(tables, name)
         places = {k: (r.date, r.started_at or r.created_at, k) for k, r in self._stored.items()}
         places |= {k: (r.date, r.started_at, k) for k, r in self.records.items()}
@@ -76,10 +76,10 @@ class Series:
 
     def judge(self, run: StoredRun, rules: GateRules) -> Verdict:
         for name in rules.watch:
-            run.record.measure(name)  # a mistyped name says nothing of the night
+            run.record.measure(name)  # raises for a mistyped name, before any event is recorded
         if rules.is_of_the_series:
             self._catch_up(run, rules)
-            return self._judge(run, rules)
+            return self._gate(run, rules)
         nights = run.other(rules.against)
         other = OtherSide(run.sums, nights, shares=share_changes(run, nights))
         verdict = other.verdict(rules, other.findings(rules))
@@ -99,7 +99,7 @@ class Series:
         rules = rules if rules.is_of_the_series else rules.model_copy(update={"against": ACCEPTED})
         verdict = self.judge(run, rules)
         failures = (*verdict.regressions, *verdict.still_open)
-        failing = dict.fromkeys(part for each in failures for part in each.slice.parts)
+        failing = dict.fromkeys(part for failure in failures for part in failure.slice.parts)
         if only not in failing or not record.can_slice_by([only.column]):
             names = [f"{c}={v or ''}" for c, v in failing if record.can_slice_by([c])]
             raise InputError(
@@ -107,7 +107,7 @@ class Series:
                 + (f"These are: {listing(names)}." if names else "None of its slices is.")
             )
         self._write(record, Acceptance(run.night, only))
-        self._judge(run, rules)  # what the team's rows did to other slices is over too
+        self._gate(run, rules)  # closes the failures that the team's rows caused in other slices
 
     def save(self, with_old_rows: bool = False) -> None:
         """One commit, which fails if another writer has changed the series since it was read."""
@@ -124,7 +124,7 @@ class Series:
             read = sum(row.revision for row in self._stored.values())
             self.tables.writer.replace_rows(VERDICTS, rows, read, series=self.name)
 
-    def _judge(self, run: StoredRun, rules: GateRules) -> Verdict:
+    def _gate(self, run: StoredRun, rules: GateRules) -> Verdict:
         record = run.record
         if self.records[record.run_id].version != record.version:
             raise Conflict(f'"{record.run_id}" has changed meanwhile. Run the command again.')
@@ -136,56 +136,57 @@ class Series:
             failures = self.history.state(record.run_id).failures
             reason = f"{error} If the change is meant, accept this run."
             reason += f" Still open since {failures[0].since}: {failures[0]}." if failures else ""
-            if self.history.after(Unjudged(run.night)) != self.history:
+            if self.history.after(NotCompared(run.night)) != self.history:
                 since = failures[0].since if failures else None
                 words = {"verdict": INCONCLUSIVE, "reason": reason, "failing_since": since}
-                self._write(record, Unjudged(run.night), **words)
+                self._write(record, NotCompared(run.night), **words)
             raise NotComparable(reason) from None
         if event:
             self._write(record, event, rules=json.dumps(rules.given()), **verdict_columns(verdict))
         return verdict
 
     def _catch_up(self, tonight: StoredRun, rules: GateRules) -> None:
-        """Judges the last earlier nights that have no verdict, and all whose rows have changed."""
+        """Gates the last earlier nights that have no verdict, and all whose rows have changed."""
         tonight.cache.records |= self.records
         ids = list(self.records)
         earlier = [self.records[k] for k in ids[: ids.index(tonight.record.run_id)]]
-        # A run that was made to be held against one other run is no night of the series.
+        # A run that was made to be compared with one named run is not a night of the series.
         nights = [r for r in earlier if (r.config.gate or GateRules()).is_of_the_series]
         for record in earlier:
             events, run = self.history.events[record.run_id], tonight.sibling(record)
             is_due = events or record in nights[-_CATCH_UP_NIGHTS:]
-            if is_due and not any(each.night == run.night for each in events):
+            if is_due and not any(event.night == run.night for event in events):
                 recent = self.history.baseline(self.history.state(record.run_id), run.night)[0]
                 watch = [name for name in rules.watch if run.can_watch(recent, name)]
-                own = {**rules.given(), "against": ACCEPTED, "floors": (), "watch": watch}
+                given = {**rules.given(), "against": ACCEPTED, "floors": (), "watch": watch}
                 with suppress(NotComparable):
-                    self._judge(run, GateRules.checked(own))
+                    self._gate(run, GateRules.checked(given))
 
     def _write(self, record: RunRecord, event: Event | None = None, **columns: Any) -> None:
         run_id, before = record.run_id, self.row(record)
         self.history = self.history.after(event) if event else self.history
-        accepted = {each.night.version for each in self.history.state(run_id).accepted}
+        accepted = {known.night.version for known in self.history.state(run_id).accepted}
         columns |= {
             "events": events_as_json(self.history.events[run_id]),
             "is_yardstick": record.version in accepted,
         }
         if before is None:
-            own = record.model_dump(include={"run_id", "series", "date", "started_at"})
-            own["generation"] = record.version
-            told = {"notified", "notified_of", "told", "notified_at"}
-            own |= self.rows[run_id].model_dump(include=told) if run_id in self.rows else {}
+            fields = record.model_dump(include={"run_id", "series", "date", "started_at"})
+            fields["generation"] = record.version
+            if run_id in self.rows:
+                alert_columns = {"notified", "notified_of", "told", "notified_at"}
+                fields |= self.rows[run_id].model_dump(include=alert_columns)
             self.rows[run_id] = VerdictRow(
-                **own, **columns, created_at=now(), format_version=FORMAT_VERSION
+                **fields, **columns, created_at=now(), format_version=FORMAT_VERSION
             )
         elif any(getattr(before, k) != value for k, value in columns.items() if k != "findings"):
             self.rows[run_id] = before.changed(**columns, created_at=now())
 
 
 def changing(run: StoredRun, change: Callable[[Series], T]) -> T:
-    """Makes a change that holds in any order: again, if another writer came first.
+    """Applies a change to the series and saves it. Tries again if another writer came first.
 
-    It is stored also if it raises. A reader who may not write still gets its result.
+    The change is saved even if it raises NotComparable. A user who may not write gets its result.
     """
     for attempt in range(1, _ATTEMPTS + 1):
         series, refusal = Series(run.tables, run.record.series), None

@@ -1,4 +1,4 @@
-"""The table of tests. Each runs on every slice; of a slice's findings the plainest comes first."""
+"""The table of tests. Each runs on every slice; a slice's findings are listed in this order."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -14,17 +14,17 @@ from bertscore_udf.stats.slices import WHOLE_RUN
 from bertscore_udf.stats.sums import Question, RunSums, SliceSums
 from bertscore_udf.stats.terms import EMPTY, UNSCORED_ROWS
 
-_BUSY_ROWS, _BUSY_SHARE, _BUSY_TIMES_USUAL = 10, 0.01, 3
+_BUSY_ROWS, _BUSY_SHARE, _BUSY_TIMES_USUAL = 10, 0.01, 3  # a busy question reaches all three
 _SCORE_SPREAD = 0.2  # min_effect is scaled from a score's usual spread to a watched number's own
 _LEAST_MISSING = 0.1  # of the rows that had a value
 
 
 class Test(NamedTuple):
     name: str
-    of: Literal["score", "rate", "volume"]
-    share: float  # of a slice's error budget
+    kind: Literal["score", "rate", "volume"]
+    alpha_weight: float  # its part of a slice's alpha
     run: Callable[[SliceSums], Result | Sequence[Result] | None]
-    words: Callable[[RunSums, SliceSums, Result], str]
+    describe: Callable[[RunSums, SliceSums, Result], str]
 
 
 def _busy(test: Callable[[SliceSums, Question], Result | None], sums: SliceSums) -> list[Result]:
@@ -40,13 +40,13 @@ def _busy(test: Callable[[SliceSums, Question], Result | None], sums: SliceSums)
     ]
 
 
-def _rate(fault: str, share: float, name: str | None = None, is_flag: bool = False) -> Test:
+def _rate(fault: str, alpha_weight: float, name: str | None = None, is_flag: bool = False) -> Test:
     run = partial(count_tests.more_faults, fault=fault, is_flag=is_flag)
-    return Test(name or fault, "rate", share, run, partial(wording.rate, fault))
+    return Test(name or fault, "rate", alpha_weight, run, partial(wording.rate, fault))
 
 
 def _status_rate(status: str, sums: SliceSums) -> Result | None:
-    """Where it is the only kind of unscored row, that test says the same."""
+    """Skipped if all unscored rows have this status, as the test `unscored` is then the same."""
     others = any(s.count(UNSCORED_ROWS) > s.count(status) for s in (sums.current, sums.earlier))
     return count_tests.more_faults(sums, status) if others and sums.current.count(status) else None
 
@@ -54,7 +54,7 @@ def _status_rate(status: str, sums: SliceSums) -> Result | None:
 def _slide(sums: SliceSums) -> Result | None:
     tests = score_tests.lower_mean, score_tests.lower_new_questions
     results = [result for test in tests if sums.oldest and (result := test(sums.oldest))]
-    return max(results, key=lambda each: each.questions, default=None)
+    return max(results, key=lambda result: result.questions, default=None)
 
 
 def _flag_slide(sums: SliceSums) -> Result | None:
@@ -93,7 +93,7 @@ OF_THE_METRIC = (
     _QUESTION_FAILS,
     Test("volume", "volume", 0.05, _volume, wording.volume),
     _MEAN,
-    # Nearly the same test as the mean's, so it takes nothing from the others' shares.
+    # Nearly the same test as the mean's, so it takes nothing from the others' alpha.
     ANSWERS,
     _rate(EMPTY, 0.25),
     _rate(UNSCORED_ROWS, 0.35),
@@ -101,7 +101,7 @@ OF_THE_METRIC = (
     Test("tail", "score", 0.15, count_tests.deeper_tail, wording.tail),
     *(Test(s, "rate", 0.05, partial(_status_rate, s), partial(wording.rate, s)) for s in UNSCORED),
     _MISSING._replace(name="unmatched"),
-    # Quality has tests of its own, and a change of mix is no failure. So this is at most suspect.
+    # This finds a change in the mix of questions, which is no failure. So it is at most suspect.
     Test("headline", "score", 0, _headline, wording.headline),
 )
 OF_A_NUMBER = (_QUESTION, _MEAN, *_BESIDE_THE_MEAN, _MISSING)
@@ -120,10 +120,10 @@ def tests_of(run: RunSums) -> Sequence[Test]:
 
 
 def least_effect(test: Test, run: RunSums, rules: GateRules) -> float:
-    if test.of == "volume":
+    if test.kind == "volume":
         least = {"volume": 1 - rules.min_volume, "unmatched": 5 * rules.min_rate_effect}
         return least.get(test.name, _LEAST_MISSING)
-    if test.of == "rate":
+    if test.kind == "rate":
         return rules.min_rate_effect
     return rules.min_effect * scale_of(run)
 

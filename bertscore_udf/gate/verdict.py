@@ -37,17 +37,18 @@ class Verdict(Displayed):
 def verdict_of(
     comparison: Comparison,
     earlier: Sequence[AcceptedNight],
-    found: Findings,
+    findings: Findings,
     still_open: Sequence[Finding],
     rules: GateRules,
 ) -> Verdict:
     since = min(
-        (each.since for each in (*found.regressions, *still_open) if each.since), default=None
+        (failure.since for failure in (*findings.regressions, *still_open) if failure.since),
+        default=None,
     )
-    if found.regressions or still_open:
-        verdict, reason = FAIL, _why_it_fails(found.regressions, still_open, since)
+    if findings.regressions or still_open:
+        verdict, reason = FAIL, _why_it_fails(findings.regressions, still_open, since)
     else:
-        verdict, reason = _without_a_failure(comparison, found, rules)
+        verdict, reason = _without_a_failure(comparison, findings, rules)
     if comparison.disagreement and "F1 " not in reason:
         reason = f"{reason} {comparison.disagreement}"
     elif rules.metric is None and comparison.against and not comparison.metric.endswith(CORRECT):
@@ -56,7 +57,7 @@ def verdict_of(
         reason = (
             f"{reason} Set apart, as their golden answers were edited: {counted(edited, 'row')}."
         )
-    return Verdict(verdict, reason, comparison, earlier, *found, list(still_open), since)
+    return Verdict(verdict, reason, comparison, earlier, *findings, list(still_open), since)
 
 
 def _why_it_fails(
@@ -64,11 +65,11 @@ def _why_it_fails(
 ) -> str:
     sentences = []
     if regressions:
-        others = len({each.slice for each in regressions} - {WHOLE_RUN, regressions[0].slice})
+        others = len({finding.slice for finding in regressions} - {WHOLE_RUN, regressions[0].slice})
         more = f", and {counted(others, 'more slice')} got worse" if others else ""
         sentences.append(f"For {_clause(regressions[0])}{more}.")
         sentences += [f"Failing since {since}."] if since else []
-    shown = (each for each in still_open if each.unchecked or not regressions)
+    shown = (failure for failure in still_open if failure.unchecked or not regressions)
     if first := next(shown, None):
         state = f"It cannot be checked, as {first.unchecked}" if first.unchecked else ""
         sentences.append(f"Still open since {first.since}: for {_clause(first)}.")
@@ -77,30 +78,31 @@ def _why_it_fails(
 
 
 def _without_a_failure(
-    comparison: Comparison, found: Findings, rules: GateRules
+    comparison: Comparison, findings: Findings, rules: GateRules
 ) -> tuple[str, str]:
-    _, suspects, too_small = found
+    _, suspects, too_small = findings
     unsure = FAIL if rules.on_inconclusive == "fail" else None
     if comparison.against is None:
         return unsure or INCONCLUSIVE, comparison.note or "There is nothing to compare with."
     sentences = []
-    for each in (each for each in suspects[:1] if each.test != RENAMED):
-        if each.test not in (F1_ALONE, "f1"):
-            sentences.append(
-                f"For {_clause(each)}. That is not a failure yet, but someone should look."
-            )
-        else:
-            where = "" if each.slice == WHOLE_RUN else f"For {label(each.dimension, each.value)}: "
-            sentences.append(f"{where}{each.reason}")
-    if lost := [label(each.dimension, each.value) for each in suspects if each.test == RENAMED]:
+    if suspects and suspects[0].test != RENAMED:
+        sentences.append(_why_it_is_suspect(suspects[0]))
+    lost = [label(gone.dimension, gone.value) for gone in suspects if gone.test == RENAMED]
+    if lost:
         sentences.append(f"These slices are gone, perhaps renamed: {listing(lost, 10)}.")
     doubt = " ".join(sentences)
-    if whole := next((each for each in too_small if each.slice == WHOLE_RUN), None):
+    if whole := next((small for small in too_small if small.slice == WHOLE_RUN), None):
         verdict = unsure or (SUSPECT if suspects else INCONCLUSIVE)
         return verdict, f"The run is too small to tell: it has {whole.reason}. {doubt}".strip()
     small = f"; {counted(len(too_small), 'slice')} had too few rows to tell" if too_small else ""
     verdict = (too_small and unsure) or (SUSPECT if suspects else PASS)
     return verdict, doubt or f"No slice is measurably worse than in {comparison.against}{small}."
+
+
+def _why_it_is_suspect(finding: Finding) -> str:
+    if finding.test not in (F1_ALONE, "f1"):
+        return f"For {_clause(finding)}. That is not a failure yet, but someone should look."
+    return finding.reason if finding.slice == WHOLE_RUN else f"For {finding}"
 
 
 def _clause(finding: Finding) -> str:

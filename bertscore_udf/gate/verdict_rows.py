@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from bertscore_udf.analysis.nights import Night
 from bertscore_udf.gate.findings import Finding, Key
-from bertscore_udf.gate.series import Acceptance, Event, Judged
+from bertscore_udf.gate.series import Acceptance, Event, Gated
 from bertscore_udf.gate.verdict import FAIL, Verdict
 from bertscore_udf.stats.slices import NULL_LABEL, label
 from bertscore_udf.store.record import FORMAT_VERSION
@@ -39,16 +39,18 @@ def verdict_columns(verdict: Verdict) -> dict[str, Any]:
         "against": verdict.comparison.against,
         "failing_since": verdict.failing_since,
         "findings": [
-            {name: getattr(each, name) for name in same}
-            | {"level": level, "by": each.effect, "reference_hash": each.question}
-            for level, own in levels.items()
-            for each in own
+            {name: getattr(finding, name) for name in same}
+            | {"level": level, "by": finding.effect, "reference_hash": finding.question}
+            for level, findings in levels.items()
+            for finding in findings
         ],
     }
 
 
 def incidents(failures: Iterable[Finding]) -> list[str]:
-    return sorted({f"{label(each.dimension, each.value)} since {each.since}" for each in failures})
+    return sorted(
+        {f"{label(failure.dimension, failure.value)} since {failure.since}" for failure in failures}
+    )
 
 
 def upgraded(rows: Iterable[VerdictRow]) -> Iterator[VerdictRow]:
@@ -59,8 +61,8 @@ def upgraded(rows: Iterable[VerdictRow]) -> Iterator[VerdictRow]:
             yield row
             continue
         night = Night(row.run_id, row.generation)
-        failing = tuple(_failure(each, row) for each in row.findings if each["level"] == OPEN)
-        event: Event = Judged(night, row.is_yardstick, failing, tuple(were_open))
+        failing = tuple(_failure(item, row) for item in row.findings if item["level"] == OPEN)
+        event: Event = Gated(night, row.is_yardstick, failing, tuple(were_open))
         yield row.changed(
             format_version=FORMAT_VERSION,
             verdict=FAIL if row.failing_since else row.verdict,
@@ -68,13 +70,13 @@ def upgraded(rows: Iterable[VerdictRow]) -> Iterator[VerdictRow]:
             notified_of=incidents(failing) if row.notified else [],
             notified_at=row.created_at if row.notified else None,
         )
-        were_open = [each.key for each in failing]
+        were_open = [failure.key for failure in failing]
 
 
 def _failure(stored: dict[str, Any], row: VerdictRow) -> Finding:
     dimension, value, test, signal = map(stored.get, ("dimension", "value", "test", "signal"))
     parts = value.split(",", dimension.count(",")) if value and dimension else [value]
-    keys = tuple(None if each == NULL_LABEL and parts[1:] else each for each in parts)
+    keys = tuple(None if part == NULL_LABEL and parts[1:] else part for part in parts)
     metric = json.loads(row.rules).get("metric", "f1") if test in _OF_SCORES else None
     failure = Finding(
         stored["dimension"], value, keys, stored["test"], stored["reason"], stored.get("p_value"),
@@ -83,6 +85,6 @@ def _failure(stored: dict[str, Any], row: VerdictRow) -> Finding:
     )  # fmt: skip
     if test != "floor":
         return failure
-    bound = failure.reason.partition("under its floor of ")[2]  # only its words hold the bound
+    bound = failure.reason.partition("under its floor of ")[2]  # format 2 has it only in the text
     name = "floor_p05" if "percentile" in failure.reason else "floor"
     return replace(failure, test=name, least=float(bound or -1))

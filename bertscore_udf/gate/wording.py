@@ -108,7 +108,9 @@ def _the_question(sums: SliceSums, result: Result) -> str:
 def _by_mix(run: RunSums, sums: SliceSums) -> str:
     """Where other questions were asked, says if a shift between slices explains the fall."""
     splits = [] if sums.whole else split_change(run.slices.values())
-    shifted = [each.dimension for each in splits if each.total < 0 and each.mix < each.total / 2]
+    shifted = [
+        split.dimension for split in splits if split.total < 0 and split.mix < split.total / 2
+    ]
     return f", mostly through a change in the mix of {shifted[0]}" if shifted else ""
 
 
