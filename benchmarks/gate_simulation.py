@@ -32,7 +32,7 @@ def real_scores(args):
             ]
         pairs = workloads.pairs_of(rows)
         some = workloads.spread(pairs, 300)
-        pairs += [p._replace(references=some[at - 20].references) for at, p in enumerate(some)]
+        pairs += [p._replace(references=some[n - 20].references) for n, p in enumerate(some)]
         values = workloads.scored_by(
             workloads.task_for("distilbert-base-uncased", pairs, idf=False), pairs
         )[args.metric]
@@ -57,7 +57,7 @@ def spoil(draw, scores, night, fault, chosen):
 def one_cell(scores, shared, zipf, nights, faulty, seed):
     draw, verdicts, spoilt = np.random.default_rng(seed), {}, Counter()
 
-    def judge(name, night, earlier):
+    def count_verdict(name, night, earlier):
         verdicts.setdefault(name, Counter())[gate(night, earlier).verdict] += 1
 
     for _ in range(nights):
@@ -69,27 +69,29 @@ def one_cell(scores, shared, zipf, nights, faulty, seed):
         ):
             traffic = Traffic(draw, scores, shared, zipf, cached)
             *earlier, night = map(traffic.night, volumes)
-            judge(name, night, earlier)
+            count_verdict(name, night, earlier)
     for _ in range(faulty):
         traffic = Traffic(draw, scores, shared, zipf)
         earlier, night = [traffic.night()], traffic.night()
         for fault, where in FAULTS:
-            own = night.index[night["is_new"] == (where == "new")]
-            chosen = draw.permutation(own)[: ROWS // 10]
+            eligible = night.index[night["is_new"] == (where == "new")]
+            chosen = draw.permutation(eligible)[: ROWS // 10]
             spoilt[where] += len(chosen) / faulty / 3
-            judge(f"{fault}, {where} rows", spoil(draw, scores, night, fault, chosen), earlier)
+            count_verdict(
+                f"{fault}, {where} rows", spoil(draw, scores, night, fault, chosen), earlier
+            )
         most_asked = night.index[night["question"] == night["question"].mode()[0]]
         spoilt["most asked"] += len(most_asked) / faulty
         for fault in ("corrupted", "emptied"):
-            judge(
+            count_verdict(
                 f"most asked question {fault}",
                 spoil(draw, scores, night, fault, most_asked),
                 earlier,
             )
-        judge("a department gone", night[night["department"] != "0"], earlier)
+        count_verdict("a department gone", night[night["department"] != "0"], earlier)
     shares = {
-        name: f"{own['fail'] / own.total():.1%} ({own['suspect'] / own.total():.1%})"
-        for name, own in verdicts.items()
+        name: f"{counts['fail'] / counts.total():.1%} ({counts['suspect'] / counts.total():.1%})"
+        for name, counts in verdicts.items()
     }
     return shares | {f"rows spoilt, {where}": f"{rows:.0f}" for where, rows in spoilt.items()}
 
@@ -124,7 +126,7 @@ def one_cell_of_series(scores, shared, zipf, count, seed):
         )
 
     mended, accepted, slid = many(regression(20)), many(regression(30), 19), many(slide)
-    healthy = np.hstack([each[:, 1:10] for each in (mended, accepted, slid)])
+    healthy = np.hstack([verdicts[:, 1:10] for verdicts in (mended, accepted, slid)])
     broken = np.hstack([mended[:, 10:20], accepted[:, 10:20]])
     shares = {
         "healthy nights that fail": healthy == "fail",
@@ -135,7 +137,7 @@ def one_cell_of_series(scores, shared, zipf, count, seed):
         "nights that fail after it is accepted": accepted[:, 20:] == "fail",
         "slides caught within ten nights": (slid[:, 10:20] == "fail").any(axis=1),
     }
-    return {name: f"{own.mean():.1%}" for name, own in shares.items()}
+    return {name: f"{hits.mean():.1%}" for name, hits in shares.items()}
 
 
 def table(work, scores, *counts):
@@ -146,7 +148,7 @@ def table(work, scores, *counts):
             )
             for shared, zipf in CELLS
         }
-    return pd.DataFrame({name: each.result() for name, each in cells.items()}).to_string()
+    return pd.DataFrame({name: cell.result() for name, cell in cells.items()}).to_string()
 
 
 if __name__ == "__main__":
@@ -158,10 +160,10 @@ if __name__ == "__main__":
     parser.add_argument("--cache", type=Path, default=Path("out"), help="folder of the scores")
     parser.add_argument("--metric", choices=["correct", "f1"], default="correct")
     args = parser.parse_args()
-    found = real_scores(args)
-    print(f"{len(found.counts):,} questions, mean {np.nanmean(found.values):.2f}")
+    scores = real_scores(args)
+    print(f"{len(scores.counts):,} questions, mean {np.nanmean(scores.values):.2f}")
     if args.nights or args.faulty:
         print("Nights that fail (and that are suspect), by questions shared and traffic:")
-        print(table(one_cell, found, args.nights, args.faulty, args.seed), flush=True)
+        print(table(one_cell, scores, args.nights, args.faulty, args.seed), flush=True)
     if args.series:
-        print(table(one_cell_of_series, found, args.series, args.seed))
+        print(table(one_cell_of_series, scores, args.series, args.seed))

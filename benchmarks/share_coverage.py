@@ -17,11 +17,11 @@ from bertscore_udf.stats.slices import WHOLE_RUN, Slice
 ZIPF_ROWS = 20_000
 
 
-def as_rows(found):
-    own = found[["language"]].assign(
-        question=found["segment_id"].astype(str), score=found["correct"], weight=1.0
+def as_rows(graded):
+    rows = graded[["language"]].assign(
+        question=graded["segment_id"].astype(str), score=graded["correct"], weight=1.0
     )
-    return own.assign(label=found["human_label"].astype(float)).reset_index(drop=True)
+    return rows.assign(label=graded["human_label"].astype(float)).reset_index(drop=True)
 
 
 def with_counts(rows):
@@ -33,7 +33,7 @@ def zipf(rows, draw):
     questions = list(rows.groupby("question").groups.values())
     weights = 1 / np.arange(1, len(questions) + 1)
     asked = draw.choice(len(questions), ZIPF_ROWS, p=weights / weights.sum())
-    return rows.loc[[draw.choice(questions[each]) for each in asked]].reset_index(drop=True)
+    return rows.loc[[draw.choice(questions[n]) for n in asked]].reset_index(drop=True)
 
 
 def population(rows):
@@ -50,10 +50,10 @@ def coverage(rows, labels, draws, by_question=False):
             chosen = draw.choice(
                 len(questions), labels * len(questions) // len(rows), replace=False
             )
-            places = np.concatenate([questions[each] for each in chosen])
-        own = rows.take(places).assign(chance=len(places) / len(rows))
-        low, high = Labelled(own, whole).mean().interval
-        plain = proportion_confint(own["label"].sum(), len(own), method="wilson")
+            places = np.concatenate([questions[n] for n in chosen])
+        drawn = rows.take(places).assign(chance=len(places) / len(rows))
+        low, high = Labelled(drawn, whole).mean().interval
+        plain = proportion_confint(drawn["label"].sum(), len(drawn), method="wilson")
         covered += low <= truth <= high
         widths.append((high - low, plain[1] - plain[0]))
     ours, theirs = np.mean(widths, axis=0)
@@ -62,15 +62,15 @@ def coverage(rows, labels, draws, by_question=False):
 
 def languages_in_order(rows, draws):
     draw, rows = np.random.default_rng(0), with_counts(rows)
-    slices = {Slice("language", (k,)): own for k, own in rows.groupby("language")}
-    sizes = {WHOLE_RUN: population(rows)} | {k: population(own) for k, own in slices.items()}
-    truth = {k: own["label"].mean() for k, own in slices.items()}
+    slices = {Slice("language", (k,)): part for k, part in rows.groupby("language")}
+    sizes = {WHOLE_RUN: population(rows)} | {k: population(part) for k, part in slices.items()}
+    truth = {k: part["label"].mean() for k, part in slices.items()}
     apart = [(a, b) for a, b in itertools.permutations(slices, 2) if truth[a] - truth[b] >= 0.1]
     right = []
     for _ in range(draws):
         parts = [
-            own.sample(200, random_state=draw).assign(slices=[[WHOLE_RUN, k]] * 200)
-            for k, own in slices.items()
+            part.sample(200, random_state=draw).assign(slices=[[WHOLE_RUN, k]] * 200)
+            for k, part in slices.items()
         ]
         labelled = Labelled(pd.concat(parts).assign(chance=200 * len(parts) / len(rows)), sizes)
         shares = {k: labelled.mean(k).value for k in slices}
@@ -100,7 +100,10 @@ if __name__ == "__main__":
         "evouna_nq, a useless score": (short.assign(score=random.random(len(short))), False),
         "Zipf": (busy, False),
         "Zipf, a useless score": (busy.assign(score=random.random(len(busy))), False),
-        **{f"bio_mqm {k}": (own.reset_index(), False) for k, own in translated.groupby("language")},
+        **{
+            f"bio_mqm {k}": (part.reset_index(), False)
+            for k, part in translated.groupby("language")
+        },
     }
     with ProcessPoolExecutor(2) as pool:
         cells = {
@@ -111,5 +114,5 @@ if __name__ == "__main__":
             for labels in (100, 300)
         }
     print("Intervals that cover the true share (and their width):")
-    print(pd.DataFrame(cells).map(lambda each: each.result()).to_string(), flush=True)
+    print(pd.DataFrame(cells).map(lambda cell: cell.result()).to_string(), flush=True)
     languages_in_order(translated, args.draws // 5)

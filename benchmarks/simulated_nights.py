@@ -6,15 +6,19 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from bertscore_udf.stats.frames import sum_rows
 
+from bertscore_udf.analysis.measures import VALUE
 from bertscore_udf.analysis.nights import AcceptedNight, Night
+from bertscore_udf.analysis.quantiles import RunSize
+from bertscore_udf.analysis.slicing import group_column
+from bertscore_udf.analysis.sums import sum_nights
 from bertscore_udf.config import GateRules
+from bertscore_udf.engine.batches import NUMBER, TEXT
+from bertscore_udf.engine.local import LocalDataset
 from bertscore_udf.errors import NotComparable
 from bertscore_udf.gate.night import OtherSide, gate_night
-from bertscore_udf.gate.series import Acceptance, History, Unjudged
+from bertscore_udf.gate.series import Acceptance, History, NotCompared
 from bertscore_udf.signals.base import Measure
-from bertscore_udf.stats.slices import WHOLE_RUN, Slice
 from bertscore_udf.stats.sums import RunSums
 
 RULES = GateRules(metric="f1")
@@ -59,18 +63,32 @@ class Traffic:
         )
 
 
+def as_dataset(night, name="f1"):
+    """With the columns that `sum_nights` reads. Every row is scored, so there is no sample."""
+    texts = {
+        "id": night["id"],
+        "question": night["question"].fillna(night["id"]),
+        "status": night["status"],
+    }
+    if "department" in night:
+        texts[group_column("department")] = night["department"]
+    ones, missing = np.ones(len(night)), np.full(len(night), np.nan)
+    numbers = {
+        VALUE: night[name],
+        "candidate_tokens": night.get("candidate_tokens", ones),
+        "weight": ones,
+        "sample_chance": missing,
+        "sample_draw": missing,
+    }
+    types = dict.fromkeys(texts, TEXT) | dict.fromkeys(numbers, NUMBER)
+    return LocalDataset(texts | numbers, types)
+
+
 def sums_of(nights, name="f1", questions=()):
     """The first night against the others, by department if all have one."""
-    rows = pd.concat(nights, ignore_index=True)
-    rows["x"] = rows[name]
-    rows["night"] = np.repeat(np.arange(len(nights)), list(map(len, nights)))
-    rows["question"] = rows["question"].fillna(rows["id"])
-    rows["candidate_tokens"] = rows.get("candidate_tokens", 1)
-    sliced = [rows.assign(slice=WHOLE_RUN.key)]
-    if all("department" in each for each in nights):
-        keys = {each: Slice("department", (each,)).key for each in rows["department"].unique()}
-        sliced.append(rows.assign(slice=rows["department"].map(keys)))
-    slices = sum_rows(pd.concat(sliced, ignore_index=True), len(nights), questions)
+    dimensions = [["department"]] if all("department" in night for night in nights) else []
+    datasets = [as_dataset(night, name) for night in nights]
+    slices = sum_nights(datasets, dimensions, RunSize(sum(map(len, nights))), questions)
     return RunSums("tonight", "earlier" if nights[1:] else None, Measure(name, "score"), slices)
 
 
@@ -95,19 +113,19 @@ class Series:
     rows: dict = field(default_factory=dict)
 
     def write(self, day, rows, is_update=False):
-        run_id, generation = f"{day:03}", str(len(self.rows))
-        kept = self.history.generations[run_id] if is_update else []
+        run_id, version = f"{day:03}", str(len(self.rows))
+        kept = self.history.versions[run_id] if is_update else []
         if is_update:
             rows = pd.concat([self.rows[self.history.night(run_id)], rows], ignore_index=True)
-        self.rows[Night(run_id, generation)] = rows
+        self.rows[Night(run_id, version)] = rows
         self.history = History(
             dict(sorted({run_id: (), **self.history.events}.items())),
-            {**self.history.generations, run_id: [*kept, generation]},
+            {**self.history.versions, run_id: [*kept, version]},
         )
 
     def delete(self, day):
-        kept = {k: v for k, v in self.history.generations.items() if k != f"{day:03}"}
-        self.history = replace(self.history, generations=kept)
+        kept = {run: held for run, held in self.history.versions.items() if run != f"{day:03}"}
+        self.history = replace(self.history, versions=kept)
 
     def accept(self, day, only=None):
         self.history = self.history.after(Acceptance(self.history.night(f"{day:03}"), only))
@@ -119,14 +137,14 @@ class Series:
             summing = partial(self._sums, {}, night)
             verdict, event = gate_night(self.history, night, date, rules, summing)
         except NotComparable:
-            verdict, event = None, Unjudged(night)
+            verdict, event = None, NotCompared(night)
         self.history = self.history.after(event) if event else self.history
         return verdict
 
     def _sums(self, known, night, earlier, name, is_watched=False, questions=()):
         if (key := (*earlier, name, *questions)) not in known:
             nights = [self.rows[night], *map(self._accepted_rows, earlier)]
-            if len({each.attrs.get("scorer") for each in nights}) > 1:
+            if len({rows.attrs.get("scorer") for rows in nights}) > 1:
                 raise NotComparable("They have different scorers.")
             known[key] = sums_of(nights, name, questions)
         return known[key]
@@ -134,6 +152,6 @@ class Series:
     def _accepted_rows(self, accepted):
         rows = self.rows[accepted.night]
         for (column, value), night in accepted.teams if "department" in rows else ():
-            own = self.rows[night]
-            rows = pd.concat([rows[rows[column] != value], own[own[column] == value]])
+            later = self.rows[night]
+            rows = pd.concat([rows[rows[column] != value], later[later[column] == value]])
         return rows

@@ -76,9 +76,9 @@ def share_right(seed, traffic, conditions, count):
     for _ in range(count):
         rows = nights(draw, *traffic)
         rows, where = plant(draw, rows, conditions) if conditions else (rows, None)
-        found = diagnose(rows, list(COLUMNS), 0.01)
-        first = found.causes[0].where if found.causes else None
-        right += first == where if conditions else bool(first or found.is_everywhere)
+        diagnosis = diagnose(rows, list(COLUMNS), 0.01)
+        first = diagnosis.causes[0].where if diagnosis.causes else None
+        right += first == where if conditions else bool(first or diagnosis.is_everywhere)
     return right / count
 
 

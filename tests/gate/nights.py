@@ -20,7 +20,7 @@ def night(questions, f1=None, status="ok", department=None):
     rows = pd.DataFrame({"question": questions.astype(str).astype(object), "status": status})
     rows["f1"] = SCORES.values[questions % 500, 0] if f1 is None else f1
     rows["department"] = (questions % 4).astype(str) if department is None else department
-    return rows.assign(id=[f"{question}-{at}" for at, question in enumerate(questions)])
+    return rows.assign(id=[f"{question}-{n}" for n, question in enumerate(questions)])
 
 
 def rules(**given):

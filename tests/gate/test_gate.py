@@ -1,32 +1,28 @@
-"""The gate on uneven traffic and partial overlap, without Spark. The last test ties the two."""
+"""The gate on uneven traffic and partial overlap."""
 
 import numpy as np
 import pytest
 from gate_simulation import series_verdicts
-from pyspark.sql import functions as F
-from simulated_nights import Traffic, sums_of
+from simulated_nights import Traffic
 
-from bertscore_udf.analysis.slicing import by_slice
-from bertscore_udf.analysis.sums import sum_nights
-from bertscore_udf.analysis.weights import Weights
 from tests.gate.nights import SCORES, failing, gate, lower, night, spoilt
 
 USUAL = night(range(1_000))
 
 
 def test_rows_that_lose_their_reference_fail():
-    found = gate(spoilt(USUAL, "no reference", slice(95)), USUAL)
-    assert found.verdict == "fail"
+    result = gate(spoilt(USUAL, "no reference", slice(95)), USUAL)
+    assert result.verdict == "fail"
     assert "all rows: unscored rows rose from 0.0% to 9.5%, most of all missing_reference" in map(
-        str, found.regressions
+        str, result.regressions
     )
 
 
 @pytest.mark.parametrize(("fault", "test"), [("emptied", "empty"), ("corrupted", "new")])
 def test_new_questions_that_go_wrong_fail_beside_unchanged_old_ones(fault, test):
-    found = gate(spoilt(night(range(1_110)), fault, slice(1_000, None)), USUAL)
-    assert (found.verdict, found.comparison.slices[0].difference) == ("fail", 0)
-    assert test in {each.test for each in found.regressions}
+    result = gate(spoilt(night(range(1_110)), fault, slice(1_000, None)), USUAL)
+    assert (result.verdict, result.comparison.slices[0].difference) == ("fail", 0)
+    assert test in {finding.test for finding in result.regressions}
 
 
 @pytest.mark.parametrize(
@@ -36,33 +32,33 @@ def test_one_busy_reference_that_breaks_is_named(status, f1):
     before = night([*range(500), *[7] * 500])
     after = before.copy()
     after.loc[after["question"] == "7", ["status", "f1"]] = status, f1
-    found = gate(after, before)
-    assert (found.verdict, found.regressions[0].question) == ("fail", "7")
-    assert "the question 7, which has 50% of the rows" in found.reason
+    result = gate(after, before)
+    assert (result.verdict, result.regressions[0].question) == ("fail", "7")
+    assert "the question 7, which has 50% of the rows" in result.reason
 
 
 def test_one_failure_status_that_takes_anothers_place_fails():
     statuses = [["ok"] * 1_000 for _ in "ab"]
     statuses[0][:60], statuses[1][:60] = ["refused"] * 60, ["tool_call"] * 60
     after, before = (
-        night(range(1_000), status=own).assign(f1=USUAL["f1"].where(USUAL.index >= 60))
-        for own in statuses
+        night(range(1_000), status=column).assign(f1=USUAL["f1"].where(USUAL.index >= 60))
+        for column in statuses
     )
-    assert {each.test for each in gate(after, before).regressions} == {"refused"}
+    assert {finding.test for finding in gate(after, before).regressions} == {"refused"}
 
 
 @pytest.mark.parametrize(
     ("rows", "verdict"), [(40, "fail"), (200, "suspect"), (450, "pass"), (3_000, "pass")]
 )
 def test_a_loss_of_volume_is_named_but_a_weekend_passes(rows, verdict):
-    found = gate(night(range(rows)), USUAL)
-    assert found.verdict == verdict
-    assert (f"the volume fell from 1,000 rows to {rows}" in found.reason) == (verdict != "pass")
+    result = gate(night(range(rows)), USUAL)
+    assert result.verdict == verdict
+    assert (f"the volume fell from 1,000 rows to {rows}" in result.reason) == (verdict != "pass")
 
 
 def test_a_department_that_stops_fails_but_a_slice_for_each_day_does_not():
-    found = gate(USUAL[USUAL["department"] != "2"], USUAL)
-    assert found.reason == "For department = 2, the volume fell from 250 rows to 0."
+    result = gate(USUAL[USUAL["department"] != "2"], USUAL)
+    assert result.reason == "For department = 2, the volume fell from 250 rows to 0."
     assert gate(USUAL.assign(department="2"), USUAL.assign(department="1")).verdict == "pass"
     renamed = gate(USUAL.assign(department="d" + USUAL["department"]), USUAL)
     assert (renamed.verdict, len(renamed.suspects)) == ("suspect", 4)
@@ -74,32 +70,34 @@ def test_a_department_that_stops_fails_but_a_slice_for_each_day_does_not():
 def test_a_change_of_mix_is_told_from_a_change_of_quality():
     hard = np.argsort(SCORES.values[:, 0])[:50]
     before = night([*range(500)] * 2)
-    found = gate(night([*range(500), *np.repeat(hard, 10)]), before)
-    assert (found.verdict, found.regressions) == ("suspect", [])
-    assert "a change in the mix of questions: like for like, it moved by +0.000" in found.reason
+    result = gate(night([*range(500), *np.repeat(hard, 10)]), before)
+    assert (result.verdict, result.regressions) == ("suspect", [])
+    assert "a change in the mix of questions: like for like, it moved by +0.000" in result.reason
     assert "mix" not in gate(before.assign(f1=before["f1"] - 0.1), before).reason
 
 
 def test_a_large_drop_that_chance_could_explain_is_suspect():
     steps = np.where(USUAL["department"] == "1", np.resize([0.4] * 4 + [-0.536] * 4, 1_000), 0)
-    found = gate(USUAL.assign(f1=USUAL["f1"] + steps / 2), USUAL.assign(f1=USUAL["f1"] - steps / 2))
-    assert (found.verdict, found.suspects[0].value) == ("suspect", "1")
+    result = gate(
+        USUAL.assign(f1=USUAL["f1"] + steps / 2), USUAL.assign(f1=USUAL["f1"] - steps / 2)
+    )
+    assert (result.verdict, result.suspects[0].value) == ("suspect", "1")
 
 
 def test_busy_questions_that_get_worse_fail_though_rare_ones_get_better():
     before = night([*range(900), *np.repeat(range(900, 1_000), 9)])
     is_busy = before["question"].astype(int) >= 900
-    found = gate(before.assign(f1=before["f1"] + np.where(is_busy, -0.09, 0.01)), before)
-    assert found.comparison.slices[0].difference == pytest.approx(0)
-    assert "traffic" in {each.test for each in found.regressions}
+    result = gate(before.assign(f1=before["f1"] + np.where(is_busy, -0.09, 0.01)), before)
+    assert result.comparison.slices[0].difference == pytest.approx(0)
+    assert "traffic" in {finding.test for finding in result.regressions}
 
 
 @pytest.mark.parametrize(("drop", "verdict"), [(0.3, "fail"), (0.02, "pass")])
 def test_a_small_slice_fails_only_on_a_large_and_clear_drop(drop, verdict):
     before = night(range(315), department=["a"] * 300 + ["b"] * 15)
-    found = gate(lower(before, "b", drop), before)
-    assert found.verdict == verdict
-    assert (found.regressions or found.inconclusive)[0].value == "b"
+    result = gate(lower(before, "b", drop), before)
+    assert result.verdict == verdict
+    assert (result.regressions or result.inconclusive)[0].value == "b"
 
 
 def test_a_small_run_fails_where_the_evidence_is_clear():
@@ -111,9 +109,9 @@ def test_a_small_run_fails_where_the_evidence_is_clear():
 
 def test_a_rate_is_a_share_of_rows_however_few_questions_have_them():
     before = night([*range(10_000), *np.repeat(range(10_000, 10_050), 100)])
-    found = gate(failing(before, before.index >= 10_000), before)
+    result = gate(failing(before, before.index >= 10_000), before)
     assert "all rows: unscored rows rose from 0.0% to 33.3%, most of all error" in map(
-        str, found.regressions
+        str, result.regressions
     )
 
 
@@ -121,7 +119,7 @@ def test_a_rate_is_a_share_of_rows_however_few_questions_have_them():
 def test_a_tenth_of_zipf_traffic_that_is_refused_fails(ranks):
     odds, draw = 1 / np.arange(1, 5_001), np.random.default_rng(0)
     before, after = (night(draw.choice(5_000, 10_000, p=odds / odds.sum())) for _ in "ab")
-    before, after = (failing(each, draw.random(10_000) < 0.01) for each in (before, after))
+    before, after = (failing(rows, draw.random(10_000) < 0.01) for rows in (before, after))
     refused = failing(after, after["question"].astype(int).isin(range(*ranks)), "refused")
     assert (gate(after, before).verdict, gate(refused, before).verdict) == ("pass", "fail")
 
@@ -159,29 +157,3 @@ def test_healthy_nights_of_uneven_traffic_seldom_fail(shared):
     draw = np.random.default_rng(0)
     pairs = (map(Traffic(draw, SCORES, shared, True).night, (0.5, 1)) for _ in range(40))
     assert sum(gate(*pair).verdict == "fail" for pair in pairs) <= 2
-
-
-@pytest.mark.ci
-def test_spark_and_pandas_give_the_same_sums(spark):
-    traffic = Traffic(np.random.default_rng(0), SCORES, 0.5, True)
-    nights = [traffic.night(0.4) for _ in range(3)]
-    nights[0] = spoilt(nights[0], "no reference", slice(20))
-    nights[1].loc[:9, ["status", "f1"]] = "unmatched", np.nan
-    columns = {
-        "slices": F.create_map(F.lit("department"), "department"),
-        "measured": F.nanvl("f1", F.lit(None)),
-        "candidate_tokens": F.lit(1),
-    }
-    frames = (spark.createDataFrame(each).withColumns(columns) for each in nights)
-    rare = [nights[2]["question"].value_counts().index[-1]]
-    found = sum_nights([by_slice(each, [("department",)]) for each in frames], Weights(10**5), rare)
-    expected = sums_of(nights, questions=rare).slices
-    assert list(found) == list(expected)
-    for own, other in zip(found.values(), expected.values(), strict=True):
-        assert own.terms == pytest.approx(other.terms, abs=1e-9)
-        for a, b in ((own.current, other.current), (own.earlier, other.earlier)):
-            assert a.statuses == b.statuses
-            assert vars(a) | {"statuses": 0} == pytest.approx(vars(b) | {"statuses": 0})
-        assert len(own.busiest) == (0 if own.whole else 11)
-        for a, b in zip(own.busiest, other.busiest, strict=True):
-            assert a | {"example": a["example"] or np.nan} == pytest.approx(b, nan_ok=True)

@@ -24,7 +24,7 @@ def barely_failing(draw):
     lasting = np.intersect1d(before["question"], after["question"]) if not is_new.any() else []
     is_same_traffic = len(lasting) == size
     broken = lasting[: size // 10] if is_same_traffic else []
-    before, after = (failing(each, each["question"].isin(broken)) for each in (before, after))
+    before, after = (failing(rows, rows["question"].isin(broken)) for rows in (before, after))
     kind, order = draw.choice(["all a little", "some a lot", "errors"]), draw.permutation(size)
     for step in range(1, 40):
         chosen = after.index.isin(order[: round(1.4**step)])
@@ -87,8 +87,8 @@ def test_only_recovery_or_a_person_closes_a_failure(steps):
     for day, rows in ((3, GOOD), (5, BAD)):
         series.write(day, rows)
         series.gate(day)
-    for action, day, name, own_rules in steps:
-        exists = f"{day:03}" in series.history.generations
+    for action, day, name, given_rules in steps:
+        exists = f"{day:03}" in series.history.versions
         if action == "write":  # a new night, a backfill or an overwrite
             series.write(day, GOOD if name == "good" and day < 5 else NO_EVIDENCE.get(name, BAD))
         elif exists and action == "update":
@@ -96,10 +96,10 @@ def test_only_recovery_or_a_person_closes_a_failure(steps):
             series.write(day, failing(late, slice(None)) if name == "errors" else late, True)
         elif exists and action == "delete":
             series.delete(day)
-        if f"{day:03}" in series.history.generations:
+        if f"{day:03}" in series.history.versions:
             # A night that is waved through under loose rules is a person's choice of baseline.
-            found = series.gate(day, own_rules if day >= 5 else rules())
-            assert day < 5 or found is None or found.verdict == "fail"
+            result = series.gate(day, given_rules if day >= 5 else rules())
+            assert day < 5 or result is None or result.verdict == "fail"
         assert ("1", "mean") in {(f.value, f.test) for f in series.history.state().failures}
     series.write(10, BAD)
     series.accept(10)
@@ -113,9 +113,10 @@ def test_a_night_that_cannot_be_compared_is_never_a_baseline(steps):
     series.gate(0)
     for day, (is_changed, against) in enumerate(steps, 1):
         series.write(day, other_scorer(BAD) if is_changed else GOOD)
-        found = series.gate(day, rules(against=against))
-        assert (found and found.verdict) == (None if is_changed else "pass")
-    assert not any(series.rows[each.night].attrs for each in series.history.state().accepted)
+        result = series.gate(day, rules(against=against))
+        assert (result and result.verdict) == (None if is_changed else "pass")
+    baselines = [accepted.night for accepted in series.history.state().accepted]
+    assert not any(series.rows[baseline].attrs for baseline in baselines)
     series.write(8, other_scorer(BAD)), series.write(9, other_scorer(BAD))
     series.accept(8)
     assert series.gate(9).verdict == "pass"

@@ -19,7 +19,7 @@ def series_of(*nights):
 
 
 def against(verdict):
-    return [int(each.night.run_id) for each in verdict.earlier]
+    return [int(accepted.night.run_id) for accepted in verdict.earlier]
 
 
 def test_the_other_side_is_the_last_five_accepted_nights_since_a_person_accepted_one():
@@ -33,8 +33,8 @@ def test_the_other_side_is_the_last_five_accepted_nights_since_a_person_accepted
 def test_a_regression_fails_on_every_night(other_side):
     series = series_of(GOOD, BAD)
     series.write(2, BAD)
-    found = series.gate(2, rules(against=other_side))
-    assert (found.verdict, found.failing_since) == ("fail", series.last.failing_since)
+    result = series.gate(2, rules(against=other_side))
+    assert (result.verdict, result.failing_since) == ("fail", series.last.failing_since)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_a_broken_question_stays_open_until_it_is_asked_and_answered():
     assert series.gate(3).verdict == "pass"
 
 
-def test_a_night_too_small_to_judge_is_a_baseline_only_after_a_smaller_one():
+def test_a_night_too_small_to_test_is_a_baseline_only_after_a_smaller_one():
     for first, second, accepted in ((40, 25, [0]), (25, 40, [0, 1])):
         series = series_of(GOOD[:first], GOOD[:second], GOOD)
         assert against(series.last) == accepted
@@ -100,8 +100,8 @@ def test_one_team_accepts_its_change_and_the_others_failure_stays():
     both = failing(lower(BAD, "2"), (GOOD["department"] == "1") & (GOOD.index < 100))
     series = series_of(GOOD, GOOD, both)
     series.accept(2, Only("department", "1"))
-    found = series.gate(2)
-    assert {each.value for each in (*found.regressions, *found.still_open)} == {"2", "all"}
+    result = series.gate(2)
+    assert {failure.value for failure in (*result.regressions, *result.still_open)} == {"2", "all"}
     mended = lower(both, "2", -0.3)
     series.write(3, mended), series.write(4, lower(mended, "1", 0.1))
     assert (series.gate(3).verdict, series.gate(4).regressions[0].value) == ("pass", "1")
@@ -122,7 +122,7 @@ def test_a_backfill_takes_its_place_and_closes_no_later_failure():
     series = Series()
     for day, rows in ((1, GOOD), (3, BAD), (5, BAD), (4, GOOD), (0, BAD), (2, GOOD)):
         series.write(day, rows)
-        found = series.gate(day)
-    assert (found.verdict, against(found)) == ("pass", [1])
-    assert {each.value for each in series.history.state().failures} == {"1", "all"}
+        result = series.gate(day)
+    assert (result.verdict, against(result)) == ("pass", [1])
+    assert {failure.value for failure in series.history.state().failures} == {"1", "all"}
     assert series.gate(5).verdict == "fail"
