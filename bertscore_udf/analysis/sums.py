@@ -203,7 +203,7 @@ def _summarise_questions(
         now, before = (_from_columns(side, statuses, row) for side in _SIDES)
         return Question(row["question"], now, before, row["question"] in named)
 
-    positions = np.flatnonzero(slices == WHOLE_RUN.key)
+    positions = np.flatnonzero(slices == WHOLE_RUN.key).tolist()
     busiest = nsmallest(_BUSIEST_QUESTIONS, positions, lambda n: (-current.rows[n], hashes[n]))
     listed = {*busiest, *(position for position in positions if hashes[position] in named)}
     terms = sum_questions(slices, current, earlier)

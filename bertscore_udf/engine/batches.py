@@ -32,7 +32,9 @@ def as_column(values: Any, column_type: str) -> np.ndarray:
     is_missing = pd.isna(values)
     if is_missing.any():
         # Whole numbers stay Python objects here, since a float would round a 64-bit hash.
-        return np.where(is_missing, None, values)
+        values = values.copy()
+        values[is_missing] = None
+        return values
     return values.astype(exact_type) if exact_type else values
 
 
