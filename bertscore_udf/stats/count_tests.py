@@ -133,10 +133,10 @@ def question_fails(sums: SliceSums, question: Question) -> Result | None:
 
 
 def fewer_rows(sums: SliceSums) -> Result | None:
-    """The share of the earlier side's smallest night that is lost, beyond the whole run's loss."""
+    """The share of the smallest earlier night that is lost, beyond the other slices' loss."""
     rows, expected, run = sums.current.smallest_night, sums.earlier.smallest_night, sums.whole
     if run and expected:
-        expected = round(expected * min(1.0, run.current.matched / run.earlier.smallest_night))
+        expected = round(expected * min(1.0, _volume_of_others(sums, run)))
     if not expected:
         return None
     p_value = p_more_events(expected, rows, expected + rows, 0.5)
@@ -153,6 +153,19 @@ def fewer_rows(sums: SliceSums) -> Result | None:
             others_gone = max(0, others - run.terms.questions_shared)
             p_value = _bonferroni([p_value, ((others_gone + 1) / (others + 2)) ** before])
     return Result(1 - rows / expected, p_value, expected)
+
+
+def _volume_of_others(sums: SliceSums, run: SliceSums) -> float:
+    """Rows now over rows before, in the dimension's other slices, or in the run if there are none.
+
+    Slices that are gone are left out, so that two of them do not excuse each other.
+    """
+    before = run.earlier.smallest_night - sums.vanished_rows
+    if sums.current.matched:
+        before -= sums.earlier.smallest_night
+    if before <= 0:
+        return run.current.matched / run.earlier.smallest_night
+    return (run.current.matched - sums.current.matched) / before
 
 
 def more_unmatched(sums: SliceSums) -> Result | None:

@@ -62,6 +62,7 @@ class SliceSums:
     whole: "SliceSums | None" = None  # None for the whole run itself
     busiest: Sequence[Question] = ()  # of the whole run
     is_renamed: bool = False  # the two sides share no value of its dimension
+    vanished_rows: int = 0  # what its dimension's slices that are gone had in their smallest night
     oldest: "SliceSums | None" = None  # the same rows, against the oldest accepted nights
 
     @property
@@ -107,12 +108,20 @@ def slice_sums(
     lasting_dimensions = {
         where.dimension for where, sums in slices.items() if sums.current.rows and sums.earlier.rows
     }
+    vanished_rows: Counter[str] = Counter()
+    for where, sums in slices.items():
+        if not sums.current.matched:
+            vanished_rows[where.dimension] += sums.earlier.smallest_night
 
     def in_context(where: Slice) -> SliceSums:
         if where == WHOLE_RUN:
             return replace(slices[where], busiest=busiest)
-        is_renamed = where.dimension not in lasting_dimensions
-        return replace(slices[where], whole=slices.get(WHOLE_RUN), is_renamed=is_renamed)
+        return replace(
+            slices[where],
+            whole=slices.get(WHOLE_RUN),
+            is_renamed=where.dimension not in lasting_dimensions,
+            vanished_rows=vanished_rows[where.dimension],
+        )
 
     return {where: in_context(where) for where in sorted(slices, key=lambda where: where.order)}
 

@@ -67,6 +67,24 @@ def test_a_department_that_stops_fails_but_a_slice_for_each_day_does_not():
     assert gate(few[:900], few).verdict == "fail"
 
 
+@pytest.mark.parametrize(
+    ("rows", "failed"),
+    [
+        ((40, 40, 0), {"c"}),
+        ((40, 0, 0), {"b", "c"}),
+        ((40, 40, 1), {"c"}),
+        ((32, 32, 0), {"c"}),
+        ((16, 16, 16), set()),
+    ],
+)
+def test_a_departments_own_loss_does_not_lower_its_expected_volume(rows, failed):
+    before = night(range(120), department=np.repeat(["a", "b", "c"], 40))
+    is_kept = np.tile(np.arange(40), 3) < np.repeat(rows, 40)
+    result = gate(before[is_kept], before)
+    assert {finding.value for finding in result.regressions} == failed
+    assert all(finding.test == "volume" for finding in result.regressions)
+
+
 def test_a_change_of_mix_is_told_from_a_change_of_quality():
     hard = np.argsort(SCORES.values[:, 0])[:50]
     before = night([*range(500)] * 2)
