@@ -44,7 +44,10 @@ def log_run(run: "Run", experiment: str) -> str:
     rows = [
         {
             **{name: row[name] for name in ("dimension", "value", "keys", *_MEASURES)},
-            **{f"{m.name}_{_SUFFIXES[m.kind]}": slice_mean(row, m) for m in record.signals},
+            **{
+                f"{measure.name}_{_SUFFIXES[measure.kind]}": slice_mean(row, measure)
+                for measure in record.signals
+            },
         }
         for row in run._stored.slices()
     ]
@@ -62,8 +65,8 @@ def log_run(run: "Run", experiment: str) -> str:
     client.log_batch(
         run_id,
         metrics=[
-            mlflow.entities.Metric(k, v, int(record.started_at.timestamp() * 1e3), 0)
-            for k, v in metrics.items()
+            mlflow.entities.Metric(key, value, int(record.started_at.timestamp() * 1e3), 0)
+            for key, value in metrics.items()
         ],
         params=[mlflow.entities.Param(key, str(value)[:500]) for key, value in settings.items()],
     )
@@ -161,17 +164,17 @@ def experiment_id(name: str, is_in_a_container: bool = False) -> str:
         )
     try:
         client = mlflow.MlflowClient()
-        found = client.get_experiment_by_name(name)
-        if found is None:
+        experiment = client.get_experiment_by_name(name)
+        if experiment is None:
             return str(client.create_experiment(name))
-    except Exception as error:  # each store has its own
+    except Exception as error:  # each tracking store raises errors of its own classes
         raise InputError(
             f'The MLflow experiment "{name}" cannot be used: {cause_of(error).rstrip(".")}. '
             "Check MLFLOW_TRACKING_URI and its credentials."
         ) from None
-    if found.lifecycle_stage == "deleted":
+    if experiment.lifecycle_stage == "deleted":
         raise InputError(f'The MLflow experiment "{name}" is deleted. Restore it, or name another.')
-    return str(found.experiment_id)
+    return str(experiment.experiment_id)
 
 
 def _file_of_store(uri: str) -> Path | None:
@@ -192,9 +195,9 @@ def _metric_name(dimension: str, keys: list[str | None], measure: str) -> str:
     """MLflow takes few characters. A name that may stand for two slices gets a hash."""
     if dimension == "all":
         return measure
-    own = [dimension, "_".join(map(str, keys))]
-    parts = [re.sub(r"[^\w -]", "_", part)[:80] for part in own]
+    raw_parts = [dimension, "_".join(map(str, keys))]
+    parts = [re.sub(r"[^\w -]", "_", part)[:80] for part in raw_parts]
     is_unclear = "None" in keys or (len(keys) > 1 and any("_" in (key or "") for key in keys))
-    if is_unclear or parts != [dimension.replace(",", "_"), own[1]]:
+    if is_unclear or parts != [dimension.replace(",", "_"), raw_parts[1]]:
         parts[1] += f"-{hashlib.sha256(repr([dimension, keys]).encode()).hexdigest()[:6]}"
     return "/".join([*parts, measure])

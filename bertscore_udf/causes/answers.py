@@ -12,7 +12,7 @@ from bertscore_udf.stats.significance import p_more_events
 
 Texts = Sequence[tuple[str, str]]  # an answer and its reference
 
-_CHANCE = 0.005  # some ten things are looked at
+_CHANCE = 0.005  # a low p-value, because about ten kinds of change are tested
 _LEAST_RISE = 0.05
 _LEAST_LENGTH = 0.1
 _OPENING_WORDS = 5
@@ -35,11 +35,13 @@ def answer_changes(
     """Takes the group's rows and their earlier counterparts. The largest change comes first."""
     if current.empty or earlier.empty:
         return []
-    found = [*_length(current, earlier)]
+    changes = [*_length(current, earlier)]
     for status in (EMPTY_CANDIDATE, *UNSCORED):
         what = f"are {_STATUSES[status]}" if status in _STATUSES else f"have the status {status}"
-        found += _rise(
-            status, what, *(_by_reference(r, r["status"] == status) for r in (current, earlier))
+        changes += _rise(
+            status,
+            what,
+            *(_by_reference(rows, rows["status"] == status) for rows in (current, earlier)),
         )
     flags = [rows["flags"].str.get_dummies(",") for rows in (current, earlier)]
     for flag in flags[0]:
@@ -47,11 +49,12 @@ def answer_changes(
             "are cut off" if flag == "cut_off" else f"are flagged ({flag_meanings.get(flag, flag)})"
         )
         shares = (
-            _by_reference(r, f.get(flag, 0)) for r, f in zip((current, earlier), flags, strict=True)
+            _by_reference(rows, dummies.get(flag, 0))
+            for rows, dummies in zip((current, earlier), flags, strict=True)
         )
-        found += _rise(flag, what, *shares)
-    found += _stock_phrase(*texts) or _stock_opening(*texts) or _stock_answer(current, earlier)
-    return sorted(found, key=lambda each: -abs(each.after - each.before))
+        changes += _rise(flag, what, *shares)
+    changes += _stock_phrase(*texts) or _stock_opening(*texts) or _stock_answer(current, earlier)
+    return sorted(changes, key=lambda change: -abs(change.after - change.before))
 
 
 def _by_reference(rows: pd.DataFrame, values: object) -> list[float]:
@@ -74,12 +77,12 @@ def _rise(
 
 
 def _length(current: pd.DataFrame, earlier: pd.DataFrame) -> Iterator[AnswerChange]:
-    """In tokens for each token of the reference."""
+    """Compares the answers' lengths, each divided by the length of its reference."""
     from scipy import stats  # slow to import, and a run without a report never needs it
 
     now, were = (
-        pd.Series(_by_reference(r, r["length"].clip(upper=20)), dtype=float)
-        for r in (current, earlier)
+        pd.Series(_by_reference(rows, rows["length"].clip(upper=20)), dtype=float)
+        for rows in (current, earlier)
     )
     if (
         min(len(now), len(were)) < 5
@@ -97,22 +100,33 @@ def _stock_phrase(current: Texts, earlier: Texts) -> list[AnswerChange]:
 
     def strays(texts: Texts) -> list[set[str]]:
         both = ((_long_words(answer), _long_words(reference)) for answer, reference in texts)
-        return [a - r if len(r) > 1 and len(a & r) <= _STRAY * len(r) else set() for a, r in both]
+        return [
+            answer_words - reference_words
+            if len(reference_words) > 1
+            and len(answer_words & reference_words) <= _STRAY * len(reference_words)
+            else set()
+            for answer_words, reference_words in both
+        ]
 
     now, before = strays(current), strays(earlier)
-    counts, known = (Counter(word for own in side for word in own) for side in (now, before))
+    counts, known = (Counter(word for words in side for word in words) for side in (now, before))
     stock = {
         word
         for word, count in counts.items()
         if count >= max(3, _STOCK * len(now)) and known[word] * len(now) <= count * len(before) / 3
     }
-    is_stock = [[float(len(own & stock) > _STRAY * len(own)) for own in s] for s in (now, before)]
+    is_stock = [
+        [float(len(words & stock) > _STRAY * len(words)) for words in side]
+        for side in (now, before)
+    ]
     answers = Counter(
-        " ".join(a.split()) for (a, _), has in zip(current, is_stock[0], strict=True) if has
+        " ".join(answer.split())
+        for (answer, _), has in zip(current, is_stock[0], strict=True)
+        if has
     )
     if not answers:
         return []
-    phrase = min(answers, key=lambda each: (-answers[each], len(each)))[:80]
+    phrase = min(answers, key=lambda answer: (-answers[answer], len(answer)))[:80]
     return _rise("stock_phrase", f"are a stock answer such as “{phrase}”", *is_stock)
 
 
@@ -127,18 +141,19 @@ def _stock_opening(current: Texts, earlier: Texts) -> list[AnswerChange]:
 
     now, before = openings(current), openings(earlier)
     for phrase, _ in Counter(filter(None, now)).most_common(3):
-        shares = ([float(each == phrase) for each in own] for own in (now, before))
-        if found := _rise("stock_phrase", f"start with “{phrase[:80]}”", *shares):
-            return found
+        shares = ([float(opening == phrase) for opening in side] for side in (now, before))
+        if changes := _rise("stock_phrase", f"start with “{phrase[:80]}”", *shares):
+            return changes
     return []
 
 
 def _stock_answer(current: pd.DataFrame, earlier: pd.DataFrame) -> list[AnswerChange]:
-    """From the answers' hashes, so it needs no text."""
+    """Finds one answer that is given to many questions. It compares hashes, and needs no text."""
     references = current[current["status"] == OK].groupby("candidate_hash")["cluster"].nunique()
     if references.empty or earlier["candidate_hash"].isna().all():
         return []
     shares = (
-        _by_reference(r, r["candidate_hash"] == references.idxmax()) for r in (current, earlier)
+        _by_reference(rows, rows["candidate_hash"] == references.idxmax())
+        for rows in (current, earlier)
     )
     return _rise("stock_phrase", "are one and the same answer", *shares)

@@ -27,32 +27,32 @@ class Attribute(NamedTuple):
 def attributes_of(
     rows: pd.DataFrame, recorded_before: Sequence[str]
 ) -> tuple[list[Attribute], list[str]]:
-    """And a note for each column that is skipped."""
-    tonight, found, notes = (rows["night"] == 0).to_numpy(), [], []
+    """Returns the usable columns, and a note for each column that is skipped."""
+    tonight, attributes, notes = (rows["night"] == 0).to_numpy(), [], []
     for key in (key for key in rows if key.startswith("column:")):
-        name, own = key.removeprefix("column:"), rows[key][tonight].dropna()
-        distinct = own.nunique()
+        name, values = key.removeprefix("column:"), rows[key][tonight].dropna()
+        distinct = values.nunique()
         if not distinct:
             notes.append(f"{name} is skipped: it has no values.")
         elif distinct > min(_MOST_VALUES, max(5, tonight.sum() / 3)):
             notes.append(f"{name} is skipped: nearly every row has a value of its own.")
-        elif distinct <= 2 and _DATE.match(own.iloc[0]):
+        elif distinct <= 2 and _DATE.match(values.iloc[0]):
             notes.append(f"{name} is skipped: it is the date.")
         elif name not in recorded_before:  # a group that always scored low would look like a drop
             notes.append(f"{name} is skipped: the earlier runs did not keep it.")
         else:
-            found.append(_attribute(name, rows[key], tonight, may_be_new=True))
+            attributes.append(_attribute(name, rows[key], tonight, may_be_new=True))
     if rows[HOUR][tonight].nunique() > 1:
         name = f"{HOUR} of day" if f"column:{HOUR}" in rows else HOUR
         hours = rows[HOUR].map(lambda hour: f"{hour:02.0f}", na_action="ignore")
-        found.append(_attribute(name, hours, tonight, may_be_new=False)._replace(is_hour=True))
-    return found, notes
+        attributes.append(_attribute(name, hours, tonight, may_be_new=False)._replace(is_hour=True))
+    return attributes, notes
 
 
 def _attribute(name: str, column: pd.Series, tonight: np.ndarray, may_be_new: bool) -> Attribute:
     codes, distinct = pd.factorize(column, sort=True)
     now, before = (
-        np.bincount(codes[own] + 1, minlength=len(distinct) + 1) for own in (tonight, ~tonight)
+        np.bincount(codes[side] + 1, minlength=len(distinct) + 1) for side in (tonight, ~tonight)
     )
     is_new = (before == 0) & (now >= max(_NEW_ROWS, _NEW_SHARE * now.sum())) & may_be_new
     is_new &= now * before.sum() >= _EXPECTED_BEFORE * now.sum()
@@ -62,9 +62,13 @@ def _attribute(name: str, column: pd.Series, tonight: np.ndarray, may_be_new: bo
 def new_values(attributes: Sequence[Attribute], rows: pd.DataFrame) -> list[NewValue]:
     """The most frequent first."""
     weights = (rows["weight"] * (rows["night"] == 0)).to_numpy()
-    found = [
-        NewValue(each.name, each.values[at], float(weights[each.codes == at].sum() / weights.sum()))
-        for each in attributes
-        for at in np.flatnonzero(each.is_new)
+    values = [
+        NewValue(
+            attribute.name,
+            attribute.values[code],
+            float(weights[attribute.codes == code].sum() / weights.sum()),
+        )
+        for attribute in attributes
+        for code in np.flatnonzero(attribute.is_new)
     ]
-    return sorted(found, key=lambda each: -each.row_share)
+    return sorted(values, key=lambda new: -new.row_share)

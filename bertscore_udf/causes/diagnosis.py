@@ -13,7 +13,7 @@ from bertscore_udf.causes.result import Cause, NewValue, Where
 from bertscore_udf.causes.search import search
 
 _MOST_NEW_VALUES = 10
-_OF_A_CAUSE = 0.25  # of its rows
+_LEAST_OVERLAP = 0.25  # a share of a group's rows
 
 
 @dataclass(frozen=True)
@@ -31,25 +31,27 @@ class Diagnosis:
     def inside(self, where: Where) -> np.ndarray:
         """Which rows of both sides have these values."""
         chosen = np.ones(len(self.rows), dtype=bool)
+        by_name = {attribute.name: attribute for attribute in self.attributes}
         for name, value in where.items():
-            if (own := next((each for each in self.attributes if each.name == name), None)) is None:
+            attribute = by_name.get(name)
+            if attribute is None:
                 column = self.rows[f"column:{name}"]
                 chosen &= (column.isna() if value is None else column == value).to_numpy()
-            elif own.is_hour and value:  # one hour, or a span such as "14:00 to 17:59"
+                continue
+            if attribute.is_hour and value:  # one hour, or a span such as "14:00 to 17:59"
                 first, last = value[:2], value.rpartition(" ")[2][:2]
-                chosen &= np.array([first <= (each or "") <= last for each in own.values])[
-                    own.codes
-                ]
+                matches = [first <= (hour or "") <= last for hour in attribute.values]
             else:
-                chosen &= np.array([each == value for each in own.values])[own.codes]
+                matches = [other == value for other in attribute.values]
+            chosen &= np.array(matches)[attribute.codes]
         return chosen
 
     def fell_through(self, where: Where, cause: Cause) -> bool:
         """Whether the group has many rows outside the cause's, and those did not fall with it."""
-        own = self.inside(where) & self.rows["change"].notna().to_numpy()
+        in_group = self.inside(where) & self.rows["change"].notna().to_numpy()
         change, of_cause = self.rows["change"].to_numpy(), self.inside(cause.where)
-        others, both = change[own & ~of_cause], change[own & of_cause]
-        is_a_part = len(both) > 0 and len(others) >= _OF_A_CAUSE * own.sum()
+        others, both = change[in_group & ~of_cause], change[in_group & of_cause]
+        is_a_part = len(both) > 0 and len(others) >= _LEAST_OVERLAP * in_group.sum()
         return bool(is_a_part and others.mean() > both.mean() / 5 and others.sum() > both.sum() / 2)
 
 
@@ -69,14 +71,14 @@ def diagnose(
         pd.factorize(rows["cluster"][scored])[0],
         rows["x"].to_numpy()[scored],
         rows["weight"].to_numpy()[scored],
-        [each._replace(codes=each.codes[scored]) for each in attributes],
+        [attribute._replace(codes=attribute.codes[scored]) for attribute in attributes],
     )
-    found, mix = search(residuals, least, failed), mix_cause(residuals, least)
+    searched, mix = search(residuals, least, failed), mix_cause(residuals, least)
     now, before = (
-        residuals.mean(residuals.x, own) for own in (residuals.tonight, ~residuals.tonight)
+        residuals.mean(residuals.score, side) for side in (residuals.tonight, ~residuals.tonight)
     )
     quality = residuals.mean(residuals.change, residuals.tonight)
-    causes = found.causes
+    causes = searched.causes
     if mix:  # first, if it is the larger part
         causes = [mix, *causes] if quality > (now - before) / 2 else [*causes, mix]
     changes = pd.Series(residuals.change, rows.index[scored]).where(residuals.tonight)
@@ -86,17 +88,20 @@ def diagnose(
         now - before,
         quality,
         causes,
-        found.is_everywhere,
+        searched.is_everywhere,
         new_values(attributes, rows),
-        found.groups_searched,
+        searched.groups_searched,
         notes,
     )
-    # Beside a cause, a new value of other rows would be taken for a part of it.
-    fallen = [whole.inside(each.where) & tonight for each in causes]
+    # If there is a cause, only new values of its rows are listed. Others would mislead.
+    fallen = [whole.inside(cause.where) & tonight for cause in causes]
     new = [
-        each
-        for each in whole.new_values
+        value
+        for value in whole.new_values
         if not fallen
-        or any(whole.inside({each.column: each.value})[own].mean() >= _OF_A_CAUSE for own in fallen)
+        or any(
+            whole.inside({value.column: value.value})[of_cause].mean() >= _LEAST_OVERLAP
+            for of_cause in fallen
+        )
     ]
     return replace(whole, new_values=new[:_MOST_NEW_VALUES])

@@ -15,7 +15,7 @@ from bertscore_udf.metric.statuses import OK
 from bertscore_udf.store.record import RunRecord
 
 TEXT_CHARACTERS = 1_200  # of a text that a page shows
-_READ_ROWS = 150  # of a side, to tell the answers' wording
+_READ_ROWS = 150  # answers that are read on each side, to look for stock phrases
 
 
 class Group(NamedTuple):
@@ -87,7 +87,7 @@ def read_groups(
 
 
 def _sides(group: pd.DataFrame, earlier: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A group that is new is held against the same questions, or else against all rows."""
+    """A group that is new is compared with the same questions, or else with all rows."""
     current, same_group = group[group["night"] == 0], group[group["night"] > 0]
     choices = same_group, earlier[earlier["cluster"].isin(current["cluster"])]
     return current, next((rows for rows in choices if len(rows) >= len(current) / 4), earlier)

@@ -27,14 +27,18 @@ def typical_rows(group: pd.DataFrame) -> pd.DataFrame:
 
 def counterparts(chosen: pd.DataFrame, earlier: pd.DataFrame) -> dict[str, pd.Series]:
     """For each id, the same row on the latest night that has it, or else its reference's median."""
-    found = {}
+    by_id = {}
     by_cluster = earlier[earlier["cluster"].isin(chosen["cluster"])].groupby("cluster")
     for row_id, cluster in zip(chosen["id"], chosen["cluster"], strict=True):
         if cluster in by_cluster.groups:
-            own = by_cluster.get_group(cluster).sort_values("x", kind="stable")
-            same = own[own["id"] == row_id].sort_values("night")
-            found[row_id] = same.iloc[-1] if len(same) else own.iloc[(own["x"].count() - 1) // 2]
-    return found
+            of_reference = by_cluster.get_group(cluster).sort_values("x", kind="stable")
+            same = of_reference[of_reference["id"] == row_id].sort_values("night")
+            by_id[row_id] = (
+                same.iloc[-1]
+                if len(same)
+                else of_reference.iloc[(of_reference["x"].count() - 1) // 2]
+            )
+    return by_id
 
 
 def without_near_copies(examples: Sequence[Example]) -> list[Example]:

@@ -9,7 +9,7 @@ from scipy import special
 from bertscore_udf.causes.residuals import Residuals
 
 FEWEST_REFERENCES = 10  # that a group needs tonight
-_FEWEST_BEFORE = 3  # with fewer, a group is held against all earlier rows
+_FEWEST_BEFORE = 3  # with fewer, a group is compared with all earlier rows
 
 
 class GroupTests(NamedTuple):
@@ -30,7 +30,9 @@ def compare_groups(rows: Residuals, group: np.ndarray) -> GroupTests:
         return np.bincount(of_cell, values, count)
 
     def mean_and_influence(chosen: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, ...]:
-        weights, sums = (np.bincount(cell, rows.unit * chosen * v, len(keys)) for v in (1, values))
+        weights, sums = (
+            np.bincount(cell, rows.unit * chosen * term, len(keys)) for term in (1, values)
+        )
         sizes = np.maximum(summed(weights), 1e-12)
         means = summed(sums) / sizes
         return means, (sums - means[of_cell] * weights) / sizes[of_cell], summed(weights > 0)
@@ -45,23 +47,23 @@ def compare_groups(rows: Residuals, group: np.ndarray) -> GroupTests:
         if not ours.any():
             continue
         part = np.bincount(group, rows.precision * ours, count) / np.maximum(size, 1e-12)
-        now, own, clusters = mean_and_influence(ours, values)
-        before, other, earlier = mean_and_influence(theirs, values)
+        now, influence_now, clusters = mean_and_influence(ours, values)
+        before, influence_before, earlier = mean_and_influence(theirs, values)
         is_known = earlier >= _FEWEST_BEFORE
         usual = np.average(values[theirs], weights=rows.unit[theirs])
         # Against all earlier rows, the error is taken at its worst.
         widened = np.maximum(2**0.5, 1 + np.sqrt(clusters / len(np.unique(rows.cluster[ours]))))
         difference += part * (now - np.where(is_known, before, usual))
         influence += part[of_cell] * np.where(
-            is_known[of_cell], own - other, own * widened[of_cell]
+            is_known[of_cell], influence_now - influence_before, influence_now * widened[of_cell]
         )
-        # A small group without one bad answer would look surer than it is.
+        # A small group may show no variance by chance, so its variance has a floor.
         squares = np.bincount(group, rows.unit**2 * ours, count)
         weights = np.maximum(np.bincount(group, rows.unit * ours, count), 1e-12)
         floor += part**2 * values[theirs].var() * squares / weights**2
         references += clusters
     variance = np.maximum(summed(influence**2) * references / np.maximum(references - 1, 1), floor)
-    t = np.where(np.abs(difference) < 1e-6, 0, difference) / np.sqrt(variance + 1e-18)
-    p_value = special.stdtr(np.maximum(references - 1, 1), t)
+    t_statistic = np.where(np.abs(difference) < 1e-6, 0, difference) / np.sqrt(variance + 1e-18)
+    p_value = special.stdtr(np.maximum(references - 1, 1), t_statistic)
     total = np.bincount(group, rows.precision * rows.change, count)
     return GroupTests(np.where(references >= FEWEST_REFERENCES, p_value, np.nan), total, size)

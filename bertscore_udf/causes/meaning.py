@@ -20,7 +20,8 @@ def meaning_of_drop(run: StoredRun, measure: Measure, group: Group) -> str | Non
         return None
     if (bound := _calibrated_bound(run, measure)) is not None:
         now, before = (
-            _mean(s, (s["x"] >= bound) & (s["status"] == OK)) for s in (current, earlier)
+            _mean(side, (side["x"] >= bound) & (side["status"] == OK))
+            for side in (current, earlier)
         )
         return (
             f"Going by the labels that the score was calibrated on, about {now:.0%} of these "
@@ -30,9 +31,9 @@ def meaning_of_drop(run: StoredRun, measure: Measure, group: Group) -> str | Non
 
 
 def _calibrated_bound(run: StoredRun, measure: Measure) -> float | None:
-    """The run's own threshold, or else the latest that fits. Higher is better."""
+    """The run's own threshold, or else the latest that applies, signed so that higher is better."""
     stored = load_thresholds(run.tables)
-    for threshold in sorted(stored, key=lambda each: each.threshold_id != run.config.threshold):
+    for threshold in sorted(stored, key=lambda saved: saved.threshold_id != run.config.threshold):
         if measure.name in (threshold.metric, plain_form(threshold.metric)):
             with suppress(InputError):
                 fitting, bound = threshold.rule_for(run.record)

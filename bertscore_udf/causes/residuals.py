@@ -19,7 +19,7 @@ class Residuals:
 
     tonight: np.ndarray
     cluster: np.ndarray  # from 0
-    x: np.ndarray
+    score: np.ndarray
     weight: np.ndarray
     attributes: Sequence[Attribute]
 
@@ -31,31 +31,33 @@ class Residuals:
 
     @cached_property
     def shared(self) -> np.ndarray:
-        has = [np.bincount(self.cluster, own) > 0 for own in (self.tonight, ~self.tonight)]
+        has = [np.bincount(self.cluster, side) > 0 for side in (self.tonight, ~self.tonight)]
         return (has[0] & has[1])[self.cluster]
 
     @cached_property
     def adjusted(self) -> np.ndarray:
-        """Less what each value added on the earlier side. So a new mix of values moves nothing."""
+        """The score less each column value's earlier effect, so that a new mix changes nothing."""
         weights = self.unit * ~self.tonight
-        rest = self.x - np.average(self.x, weights=weights)
+        rest = self.score - np.average(self.score, weights=weights)
         effects: dict[int, np.ndarray] = {}
-        for at, attribute in [*enumerate(self.attributes)] * 2:
-            rest = rest + effects.pop(at, 0)
-            sizes, sums = (np.bincount(attribute.codes, own) for own in (weights, weights * rest))
+        for position, attribute in [*enumerate(self.attributes)] * 2:
+            rest = rest + effects.pop(position, 0)
+            sizes, sums = (
+                np.bincount(attribute.codes, terms) for terms in (weights, weights * rest)
+            )
             # For independent rows, the sums would vary by this much.
             noise = np.bincount(attribute.codes, weights**2) * np.average(rest**2, weights=weights)
             used = noise > 0
             spread = (sums[used] ** 2 / noise[used]).sum()
             if used.sum() > 1 and special.chdtrc(used.sum() - 1, spread) < _CHANCE:
-                effects[at] = (sums / (sizes + _SHRINKAGE))[attribute.codes]
-                rest = rest - effects[at]
+                effects[position] = (sums / (sizes + _SHRINKAGE))[attribute.codes]
+                rest = rest - effects[position]
         return rest - np.average(rest, weights=weights)
 
     @cached_property
     def centred(self) -> np.ndarray:
-        """On the reference's mean over both sides, which treats the two alike."""
-        return self.adjusted - self._cluster_mean(np.ones(len(self.x)))
+        """The adjusted score less its reference's mean over both sides."""
+        return self.adjusted - self._cluster_mean(np.ones(len(self.score)))
 
     @cached_property
     def change(self) -> np.ndarray:
@@ -65,17 +67,21 @@ class Residuals:
     @cached_property
     def precision(self) -> np.ndarray:
         """Weights for `change`, in which a reference that both sides have counts for more."""
-        found = np.zeros(len(self.x))
-        for own in (self.tonight & self.shared, self.tonight & ~self.shared):
-            if own.any():
-                # A few rows cannot show their own variance.
-                variance = (self.change[own].var() * own.sum() + 5 * self.x.var()) / (own.sum() + 5)
-                found[own] = self.unit[own] / (variance + 1e-12)
-        return found
+        precisions = np.zeros(len(self.score))
+        for part in (self.tonight & self.shared, self.tonight & ~self.shared):
+            if part.any():
+                # The variance of a few rows is unreliable, so it is shrunk to that of all scores.
+                variance = (self.change[part].var() * part.sum() + 5 * self.score.var()) / (
+                    part.sum() + 5
+                )
+                precisions[part] = self.unit[part] / (variance + 1e-12)
+        return precisions
 
     def mean(self, values: np.ndarray, chosen: np.ndarray) -> float:
         return float(np.average(values[chosen], weights=self.weight[chosen]))
 
     def _cluster_mean(self, weights: np.ndarray) -> np.ndarray:
-        sums, sizes = (np.bincount(self.cluster, own) for own in (weights * self.adjusted, weights))
+        sums, sizes = (
+            np.bincount(self.cluster, terms) for terms in (weights * self.adjusted, weights)
+        )
         return (sums / np.maximum(sizes, 1))[self.cluster]

@@ -97,5 +97,5 @@ class Why(Displayed):
     groups_searched: int = 0
     notes: list[str] = field(default_factory=list)
     disagreement: str | None = None  # of `correct` and F1
-    # Slices that the gate names though only the first cause's rows fell, and those are a part.
+    # Slices that failed the gate only because they contain the rows of the first cause.
     fell_through_cause: list[Where] = field(default_factory=list)

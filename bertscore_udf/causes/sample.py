@@ -60,14 +60,14 @@ def sample_rows(
 
 
 def _as_in_the_night(batch: Batch) -> Batch:
-    """A sample has all of a night's failed rows. Here they must be as rare as in the night."""
+    """--sample keeps every failed row. This drops those that its draw alone would have missed."""
     is_seen = (batch["status"] != UNMATCHED) | batch[VALUE].notna()
     weights = (1 / batch["sample_chance"]).fillna(batch["weight"])
     return batch.assign(weight=weights)[is_seen & was_drawn(batch, batch["sample_chance"])]
 
 
 def _thinned(rows: Dataset, sizes: Sequence[int], focus: tuple[Slice, int] | None) -> Dataset:
-    """By question first, so that a question's rows are drawn on both sides."""
+    """Draws questions first and then rows, so that a question is drawn on both sides."""
     usual_rate = focus_rate = 2 * MOST_ROWS / sum(sizes)
     if focus:
         dense_rate = MOST_ROWS * sizes[0] / sum(sizes) / max(1, focus[1])

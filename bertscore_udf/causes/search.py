@@ -1,7 +1,8 @@
 """Searches values, pairs of values and spans of hours for the group that best explains a drop.
 
-As in Slice Finder, a group must pass a test that allows for the search. As in DivExplorer, a second
-condition must earn its place. As in Adtributor, a group is judged by its share of the change.
+As in Slice Finder, a group must pass a test that is corrected for the number of groups searched.
+As in DivExplorer, a pair of values must explain more than either value alone. As in Adtributor,
+groups are ranked by how much of the change they explain.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -19,16 +20,16 @@ from bertscore_udf.causes.residuals import Residuals
 from bertscore_udf.causes.result import Cause, Move, Where
 from bertscore_udf.stats.significance import ALPHA
 
-# Each kind's share of ALPHA. The rest is for the mix, and a margin for skewed scores.
+# Each kind's part of ALPHA. The rest is for the mix, and a margin for skewed scores.
 _BUDGET = {"all": 0.1, "new": 0.1, "value": 0.35, "pair": 0.2, "hours": 0.05}
-_CONFIRMED = 0.01  # the gate has corrected for its slices already
+_CONFIRMED = 0.01  # the p-value that suffices for a slice that the gate has already failed
 _MOST_CAUSES = 3
-_LEAST_SHARE = 0.15  # of the first cause's drop, for a further one
+_LEAST_LOSS = 0.15  # a further cause must explain this fraction of the first one's loss
 _MOVED = 0.5  # of a group's rows
-_SAME_ROWS = 0.8  # of the rows in either group are in both
+_SAME_ROWS = 0.8  # two groups count as the same if their Jaccard index reaches this
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     causes: list[Cause]
     is_everywhere: bool  # all rows fell, and no group stands out
     groups_searched: int
@@ -41,7 +42,7 @@ class _Candidate(NamedTuple):
     inside: np.ndarray
 
 
-def search(rows: Residuals, least: float, failed: Collection[Where] = ()) -> Found:
+def search(rows: Residuals, least: float, failed: Collection[Where] = ()) -> SearchResult:
     """`least` is the smallest drop that counts. `failed` are the slices that the gate failed."""
     causes: list[Cause] = []
     rest, searched, losses = rows, 0, []
@@ -53,14 +54,14 @@ def search(rows: Residuals, least: float, failed: Collection[Where] = ()) -> Fou
         inside = best.inside & rows.tonight
         drop = rest.mean(rest.change, inside)
         losses.append(-drop * rows.weight[inside].sum())
-        if losses[-1] < _LEAST_SHARE * losses[0]:
+        if losses[-1] < _LEAST_LOSS * losses[0]:
             break
         cause = _cause(rows, best, drop)
         if not cause.where:
-            return Found(causes, True, searched)
+            return SearchResult(causes, True, searched)
         causes.append(cause)
-        rest = replace(rest, x=rest.x - drop * inside)  # mended, so that the next can show
-    return Found(causes, False, searched)
+        rest = replace(rest, score=rest.score - drop * inside)  # undo it, to find the next cause
+    return SearchResult(causes, False, searched)
 
 
 def _best_group(
@@ -70,59 +71,65 @@ def _best_group(
     noise = max(1e-9, ((rows.precision * deviations) ** 2).sum() / rows.precision.sum())
     best, searched = None, 0
     for kind, attributes, rivals in _families(rows):
-        group, keys = pd.factorize(_joint_codes(attributes, len(rows.x)))
+        group, keys = pd.factorize(_joint_codes(attributes, len(rows.score)))
         tests = compare_groups(rows, group)
         if not (count := int(np.isfinite(tests.p_value).sum())):
             continue
         searched += count
         drops = -tests.total / np.maximum(tests.size, 1e-12)
-        # The log-likelihood ratio for "only this group fell", less the price of having looked.
+        # The log-likelihood ratio for "only this group fell", less a penalty for the search.
         gains = drops**2 * tests.size / noise - 2 * log(count * rivals)
         corrected = tests.p_value * count * rivals / _BUDGET[kind]
         if kind == "value":
             gains = np.maximum(gains, _gain_with_others(tests, noise) - 2 * log(rivals))
             is_new = attributes[0].is_new[keys]
-            new_count = sum(int(each.is_new.sum()) for each in rows.attributes)
+            new_count = sum(int(attribute.is_new.sum()) for attribute in rows.attributes)
             corrected[is_new] = np.minimum(corrected, tests.p_value * new_count / _BUDGET["new"])[
                 is_new
             ]
-        for at in np.flatnonzero((tests.p_value <= _CONFIRMED) & (drops >= least) & (drops > 0)):
-            if best is not None and gains[at] <= best.gain:
+        for number in np.flatnonzero(
+            (tests.p_value <= _CONFIRMED) & (drops >= least) & (drops > 0)
+        ):
+            if best is not None and gains[number] <= best.gain:
                 continue
-            inside = group == at
+            inside = group == number
             row = int(inside.argmax())
-            where = {each.name: each.values[each.codes[row]] for each in attributes}
-            p_value = min(ALPHA, corrected[at]) if where and where in failed else corrected[at]
-            if p_value <= ALPHA and (kind != "hours" or keys[at]):
-                best = _Candidate(gains[at], float(p_value), where, inside)
+            where = {
+                attribute.name: attribute.values[attribute.codes[row]] for attribute in attributes
+            }
+            p_value = (
+                min(ALPHA, corrected[number]) if where and where in failed else corrected[number]
+            )
+            if p_value <= ALPHA and (kind != "hours" or keys[number]):
+                best = _Candidate(gains[number], float(p_value), where, inside)
     return best, searched
 
 
 def _families(rows: Residuals) -> Iterator[tuple[str, Sequence[Attribute], int]]:
     """Columns whose groups are tested together, and how many such share the kind's budget."""
     yield "all", (), 1
-    for each in rows.attributes:
-        yield "value", (each,), len(rows.attributes)
-        if each.is_hour:
-            yield "hours", (_worst_hours(rows, each),), comb(len(each.values), 2)
-    varied = [each for each in rows.attributes if np.ptp(each.codes[rows.tonight])]
+    for attribute in rows.attributes:
+        yield "value", (attribute,), len(rows.attributes)
+        if attribute.is_hour:
+            yield "hours", (_worst_hours(rows, attribute),), comb(len(attribute.values), 2)
+    varied = [attribute for attribute in rows.attributes if np.ptp(attribute.codes[rows.tonight])]
     for pair in combinations(varied, 2):
         yield "pair", pair, comb(len(varied), 2)
 
 
 def _joint_codes(attributes: Sequence[Attribute], rows: int) -> np.ndarray:
     codes = np.zeros(rows, dtype=np.int64)
-    for each in attributes:
-        codes = codes * len(each.values) + each.codes
+    for attribute in attributes:
+        codes = codes * len(attribute.values) + attribute.codes
     return codes
 
 
 def _gain_with_others(tests: GroupTests, noise: float) -> np.ndarray:
-    """Where several values of a column fell, the worst stands for them, to outweigh "all rows"."""
+    """If several values of a column fell, the worst gets their joint gain, to beat "all rows"."""
     tested = np.flatnonzero(np.isfinite(tests.p_value))
     order = tested[np.argsort(tests.total[tested] / tests.size[tested])]
     totals, sizes = np.cumsum(tests.total[order]), np.cumsum(tests.size[order])
-    prices = [2 * log(len(order) * comb(len(order), k + 1)) for k in range(len(order))]
+    prices = [2 * log(len(order) * comb(len(order), rank + 1)) for rank in range(len(order))]
     together = np.where(
         sizes <= _SAME_ROWS * tests.size.sum(), totals**2 / sizes / noise - prices, -np.inf
     )
@@ -134,8 +141,8 @@ def _gain_with_others(tests: GroupTests, noise: float) -> np.ndarray:
 
 def _worst_hours(rows: Residuals, hours: Attribute) -> Attribute:
     totals, sizes = (
-        np.cumsum(np.bincount(hours.codes, own, len(hours.values)))
-        for own in (rows.precision * rows.change, rows.precision)
+        np.cumsum(np.bincount(hours.codes, terms, len(hours.values)))
+        for terms in (rows.precision * rows.change, rows.precision)
     )
     before, last = min(
         combinations(range(len(hours.values)), 2),
@@ -148,25 +155,31 @@ def _worst_hours(rows: Residuals, hours: Attribute) -> Attribute:
     return Attribute(hours.name, inside.astype(np.int64), [None, span], np.zeros(2, dtype=bool))
 
 
-def _cause(rows: Residuals, found: _Candidate, drop: float) -> Cause:
-    inside, weights = found.inside & rows.tonight, rows.weight * rows.tonight
-    size, names = weights[inside].sum(), [(found.where, _is_new(rows, found.where))]
-    for each in rows.attributes:
-        both, own = (np.bincount(each.codes, weights * chosen) for chosen in (inside, True))
-        at = int(both.argmax())
-        where = {each.name: each.values[at]}
-        is_telling = each.is_new[at] or (own[at] < weights.sum() and found.where)
+def _cause(rows: Residuals, candidate: _Candidate, drop: float) -> Cause:
+    inside, weights = candidate.inside & rows.tonight, rows.weight * rows.tonight
+    size, names = weights[inside].sum(), [(candidate.where, _is_new(rows, candidate.where))]
+    for attribute in rows.attributes:
+        both, value_sizes = (
+            np.bincount(attribute.codes, weights * chosen) for chosen in (inside, True)
+        )
+        code = int(both.argmax())
+        where = {attribute.name: attribute.values[code]}
+        is_telling = attribute.is_new[code] or (
+            value_sizes[code] < weights.sum() and candidate.where
+        )
         if (
-            both[at] >= _SAME_ROWS * (size + own[at] - both[at])
+            both[code] >= _SAME_ROWS * (size + value_sizes[code] - both[code])
             and is_telling
-            and where != found.where
+            and where != candidate.where
         ):
-            names.append((where, bool(each.is_new[at])))
-    if len(names) == 1 and (names[0][1] or len(found.where) > 1):
-        names += [(each, False) for each in _crosses_like(rows, inside) if each != found.where][:1]
+            names.append((where, bool(attribute.is_new[code])))
+    if len(names) == 1 and (names[0][1] or len(candidate.where) > 1):
+        names += [
+            (cross, False) for cross in _crosses_like(rows, inside) if cross != candidate.where
+        ][:1]
     (where, is_new), *others = sorted(names, key=lambda name: (not name[1], len(name[0])))
     whole = rows.mean(rows.change, rows.tonight) * weights.sum()
-    after = rows.mean(rows.x, inside)
+    after = rows.mean(rows.score, inside)
     return Cause(
         "quality",
         where,
@@ -175,48 +188,65 @@ def _cause(rows: Residuals, found: _Candidate, drop: float) -> Cause:
         after - drop,
         after,
         min(1.0, float(drop * size / whole)) if whole < 0 else None,
-        found.p_value,
+        candidate.p_value,
         is_new,
         [other for other, _ in others if other and not where.items() < other.items()],
-        [move for move in _moves(rows, _having(rows, where, found)) if move.column not in where],
+        [
+            move
+            for move in _moves(rows, _having(rows, where, candidate))
+            if move.column not in where
+        ],
     )
 
 
 def _crosses_like(rows: Residuals, inside: np.ndarray) -> Iterator[Where]:
     """Pairs of values, neither of them new, that have about the same rows."""
-    usual = [(each, int(np.bincount(each.codes[inside]).argmax())) for each in rows.attributes]
-    telling = [
-        (each, at)
-        for each, at in usual
-        if not (each.is_new[at] or each.is_hour) and np.ptp(each.codes[rows.tonight])
+    usual = [
+        (attribute, int(np.bincount(attribute.codes[inside]).argmax()))
+        for attribute in rows.attributes
     ]
-    for (one, at), (other, its) in combinations(telling, 2):
-        own = (one.codes == at) & (other.codes == its) & rows.tonight
-        if rows.weight[own & inside].sum() >= _SAME_ROWS * rows.weight[own | inside].sum():
-            yield {one.name: one.values[at], other.name: other.values[its]}
+    telling = [
+        (attribute, code)
+        for attribute, code in usual
+        if not (attribute.is_new[code] or attribute.is_hour)
+        and np.ptp(attribute.codes[rows.tonight])
+    ]
+    for (first, code), (other, other_code) in combinations(telling, 2):
+        in_cross = (first.codes == code) & (other.codes == other_code) & rows.tonight
+        if (
+            rows.weight[in_cross & inside].sum()
+            >= _SAME_ROWS * rows.weight[in_cross | inside].sum()
+        ):
+            yield {first.name: first.values[code], other.name: other.values[other_code]}
 
 
-def _having(rows: Residuals, where: Where, found: _Candidate) -> np.ndarray:
+def _having(rows: Residuals, where: Where, candidate: _Candidate) -> np.ndarray:
     """The rows of both sides, by the name that the group was given."""
-    own = [each for each in rows.attributes if where != found.where and each.name in where]
-    has = (each.codes == each.values.index(where[each.name]) for each in own)
-    return np.all(list(has), axis=0) if own else found.inside
+    named = [
+        attribute
+        for attribute in rows.attributes
+        if where != candidate.where and attribute.name in where
+    ]
+    has = (attribute.codes == attribute.values.index(where[attribute.name]) for attribute in named)
+    return np.all(list(has), axis=0) if named else candidate.inside
 
 
 def _moves(rows: Residuals, inside: np.ndarray) -> Iterator[Move]:
-    """Such as the model that the group's own rows went over to, whatever other rows did."""
-    for each in (each for each in rows.attributes if not each.is_hour):
+    """Columns in which most of the group's rows changed value, such as to another model."""
+    for attribute in (attribute for attribute in rows.attributes if not attribute.is_hour):
         now, before = (
-            np.bincount(each.codes, rows.weight * (inside & side), len(each.values))
+            np.bincount(attribute.codes, rows.weight * (inside & side), len(attribute.values))
             for side in (rows.tonight, ~rows.tonight)
         )
         if before.sum() and (rise := now / now.sum() - before / before.sum()).max() >= _MOVED:
-            yield Move(each.name, each.values[rise.argmin()], each.values[rise.argmax()])
+            yield Move(
+                attribute.name, attribute.values[rise.argmin()], attribute.values[rise.argmax()]
+            )
 
 
 def _is_new(rows: Residuals, where: Where) -> bool:
     return any(
-        each.name in where and each.values[at] == where[each.name]
-        for each in rows.attributes
-        for at in np.flatnonzero(each.is_new)
+        attribute.name in where and attribute.values[code] == where[attribute.name]
+        for attribute in rows.attributes
+        for code in np.flatnonzero(attribute.is_new)
     )

@@ -34,7 +34,10 @@ _COVERED = 0.5  # of a finding's rows, or of a cause's, that lie in the other
 def find_why(run: StoredRun, verdict: Verdict, metric: str | None, text: bool) -> Why:
     """Without a metric, it explains what the verdict's first finding is about."""
     record = run.record
-    failures = [*verdict.regressions, *(f for f in verdict.still_open if not f.unchecked)]
+    failures = [
+        *verdict.regressions,
+        *(finding for finding in verdict.still_open if not finding.unchecked),
+    ]
     findings = [*failures, *verdict.suspects]
     name = metric or (findings and (findings[0].signal or findings[0].metric)) or _compared(verdict)
     record.measure(name)
@@ -106,14 +109,20 @@ def find_why(run: StoredRun, verdict: Verdict, metric: str | None, text: bool) -
             where
             for position, where in enumerate(slices)
             if where not in slices[:position] and causes and causes[0].kind == "quality"
-            if all((f.signal or f.metric) == name for f in findings if dict(f.slice.parts) == where)
+            if all(
+                (finding.signal or finding.metric) == name
+                for finding in findings
+                if dict(finding.slice.parts) == where
+            )
             and diagnosis.fell_through(where, causes[0])
         ],
     )
 
 
 def _compared(verdict: Verdict) -> str:
-    is_f1_alone = not verdict.regressions and [f.test for f in verdict.suspects[:1]] == [F1_ALONE]
+    is_f1_alone = not verdict.regressions and [
+        finding.test for finding in verdict.suspects[:1]
+    ] == [F1_ALONE]
     return "f1" if is_f1_alone else verdict.comparison.metric.removeprefix("plain_")
 
 
@@ -134,8 +143,11 @@ def _oriented(
 
 
 def _focus(findings: Sequence[Finding], verdict: Verdict) -> tuple[Slice, int] | None:
-    rows = {Slice(c.dimension, c.keys): c.current.rows for c in verdict.comparison.slices}
-    if not (where := next((f.slice for f in findings if f.slice.parts), None)):
+    rows = {
+        Slice(change.dimension, change.keys): change.current.rows
+        for change in verdict.comparison.slices
+    }
+    if not (where := next((finding.slice for finding in findings if finding.slice.parts), None)):
         return None
     return where, rows.get(where, 0)
 

@@ -17,14 +17,14 @@ def describe(cause: Cause, measure: Measure | None) -> str:
             f"The traffic changed: rows with {name}, which scored lower before too, went from "
             f"{cause.before:.0%} to {cause.after:.0%} of all rows. That is {share}."
         )
-    moves = [each for each in cause.moves if not cause.is_new]
-    others = [each for each in cause.same_rows if not {*each} & {move.column for move in moves}]
+    moves = [move for move in cause.moves if not cause.is_new]
+    others = [where for where in cause.same_rows if not {*where} & {move.column for move in moves}]
     new = ", which is new in this run" if cause.is_new else ""
     same = f" (about the same rows as {', '.join(map(name_of, others))})" if others else ""
     size = f"{cause.row_share:.0%} of the rows{f' and {share}' if share else ''}"
     moved = "".join(
-        f" Their {each.column} went from {shown_key(each.before)} to {shown_key(each.after)}."
-        for each in moves[:_MOST_MOVES]
+        f" Their {move.column} went from {shown_key(move.before)} to {shown_key(move.after)}."
+        for move in moves[:_MOST_MOVES]
     )
     if measure is None:
         return f"The rows with {name}{new}{same}: {size}.{moved}"
@@ -36,9 +36,9 @@ def describe(cause: Cause, measure: Measure | None) -> str:
     )
 
 
-def without_a_cause(found: Diagnosis, least: float, has_failed: bool) -> str:
-    if found.is_everywhere:
+def without_a_cause(diagnosis: Diagnosis, least: float, has_failed: bool) -> str:
+    if diagnosis.is_everywhere:
         return "The drop is spread over all rows: no group stands out."
-    if -found.change >= least and found.quality > found.change / 2 and has_failed:
+    if -diagnosis.change >= least and diagnosis.quality > diagnosis.change / 2 and has_failed:
         return "Other questions were asked: like for like, the answers did not get worse."
-    return f"Nothing stands out among the {found.groups_searched:,} groups that were searched."
+    return f"Nothing stands out among the {diagnosis.groups_searched:,} groups that were searched."

@@ -44,7 +44,7 @@ def bertscore() -> None:
 
 
 def exit_code(arguments: Sequence[str]) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a notebook's is not
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a notebook's stdout is another class
         # A character that the locale lacks must not turn a verdict into a crash.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

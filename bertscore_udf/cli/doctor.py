@@ -29,9 +29,9 @@ def doctor(config_file: str | None, wait: int, as_json: bool, **flags: Any) -> N
     if as_json:
         show_json(checks)
     else:
-        rows = ([each.name, each.state, each.found, each.fix] for each in checks)
+        rows = ([check.name, check.state, check.found, check.fix] for check in checks)
         show_table(["check", "state", "found", "fix"], rows, left=4, longest=_LONGEST_CELL)
-    if faults := [each.name for each in checks if each.state == FAULT]:
+    if faults := [check.name for check in checks if check.state == FAULT]:
         raise InputError(f"These are at fault: {listing(faults)}.")
 
 

@@ -67,8 +67,8 @@ def preview(config_file: str | None, rows: int, as_json: bool, **flags: Any) -> 
 
     config = options.config(config_file, flags)
     inputs, judged = config.section(InputSettings), config.judge_rows if config.judge else 0
-    found = preview(inputs, config.day, rows, output=config.output, judge_rows=judged)
-    (show_json if as_json else run_screens.show_preview)(found)
+    previewed = preview(inputs, config.day, rows, output=config.output, judge_rows=judged)
+    (show_json if as_json else run_screens.show_preview)(previewed)
 
 
 @options.command("bertscore score candidates.txt references.txt --model roberta-base")
@@ -81,11 +81,11 @@ def preview(config_file: str | None, rows: int, as_json: bool, **flags: Any) -> 
 )
 @click.option("--baseline", help="One of bert-score's baseline files.")
 @click.option("--long-text", type=click.Choice(["window", "truncate", "skip"]), default="truncate")
-@click.option("--each", is_flag=True, help="Print each line's scores too.")
+@click.option("--each", "prints_lines", is_flag=True, help="Print each line's scores too.")
 def score(
     candidates: str,
     reference_files: tuple[str, ...],
-    each: bool,
+    prints_lines: bool,
     encoding: str | None,
     as_json: bool,
     **flags: Any,
@@ -94,8 +94,8 @@ def score(
     from bertscore_udf.rows.files.lines import read_lines
 
     lines = {path: read_lines(path, encoding) for path in (candidates, *reference_files)}
-    if len({len(own) for own in lines.values()}) > 1:
-        counts = ", ".join(f"{path} has {len(own)}" for path, own in lines.items())
+    if len({len(texts) for texts in lines.values()}) > 1:
+        counts = ", ".join(f"{path} has {len(texts)}" for path, texts in lines.items())
         raise InputError(f"The files differ in their number of lines: {counts}.")
     from bertscore_udf.scorer import Scorer
 
@@ -105,7 +105,7 @@ def score(
     if as_json:
         rows = json.loads(scores.drop(columns="signature").to_json(orient="records"))
         return show_json({**json.loads(means.to_json()), "signature": signature, "rows": rows})
-    for row in scores[_MEASURES].itertuples(index=False) if each else ():
+    for row in scores[_MEASURES].itertuples(index=False) if prints_lines else ():
         show("\t".join(f"{value:.6f}" for value in row))
     show(f"P: {means['precision']:.6f}  R: {means['recall']:.6f}  F1: {means['f1']:.6f}")
     notes = (
@@ -143,15 +143,17 @@ def baseline(config_file: str | None, as_json: bool, **flags: Any) -> None:
         return show_json(stored)
     rows = (
         [
-            b["language"],
-            *(number(b[m]) for m in _MEASURES),
-            b["pairs"],
-            "provisional" if b["provisional"] else "",
+            baseline["language"],
+            *(number(baseline[measure]) for measure in _MEASURES),
+            baseline["pairs"],
+            "provisional" if baseline["provisional"] else "",
         ]
-        for b in stored
+        for baseline in stored
     )
     show_table(["language", "P", "R", "F1", "pairs", ""], rows)
-    show("\nUse it with: " + " ".join(f"--baseline {each['baseline_id']}" for each in stored))
+    show(
+        "\nUse it with: " + " ".join(f"--baseline {baseline['baseline_id']}" for baseline in stored)
+    )
 
 
 COMMANDS = [run, preview, score, idf, baseline]

@@ -54,8 +54,8 @@ def review(run_id: str, output: str, out: str, as_json: bool, **flags: Any) -> N
 @options.settings(JudgeSettings.model_fields)
 def estimate(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
     """Estimate the share of right answers, for the run and each slice, from a few labels."""
-    found = _open(output, run_id, flags["labels"]).estimate(**options.given(flags))
-    (show_json if as_json else label_screens.show_estimate)(found)
+    result = _open(output, run_id, flags["labels"]).estimate(**options.given(flags))
+    (show_json if as_json else label_screens.show_estimate)(result)
 
 
 @options.command("bertscore calibrate night-2 --labels review.xlsx --output out/eval")
@@ -70,8 +70,8 @@ def estimate(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
 @options.metric
 def calibrate(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
     """Measure each metric against people's labels, and store a threshold for the best."""
-    found = _open(output, run_id, flags["labels"]).calibrate(**options.given(flags))
-    (show_json if as_json else label_screens.show_calibration)(found)
+    result = _open(output, run_id, flags["labels"]).calibrate(**options.given(flags))
+    (show_json if as_json else label_screens.show_calibration)(result)
 
 
 def _open(output: str, run_id: str, labels: str | None) -> "Run":

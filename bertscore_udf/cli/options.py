@@ -74,9 +74,9 @@ def _option(name: str, field: Any, hidden: bool) -> Decorator:
     if field.default not in (None, ()):
         text += f" Default: {field.default}."
     if choices := next(
-        (get_args(k) for k in (kind, *get_args(kind)) if get_origin(k) is Literal), ()
+        (get_args(part) for part in (kind, *get_args(kind)) if get_origin(part) is Literal), ()
     ):
         return option(flag, type=click.Choice(choices), multiple=field.default == (), help=text)
-    number = next((each for each in (int, float) if each in (kind, *get_args(kind))), str)
+    number = next((part for part in (int, float) if part in (kind, *get_args(kind))), str)
     metavar = "YYYY-MM-DD" if name == "date" else None
     return option(flag, type=number, multiple=field.default == (), metavar=metavar, help=text)

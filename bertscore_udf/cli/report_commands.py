@@ -68,7 +68,10 @@ def slices(
     if add:
         run.add_slices(*add)
     try:
-        changes = {(c.dimension, c.keys): c for c in run.compare(against, **metric).slices}
+        changes = {
+            (change.dimension, change.keys): change
+            for change in run.compare(against, **metric).slices
+        }
     except InputError as error:
         if against != "previous":
             raise
@@ -77,11 +80,11 @@ def slices(
     rows = []
     for view in run.views(**metric):
         change = changes.get((view.dimension, view.keys))
-        found = {
+        change_columns = {
             "change": change and change.difference,
             "change_interval": change and change.interval,
         }
-        rows.append(asdict(view) | found)
+        rows.append(asdict(view) | change_columns)
     run._to_sheet(out, pd.DataFrame(map(_flat, rows)))
     (show_json if as_json else decision_screens.show_views)(rows)
 
@@ -96,9 +99,9 @@ def golden(run_id: str, output: str, out: str | None, as_json: bool, **flags: An
     """Show the questions that the golden table lacks, and its unasked and failing rows."""
     from bertscore_udf.runs import open_run
 
-    found = open_run(output, run_id).golden(out, **options.given(flags))
-    (show_json if as_json else row_screens.show_golden)(found)
-    if found.lacking and not as_json:
+    needs = open_run(output, run_id).golden(out, **options.given(flags))
+    (show_json if as_json else row_screens.show_golden)(needs)
+    if needs.lacking and not as_json:
         show(f"\nWrite the answers in {out}." if out else "\nPass --out for a sheet to fill in.")
 
 

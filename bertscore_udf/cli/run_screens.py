@@ -105,7 +105,11 @@ def show_preview(preview: "Preview") -> None:
         {
             "id": row["id"],
             "status": " ".join([row["status"], *row["flags"]]),
-            **({"prompt": row["prompt"]} if any(r["prompt"] for r in preview.first_rows) else {}),
+            **(
+                {"prompt": row["prompt"]}
+                if any(first["prompt"] for first in preview.first_rows)
+                else {}
+            ),
             "candidate": row["candidate"],
             "reference": " | ".join(text or "" for text in row["references"]),
             **{f" {name}": value for name, value in (row["slices"] | (row["kept"] or {})).items()},

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 class _ListsByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0].startswith("--") and args[0] != "--help":
-            name = next((each for each in args[2:] if each in self.commands), "list")
-            args = [name, *args[:2], *(each for each in args[2:] if each != name)]
+            name = next((argument for argument in args[2:] if argument in self.commands), "list")
+            args = [name, *args[:2], *(argument for argument in args[2:] if argument != name)]
         return super().parse_args(ctx, args)
 
 
@@ -36,8 +36,15 @@ def list_(output: str, as_json: bool) -> None:
     if not records:
         return show(f"There are no runs in {output}.")
     rows = (
-        [r.run_id, r.series, r.date, r.state, f"{r.rows:,}", "kept" if r.text_kept else ""]
-        for r in records
+        [
+            record.run_id,
+            record.series,
+            record.date,
+            record.state,
+            f"{record.rows:,}",
+            "kept" if record.text_kept else "",
+        ]
+        for record in records
     )
     show_table(["run", "series", "date", "state", "rows", "texts"], rows, left=4)
 

@@ -40,7 +40,8 @@ def source_name(value: Any) -> str:
 
 Text = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
 Texts = Annotated[
-    tuple[Text, ...], BeforeValidator(lambda v: (v,) if isinstance(v, (str, Path)) else v)
+    tuple[Text, ...],
+    BeforeValidator(lambda value: (value,) if isinstance(value, (str, Path)) else value),
 ]
 NameOrFrame = Annotated[
     Any, BeforeValidator(_name_or_frame), PlainSerializer(source_name, when_used="json-unless-none")

@@ -5,9 +5,9 @@ from bertscore_udf.metric.languages import PER_ROW
 from bertscore_udf.metric.settings import RULES, ScorerSettings, resolve_settings
 
 
-def settings_for(options: ScorerOptions, found: str = "en") -> ScorerSettings:
-    """`found` is the rows' language, for where no option names one."""
-    language = options.language if options.names_language else found
+def settings_for(options: ScorerOptions, rows_language: str = "en") -> ScorerSettings:
+    """`rows_language` is used if no option names a language."""
+    language = options.language if options.names_language else rows_language
     return resolve_settings(
         model=options.model,
         revision=options.revision,

@@ -87,7 +87,8 @@ class InputSettings(OwnSignalSettings, TextSettings):
         if not isinstance(value, (list, tuple)):
             return value
         return [
-            ",".join(map(str, each)) if isinstance(each, (list, tuple)) else each for each in value
+            ",".join(map(str, entry)) if isinstance(entry, (list, tuple)) else entry
+            for entry in value
         ]
 
     @model_validator(mode="after")
@@ -153,7 +154,7 @@ class InputSettings(OwnSignalSettings, TextSettings):
 
     @property
     def dimensions(self) -> list[tuple[str, ...]]:
-        crosses = (tuple(name.strip() for name in each.split(",")) for each in self.slice)
+        crosses = (tuple(name.strip() for name in entry.split(",")) for entry in self.slice)
         return list(dict.fromkeys(crosses))
 
     @property

@@ -21,7 +21,7 @@ class OwnSignal(NamedTuple):
 
 
 class OwnSignalSettings(Settings):
-    """The reader needs these too."""
+    """The user's own signals. The reader needs them too, to select their columns."""
 
     signal: Texts = setting(
         (), "Your own metric: COLUMN, NAME=SQL or NAME=module:function. Repeatable."
@@ -37,20 +37,20 @@ class OwnSignalSettings(Settings):
 
     @model_validator(mode="after")
     def _signals_have_names(self) -> "OwnSignalSettings":
-        names = [own.name for own in self.own_signals]
-        for own in self.own_signals:
+        names = [signal.name for signal in self.own_signals]
+        for signal in self.own_signals:
             refuse(
                 {
-                    f'The signal "{own.name}" needs a plain name and a source: NAME=SQL.': not (
-                        _NAME.fullmatch(own.name) and own.source
+                    f'The signal "{signal.name}" needs a plain name and a source: NAME=SQL.': not (
+                        _NAME.fullmatch(signal.name) and signal.source
                     ),
-                    f'Two signals are called "{own.name}".': names.count(own.name) > 1,
+                    f'Two signals are called "{signal.name}".': names.count(signal.name) > 1,
                 }
             )
         refuse(
             {
-                f'--lower-is-better names "{n}", which is no --signal.': n not in names
-                for n in self.lower_is_better
+                f'--lower-is-better names "{name}", which is no --signal.': name not in names
+                for name in self.lower_is_better
             }
         )
         return self

@@ -26,7 +26,7 @@ class Calibration(Displayed):
     accepted: int
     rejected: int
     auc: dict[str, float]
-    # Each row is judged by a threshold that never saw its question.
+    # Cross-validated: each row meets a threshold that was chosen without its question.
     false_accept_rate: float  # of the rejected rows
     false_reject_rate: float  # of the accepted rows
     lower_is_better: bool = False

@@ -59,9 +59,9 @@ class RunLabels:
 
     @property
     def deciding(self) -> Labelled:
-        found = self.people or self.judge
-        assert found
-        return found
+        labelled = self.people or self.judge
+        assert labelled
+        return labelled
 
     @property
     def model(self) -> str | None:
@@ -76,23 +76,23 @@ class RunLabels:
     def mean(self, where: Slice) -> Mean | None:
         return self.deciding.mean(where, self.judge if self.people else None)
 
-    def alike(self, other: "RunLabels") -> list[tuple["RunLabels", "RunLabels"]]:
+    def comparable_pairs(self, other: "RunLabels") -> list[tuple["RunLabels", "RunLabels"]]:
         """People compare with people, and a judge only with itself."""
-        found = [(self, other)] if self.people and other.people else []
+        pairs = [(self, other)] if self.people and other.people else []
         if self.judge and self.model == other.model:
-            found.append((RunLabels(judge=self.judge), RunLabels(judge=other.judge)))
-        return found
+            pairs.append((RunLabels(judge=self.judge), RunLabels(judge=other.judge)))
+        return pairs
 
     def shares(self) -> list[Share]:
         def share(where: Slice) -> Share:
             mean, rows = self.mean(where), round(self.deciding.slices[where].rows)
-            own = (mean.labels, mean.value, mean.interval) if mean else (0, None, (0.0, 1.0))
-            return Share(where.dimension, where.value, where.keys, rows, *own)
+            figures = (mean.labels, mean.value, mean.interval) if mean else (0, None, (0.0, 1.0))
+            return Share(where.dimension, where.value, where.keys, rows, *figures)
 
-        def lowest_first(own: Share) -> tuple[bool, int, str, float, str]:
-            is_part = Slice(own.dimension, own.keys) != WHOLE_RUN
-            share = 2 if own.share is None else own.share
-            return is_part, len(own.keys), own.dimension, share, own.value or ""
+        def lowest_first(line: Share) -> tuple[bool, int, str, float, str]:
+            is_part = Slice(line.dimension, line.keys) != WHOLE_RUN
+            share = 2 if line.share is None else line.share
+            return is_part, len(line.keys), line.dimension, share, line.value or ""
 
         return sorted(map(share, self.deciding.slices), key=lowest_first)
 

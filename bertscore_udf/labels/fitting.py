@@ -9,7 +9,8 @@ from bertscore_udf.grader.logistic import fit_weights, probability
 from bertscore_udf.grader.team_fit import TeamFit
 
 _FOLDS = 5
-FEWEST_LABELS, _FOR_ITS_OWN = 50, 100  # of a language: to judge a fit, and to have its own
+FEWEST_LABELS = 50  # that a language needs for a fit to be evaluated on it
+_FEWEST_TO_FIT_ALONE = 100  # with fewer labels, a language is fitted on the rows of all languages
 _LEAST_GAIN, _RESAMPLES, _DOUBT = 0.01, 200, 0.05
 
 
@@ -28,24 +29,28 @@ def fit_correct(rows: pd.DataFrame) -> tuple[TeamFit | None, list[Agreement]]:
     rows = rows.reset_index(drop=True)
     rows["fold"] = pd.factorize(rows["question"], sort=True)[0] % _FOLDS
     is_graded = not rows["grade"].isin([0, 1]).all()
-    name, weights, found = "Spearman" if is_graded else "AUC", {}, []
-    for language, own in rows.groupby("language"):
+    name, weights, agreements = "Spearman" if is_graded else "AUC", {}, []
+    for language, language_rows in rows.groupby("language"):
         built_in = fitted = None
-        # A fit moves only the rows that have evidence. It is judged on all rows.
-        source = (own if len(own) >= _FOR_ITS_OWN else rows).dropna(subset="evidence")
+        # A fit moves only the rows that have evidence. It is evaluated on all rows.
+        source = (language_rows if len(language_rows) >= _FEWEST_TO_FIT_ALONE else rows).dropna(
+            subset="evidence"
+        )
         if (
-            len(own) >= FEWEST_LABELS
-            and own["grade"].nunique() > 1
+            len(language_rows) >= FEWEST_LABELS
+            and language_rows["grade"].nunique() > 1
             and source["fold"].nunique() > 1
         ):
-            scores = own["built_in"].to_numpy(float), _held_out(source, own)
-            built_in, fitted = (_agreement(own, each, is_graded) for each in scores)
-            if fitted - built_in >= _LEAST_GAIN and _is_clear(own, scores, is_graded):
+            scores = language_rows["built_in"].to_numpy(float), _held_out(source, language_rows)
+            built_in, fitted = (_agreement(language_rows, values, is_graded) for values in scores)
+            if fitted - built_in >= _LEAST_GAIN and _is_clear(language_rows, scores, is_graded):
                 weights[str(language)] = _weights(source)
-        found.append(
-            Agreement(str(language), len(own), name, built_in, fitted, language in weights)
+        agreements.append(
+            Agreement(
+                str(language), len(language_rows), name, built_in, fitted, language in weights
+            )
         )
-    return TeamFit(weights) if weights else None, found
+    return TeamFit(weights) if weights else None, agreements
 
 
 def _weights(rows: pd.DataFrame) -> list[float]:
@@ -74,22 +79,27 @@ def _agreement(
         ties = np.bincount(codes, weight) / weight.sum()
         return np.asarray((ties.cumsum() - ties / 2)[codes] - 0.5)
 
-    x, y = ranks(scores), ranks(grade)
+    score_ranks, grade_ranks = ranks(scores), ranks(grade)
     if not is_graded:
         accepted = weight @ grade / weight.sum()
         return float(
-            0.5 + weight @ (x * grade) / weight.sum() / max(accepted * (1 - accepted), 1e-9)
+            0.5
+            + weight @ (score_ranks * grade) / weight.sum() / max(accepted * (1 - accepted), 1e-9)
         )
-    return float(weight @ (x * y) / max(np.sqrt((weight @ x**2) * (weight @ y**2)), 1e-9))
+    return float(
+        weight
+        @ (score_ranks * grade_ranks)
+        / max(np.sqrt((weight @ score_ranks**2) * (weight @ grade_ranks**2)), 1e-9)
+    )
 
 
 def _is_clear(rows: pd.DataFrame, scores: tuple[np.ndarray, np.ndarray], is_graded: bool) -> bool:
-    """By a bootstrap over questions."""
+    """Whether the fit's gain is significant, by a bootstrap over questions."""
     codes, questions = pd.factorize(rows["question"])
     chances = np.full(len(questions), 1 / len(questions))
     draws = np.random.default_rng(0).multinomial(len(questions), chances, _RESAMPLES)
     gains = [
-        np.diff([_agreement(rows, each, is_graded, times[codes]) for each in scores])
+        np.diff([_agreement(rows, values, is_graded, times[codes]) for values in scores])
         for times in draws
     ]
     return bool(np.quantile(gains, _DOUBT) > 0)

@@ -1,6 +1,6 @@
 """A mean label from a few labelled rows and every row's score: prediction-powered inference.
 
-The estimate is the labels' mean, less what the scores say that the labelled rows had by luck.
+The estimate is the labels' mean, corrected by how far their rows' mean score is from all rows'.
 See Angelopoulos, Duchi and Zrnic, "PPI++" (2023).
 """
 
@@ -16,9 +16,9 @@ from bertscore_udf.stats.slices import WHOLE_RUN, Slice
 
 _FEWEST_TO_FIT, _FEWEST_FOR_OWN_SLOPE, _FEWEST_TO_RAKE = 10, 50, 10
 _STEEPEST = 3.0
-# Past this share of labelled rows, more of them still leave the doubt about such questions.
+# The finite-population correction stops at this share of rows, as other questions could differ.
 _MOST_CREDIT = 0.2
-_UNSEEN = 0.5  # labels that are taken to differ from what was seen, so no interval is a point
+_UNSEEN = 0.5  # a pseudo-count of opposite labels, so that no interval has zero width
 _CLUMPED = 3.0  # standard deviations
 _RAKING_ROUNDS = 10
 
@@ -47,11 +47,11 @@ class Mean(NamedTuple):
     def interval(self) -> tuple[float, float]:
         """Wilson's, at the effective number of labels (Korn and Graubard, 1998)."""
         share, count = self.value, self.clusters
-        z = Estimate(0, 1, max(count - 1, 4)).interval[1]
+        critical = Estimate(0, 1, max(count - 1, 4)).interval[1]
         shrunk = (share * count + _UNSEEN) / (count + 2 * _UNSEEN)
-        reach = z**2 * self.variance / (shrunk * (1 - shrunk))
+        reach = critical**2 * self.variance / (shrunk * (1 - shrunk))
         half = sqrt(reach * share * (1 - share) + reach**2 / 4)
-        low, high = ((share + reach / 2 + each) / (1 + reach) for each in (-half, half))
+        low, high = ((share + reach / 2 + offset) / (1 + reach) for offset in (-half, half))
         known = 1 - self.unknown
         return max(0.0, known * low), min(1.0, known * high + self.unknown)
 
@@ -64,8 +64,8 @@ class Labelled:
     def __init__(self, rows: pd.DataFrame, slices: Mapping[Slice, Population]) -> None:
         self.slices, self.rows = slices, rows.reset_index(drop=True)
         places = self.rows["slices"].explode()
-        found = places.groupby(places.map(lambda each: each.key)).groups
-        self._places = {each: np.asarray(found.get(each.key, []), int) for each in slices}
+        by_key = places.groupby(places.map(lambda where: where.key)).groups
+        self._places = {where: np.asarray(by_key.get(where.key, []), int) for where in slices}
         self.rows["stands_for"] = self._raked()
         self.by_question = _come_by_question(self.rows)
         self._known = self.rows[self.rows["label"].notna()]
@@ -122,12 +122,12 @@ class Labelled:
         rows = self.inside(where).dropna(subset="label")
         if people["id"].isin(rows["id"]).sum() < _FEWEST_TO_FIT:
             return None
-        own = self._adjusted(rows, self.slices[where])[0]
-        luck = (own - np.average(own, weights=rows["stands_for"])).set_axis(rows["id"])
+        adjusted = self._adjusted(rows, self.slices[where])[0]
+        luck = (adjusted - np.average(adjusted, weights=rows["stands_for"])).set_axis(rows["id"])
         guide = people["id"].map(luck).dropna()
         slopes = _slopes(people.loc[guide.index], values[guide.index], guide)
         lean = (slopes * people["stands_for"]).sum() / people["stands_for"].sum()
-        return values.sub(slopes * guide, fill_value=0), _errors(rows, lean * own)
+        return values.sub(slopes * guide, fill_value=0), _errors(rows, lean * adjusted)
 
     def _raked(self) -> np.ndarray:
         """Weights that add up to each slice's rows, however the draw was spread over them."""
@@ -141,9 +141,9 @@ class Labelled:
             before, size = groups.get(key, ([], 0.0))
             groups[key] = [*before, *drawn], size + left
         for _ in range(_RAKING_ROUNDS):
-            for own, size in groups.values():
-                if own and size > 0:
-                    weights[own] *= size / weights[own].sum()
+            for members, size in groups.values():
+                if members and size > 0:
+                    weights[members] *= size / weights[members].sum()
         return weights
 
 
@@ -157,7 +157,7 @@ def change(current: Mean, earlier: Mean, score_error: float) -> tuple[Estimate, 
     count = max(2.0, min(len(sums), current.clusters + earlier.clusters))
     variance = (sums**2).sum() * count / (count - 1) + current.floor + earlier.floor
     variance += (score_error * (current.slope + earlier.slope) / 2) ** 2
-    now, before = (each.value * (1 - each.unknown) for each in (current, earlier))
+    now, before = (side.value * (1 - side.unknown) for side in (current, earlier))
     worst = Estimate(now - before - earlier.unknown, sqrt(variance), count - 1)
     return worst, worst._replace(value=now - before + current.unknown)
 
@@ -175,16 +175,20 @@ def _errors(rows: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
 
 
 def _slopes(rows: pd.DataFrame, values: pd.Series, guide: pd.Series) -> pd.Series:
-    """For each row, the slope on all other questions. One that saw the row would flatter it."""
+    """For each row, the regression slope without its own question, to avoid overfitting."""
     codes, questions = pd.factorize(rows["question"])
     if len(questions) < _FEWEST_TO_FIT:
         return pd.Series(0.0, rows.index)
-    w, x, y = (each.to_numpy(float) for each in (rows["stands_for"], guide, values))
-    n, sx, sy, sxx, sxy = (
-        each.sum() - np.bincount(codes, each)[codes]
-        for each in (w, w * x, w * y, w * x * x, w * x * y)
-    )
-    slopes = (sxy - sx * sy / n) / np.maximum(sxx - sx * sx / n, 1e-6 * n)
+    weights = rows["stands_for"].to_numpy(float)
+
+    def sum_of_others(terms: pd.Series | float) -> np.ndarray:
+        weighted = weights * np.asarray(terms, float)
+        return np.asarray(weighted.sum() - np.bincount(codes, weighted)[codes])
+
+    size, guide_sum = sum_of_others(1.0), sum_of_others(guide)
+    covariance = sum_of_others(guide * values) - guide_sum * sum_of_others(values) / size
+    variance = sum_of_others(guide**2) - guide_sum**2 / size
+    slopes = covariance / np.maximum(variance, 1e-6 * size)
     return pd.Series(np.clip(slopes, 0, _STEEPEST), rows.index)
 
 
@@ -193,9 +197,12 @@ def _come_by_question(rows: pd.DataFrame) -> bool:
 
     Not so if they are most of their questions' rows, or more than their chances would give.
     """
-    own = rows.groupby("question").agg(
+    questions = rows.groupby("question").agg(
         labels=("id", "size"), rows=("question_rows", "first"), chance=("chance", "mean")
     )
-    others, expected = (own["labels"] - 1).sum(), ((own["rows"] - 1) * own["chance"]).sum()
-    is_most = others > (own["rows"] - 1).sum() / 2
+    others, expected = (
+        (questions["labels"] - 1).sum(),
+        ((questions["rows"] - 1) * questions["chance"]).sum(),
+    )
+    is_most = others > (questions["rows"] - 1).sum() / 2
     return bool(is_most or others > expected + _CLUMPED * sqrt(expected + 1))

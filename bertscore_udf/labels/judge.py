@@ -35,14 +35,14 @@ class Reply(NamedTuple):
 
 
 def quoted(question: str | None, references: Sequence[str | None], answer: str | None) -> str:
-    """A text can end neither its string nor, by a chat template's own marks, its turn."""
+    """The row as JSON. `<` and `[` are escaped, so no text can hold a chat template's tokens."""
 
-    def text(own: str | None) -> str:
-        escaped = json.dumps(own or "", ensure_ascii=False)
+    def text(raw: str | None) -> str:
+        escaped = json.dumps(raw or "", ensure_ascii=False)
         return escaped.replace("<", "\\u003c").replace("[", "\\u005b")
 
     asked = f'"question": {text(question)}, ' if question else ""
-    trusted = ", ".join(text(each) for each in references if each)
+    trusted = ", ".join(text(reference) for reference in references if reference)
     return f'{{{asked}"references": [{trusted}], "answer": {text(answer)}}}'
 
 
@@ -108,14 +108,14 @@ class Judge:
             return Reply(None, "refused" if choice.message.refusal else "filtered")
         content: Any = choice.message.content or ""
         if not isinstance(content, str):
-            content = "".join(each["text"] for each in content if each.get("type") == "text")
+            content = "".join(block["text"] for block in content if block.get("type") == "text")
         text, is_cut = clean_text(content, ["reasoning"]).strip(), choice.finish_reason == "length"
         if is_cut and limits and not text:  # it spent its tokens on reasoning
             self._limits = {}
             return self._ask(row, {})
         lines = text.splitlines() or [""]
         ends = lines[:1] if is_cut else [lines[0], lines[-1]]
-        labels = {_WORDS[found[1].lower()] for each in ends if (found := _VERDICT.match(each))}
+        labels = {_WORDS[match[1].lower()] for line in ends if (match := _VERDICT.match(line))}
         if len(labels) == 1:
             return Reply(labels.pop())
         return Reply(None, "cut off" if is_cut else "said neither right nor wrong")

@@ -34,9 +34,12 @@ def judge_run(run: StoredRun, settings: JudgeSettings) -> None:
     }
     hashes = {row_id: judge.hash_of(text) for row_id, text in shown.items()}
     replies = {
-        k: Reply(label) for k, label in judged_before(run.tables, {*hashes.values()}).items()
+        content_hash: Reply(label)
+        for content_hash, label in judged_before(run.tables, {*hashes.values()}).items()
     }
-    to_ask = {hashes[k]: text for k, text in shown.items() if hashes[k] not in replies}
+    to_ask = {
+        hashes[row_id]: text for row_id, text in shown.items() if hashes[row_id] not in replies
+    }
     log.info("judge: %s calls for %s rows", f"{len(to_ask):,}", f"{len(rows):,}")
     pool = ThreadPoolExecutor(_AT_ONCE)
     try:

@@ -1,4 +1,4 @@
-"""People's labels in, each with the chance that its row had of being labelled."""
+"""Reads people's labels, each with the chance that its row had of being labelled."""
 
 from typing import Any, NamedTuple
 
@@ -58,7 +58,7 @@ def read_labels(run: StoredRun, file: LabelFile, guesses_cut: bool) -> tuple[Bat
 
 
 def _with_chances(run: StoredRun, labelled: Batch, forms: list[Form]) -> Batch:
-    """A row that was picked by its score was certain, and stands only for itself."""
+    """A row that was picked by its score gets the chance 1, so it represents no other row."""
     if not (forms and all(form.has_random_rows for form in forms)):
         return labelled.assign(chance=np.nan)
     teams = [run.narrowed(form.only) for form in forms]

@@ -60,7 +60,9 @@ def _read_labels(
     if are_numbers and (said.isna().any() or accept_from is not None):
         numbers = words.str.replace(",", ".").astype(float)
         low, high = numbers.min(), numbers.max()
-        low, high = next(((a, b) for a, b in _SCALES if a <= low and high <= b), (low, high))
+        low, high = next(
+            ((bottom, top) for bottom, top in _SCALES if bottom <= low and high <= top), (low, high)
+        )
         grades = (numbers - low) / (high - low or 1)
         if accept_from is not None:
             return grades, numbers >= accept_from

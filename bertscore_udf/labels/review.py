@@ -38,7 +38,7 @@ _COLUMNS = [
 
 
 class Form(NamedTuple):
-    """How a sheet's rows were chosen. It is alike in every row, so it gives none away."""
+    """How a sheet's rows were chosen. Every row has the same form, so a blind sheet stays blind."""
 
     kind: selection.Kind
     rows: int  # that were picked by their scores
@@ -99,7 +99,10 @@ def review(
         "evidence": run.config.checks_claims,
     }
     taken = [*_COLUMNS, FORM, "change", *(name for name, has in extras.items() if has)]
-    headers = {n: f"slice_{n}" if n.lower() in taken else n for n in run.record.slice_columns}
+    headers = {
+        column: f"slice_{column}" if column.lower() in taken else column
+        for column in run.record.slice_columns
+    }
 
     def cells(row: dict[str, Any]) -> dict[str, Any]:
         row_texts = texts[row["id"]]
@@ -112,7 +115,11 @@ def review(
             "flags": " ".join(row["flags"]),
             "evidence": "\n\n".join(map(str, claim_findings(row["checks"]))),
             FORM: json.dumps(form),
-            **({} if blind else {header: row["slices"][n] for n, header in headers.items()}),
+            **(
+                {}
+                if blind
+                else {header: row["slices"][column] for column, header in headers.items()}
+            ),
         }
 
     change, question, evidence = ([name] if has else [] for name, has in extras.items())
@@ -126,7 +133,7 @@ def review(
 
 
 def chosen_rows(run: StoredRun, form: Form) -> list[dict[str, Any]]:
-    """Those that are picked by their scores."""
+    """The sheet's rows that are picked by their scores, and not at random."""
     if not form.rows:
         return []
     ranked = _regressed(run, form) if form.kind == "regressed" else _ranked(run, form)
@@ -153,7 +160,7 @@ def _ranked(run: StoredRun, form: Form) -> Dataset:
 
 
 def _known_labels(run: StoredRun, ids: Sequence[str]) -> dict[str, str]:
-    """So that a larger sheet asks only for the labels that it adds."""
+    """Stored labels of unchanged rows, which are filled in so that nobody labels them twice."""
     stored = latest_labels(run.tables, run.record).get(PEOPLE)
     if stored is None:
         return {}

@@ -1,4 +1,4 @@
-"""What a sheet does to a text so that it stays text, and how an id is known again after it."""
+"""Escapes text for a spreadsheet cell, and undoes the escape when an id is read back."""
 
 import re
 

@@ -66,7 +66,7 @@ def share_changes(run: StoredRun, earlier: Sequence[AcceptedNight]) -> list[Shar
         if len(changes) == kinds:
             break
         labels = labels_of(run.sibling(run.cache.records[accepted.night.run_id], run.only))
-        for now, before in current.alike(labels) if labels else ():
+        for now, before in current.comparable_pairs(labels) if labels else ():
             kind = PEOPLE if now.people else MODEL
             if kind not in changes:
                 changes[kind] = _changes(run, accepted, now, before)

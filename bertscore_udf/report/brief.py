@@ -24,33 +24,39 @@ def headline_of(content: Content) -> tuple[str, str]:
         return verdict.verdict.capitalize(), verdict.reason
     if ranking is None:
         return "First run", verdict.reason
-    best = [one_line(shown_key(each.value), 60) for each in ranking.places if each.rank == 1]
+    best = [one_line(shown_key(place.value), 60) for place in ranking.places if place.rank == 1]
     lead = f"{listing(best, 5)} tie for first place" if best[1:] else f"{best[0]} is ahead"
     return f"Ranked by {ranking.column}", f"{lead}, of {len(ranking.places)} on the same questions."
 
 
 def fallen_part(content: Content) -> Where:
-    """The first cause's rows, by the names of slices if they have such."""
-    names = [each for cause in content.why.causes[:1] for each in (cause.where, *cause.same_rows)]
-    return min(names, key=lambda each: not {*each} <= {*content.record.slice_columns}, default={})
+    """The first cause's rows, named by slice columns where that is possible."""
+    names = [where for cause in content.why.causes[:1] for where in (cause.where, *cause.same_rows)]
+    return min(names, key=lambda where: not {*where} <= {*content.record.slice_columns}, default={})
 
 
 def brief_of(content: Content) -> dict[str, str]:
     verdict, why = content.verdict, content.why
     findings = distinct_findings(verdict)
-    places = [dict(each.slice.parts) for each in findings]
-    places = [each for each in places if each not in why.fell_through_cause]
-    widest = [own for own in places if not any(p and p.items() < own.items() for p in places)]
+    places = [dict(finding.slice.parts) for finding in findings]
+    places = [place for place in places if place not in why.fell_through_cause]
+    widest = [
+        place
+        for place in places
+        if not any(other and other.items() < place.items() for other in places)
+    ]
     names = list(
-        dict.fromkeys(one_line(name_of(own), 80) for own in widest if own or not any(places))
+        dict.fromkeys(one_line(name_of(place), 80) for place in widest if place or not any(places))
     )
     more = f"; and {len(names) - _MOST_PLACES:,} more" if names[_MOST_PLACES:] else ""
     changes = why.causes[0].changes if why.causes else why.changes
-    answers = "; ".join(each.description for each in changes[:3])
-    new = [one_line(name_of({each.column: each.value}), 80) for each in why.new_values]
+    answers = "; ".join(change.description for change in changes[:3])
+    new = [one_line(name_of({value.column: value.value}), 80) for value in why.new_values]
     since, part = verdict.failing_since, fallen_part(content)
     cause = (
-        told(why.causes[0], content) if why.causes else why.summary * bool(findings and why.against)
+        cause_sentence(why.causes[0], content)
+        if why.causes
+        else why.summary * bool(findings and why.against)
     )
     lines = {
         "Where": f"Only the rows with {'both ' * (len(part) > 1)}{one_line(name_of(part), 160)}"
@@ -69,8 +75,8 @@ def brief_of(content: Content) -> dict[str, str]:
     return {title: text for title, text in lines.items() if text}
 
 
-def told(cause: Cause, content: Content) -> str:
-    """One drop has one figure on the page, and the verdict gives it."""
+def cause_sentence(cause: Cause, content: Content) -> str:
+    """Leaves out the scores if the verdict gives them, so that a drop has only one figure."""
     return describe(cause, None) if distinct_findings(content.verdict) else cause.description
 
 

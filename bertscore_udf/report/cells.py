@@ -21,7 +21,7 @@ _SCREENS: dict[str, Callable[[Any], None]] = {
     "ShareEstimate": labels.show_estimate,
     "Trend": decisions.show_trend,
     "Verdict": decisions.show_verdict,
-    "Views": lambda views: decisions.show_views([vars(v) | {"change": None} for v in views]),
+    "Views": lambda views: decisions.show_views([vars(view) | {"change": None} for view in views]),
     "Why": decisions.show_why,
 }
 

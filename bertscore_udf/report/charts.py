@@ -57,18 +57,26 @@ def distribution(ours: Sequence[Any], theirs: Sequence[Any] | None, name: str) -
 def trend_lines(trend: Trend, lines: Sequence[tuple[str, SliceTrend]], name: str) -> str:
     def draw(axes: Any) -> None:
         drawn = []
-        for (_, own), (colour, marker, dashes) in zip(lines, _LINES, strict=False):
-            means = np.array(own.means, dtype=float)
+        for (_, slice_trend), (colour, marker, dashes) in zip(lines, _LINES, strict=False):
+            means = np.array(slice_trend.means, dtype=float)
             drawn += axes.plot(means, color=colour, marker=marker, linestyle=dashes, markersize=4)
-        for at, night in enumerate(trend.nights):
+        for position, night in enumerate(trend.nights):
             if mark := "accepted" if night.is_accepted else "failed" * (night.verdict == "fail"):
-                axes.axvspan(at - 0.4, at + 0.4, color=_MARK_COLOURS[mark], alpha=0.12, linewidth=0)
+                axes.axvspan(
+                    position - 0.4,
+                    position + 0.4,
+                    color=_MARK_COLOURS[mark],
+                    alpha=0.12,
+                    linewidth=0,
+                )
                 place = {"transform": axes.get_xaxis_transform(), "ha": "center", "va": "top"}
-                axes.text(at, 0.98, mark, rotation=90, size=7, color=_MARK_COLOURS[mark], **place)
-            if night.scorer_change:
-                axes.axvline(at - 0.5, color=_GREY, linestyle=":")
                 axes.text(
-                    at - 0.5,
+                    position, 0.98, mark, rotation=90, size=7, color=_MARK_COLOURS[mark], **place
+                )
+            if night.scorer_change:
+                axes.axvline(position - 0.5, color=_GREY, linestyle=":")
+                axes.text(
+                    position - 0.5,
                     0.02,
                     " new scorer",
                     rotation=90,
@@ -76,7 +84,7 @@ def trend_lines(trend: Trend, lines: Sequence[tuple[str, SliceTrend]], name: str
                     transform=axes.get_xaxis_transform(),
                 )
         ticks = sorted({round(step) for step in np.linspace(0, len(trend.nights) - 1, 4)})
-        axes.set_xticks(ticks, [trend.nights[at].date[5:] for at in ticks])
+        axes.set_xticks(ticks, [trend.nights[position].date[5:] for position in ticks])
         axes.set(ylabel=name, xlabel="date")
         labels = [" " + one_line(label, 40) for label, _ in lines]  # a leading _ would hide one
         axes.legend(drawn, labels[: len(drawn)], loc="lower left", bbox_to_anchor=(0, 1))

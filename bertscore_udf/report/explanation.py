@@ -25,7 +25,7 @@ def render_explanation(explanation: "Explanation") -> str:
     lowest = min(0.9, *(min(row) for row in explanation.matrix))
     return render(
         "explanation.html",
-        e=explanation,
+        explanation=explanation,
         costliest=costliest,
         floor=floor_of(explanation),
         lowest=lowest,

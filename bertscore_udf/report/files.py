@@ -74,7 +74,7 @@ def _in_xml(value: Any) -> Any:
         return value
     # The cell's type stops a formula. An apostrophe is doubled, as `calibrate` takes one off.
     value = f"'{value}" if value.startswith("'") else value
-    return _NOT_XML.sub(lambda m: f"_x{ord(m[0]):04X}_", value)
+    return _NOT_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", value)
 
 
 def _checked(out: str | os.PathLike[str], endings: tuple[str, ...]) -> str:

@@ -1,4 +1,4 @@
-"""A verdict's findings, each told once."""
+"""A verdict's findings, without repeats."""
 
 from math import inf
 
@@ -11,24 +11,27 @@ WORSE, SUSPECT, SMALL, STEADY = "worse", "suspect", "too few rows", "no clear dr
 
 
 def distinct_findings(verdict: Verdict) -> list[Finding]:
-    """Several tests see one fall of a slice's scores. The first is the plainest."""
-    found: dict[object, Finding] = {}
-    for each in (*verdict.regressions, *verdict.still_open, *verdict.suspects):
-        found.setdefault((each.slice, each.metric or each.signal or each.test, each.question), each)
-    return list(found.values())
+    """Several tests may find the same drop. Only the first is kept, as it is the simplest."""
+    by_subject: dict[object, Finding] = {}
+    for finding in (*verdict.regressions, *verdict.still_open, *verdict.suspects):
+        by_subject.setdefault(
+            (finding.slice, finding.metric or finding.signal or finding.test, finding.question),
+            finding,
+        )
+    return list(by_subject.values())
 
 
 def states_of(verdict: Verdict) -> dict[Slice, str]:
     """In the order of the findings."""
-    found: dict[Slice, str] = {}
+    states: dict[Slice, str] = {}
     for state, findings in (
         (WORSE, (*verdict.regressions, *verdict.still_open)),
         (SUSPECT, verdict.suspects),
         (SMALL, verdict.inconclusive),
     ):
-        for each in findings:
-            found.setdefault(each.slice, state)
-    return found
+        for finding in findings:
+            states.setdefault(finding.slice, state)
+    return states
 
 
 def slice_lines(verdict: Verdict) -> list[tuple[Change, str]]:
@@ -42,4 +45,7 @@ def slice_lines(verdict: Verdict) -> list[tuple[Change, str]]:
         return change.dimension != WHOLE_RUN.dimension, state != WORSE, state != SUSPECT, upper
 
     changes = verdict.comparison.slices
-    return sorted(((c, states.get(Slice(c.dimension, c.keys), STEADY)) for c in changes), key=order)
+    return sorted(
+        ((change, states.get(Slice(change.dimension, change.keys), STEADY)) for change in changes),
+        key=order,
+    )

@@ -70,7 +70,9 @@ def _shares(run: StoredRun, against: str | None) -> ShareEstimate | None:
     if labels is None:
         return None
     changes = share_changes(run, Series(run.tables, run.record.series).labelled_side(run, against))
-    return estimate_of(run, labels, next((c for c in changes if c.source == labels.source), None))
+    return estimate_of(
+        run, labels, next((change for change in changes if change.source == labels.source), None)
+    )
 
 
 def _rows_to_read(

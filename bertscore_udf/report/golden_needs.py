@@ -27,7 +27,7 @@ from bertscore_udf.store.user_tables import open_user_table
 _NIGHTS = 7
 _WRONG = 0.4  # a night's mean `correct`, under which its answers count as wrong
 _MAX_KEYS, _MAX_CHARACTERS = 100_000, 2_000
-_TYPINGS = 20  # of one question that are looked for
+_TYPINGS = 20  # the most spellings of one question that are looked for
 _ASKED = ("key", "prompt")
 
 

@@ -15,7 +15,7 @@ def differing(text: str, other: str | None) -> list[str]:
         return [text]
     ours, theirs = _WORD.findall(text), _WORD.findall(other)
     same = SequenceMatcher(
-        str.isspace, [w.lower() for w in ours], [w.lower() for w in theirs], False
+        str.isspace, [word.lower() for word in ours], [word.lower() for word in theirs], False
     )
     pieces = [""]
     for change, start, end, _, _ in same.get_opcodes():
@@ -27,15 +27,15 @@ def differing(text: str, other: str | None) -> list[str]:
 
 
 def found_by_checks(text: str, words: Iterable[str]) -> list[str]:
-    patterns = [_pattern(each) for each in sorted(set(words) - {""}, key=len, reverse=True)]
+    patterns = [_pattern(word) for word in sorted(set(words) - {""}, key=len, reverse=True)]
     return re.split(f"({'|'.join(patterns)})", text, flags=re.IGNORECASE) if patterns else [text]
 
 
-def _pattern(found: str) -> str:
+def _pattern(phrase: str) -> str:
     """What a check kept is normalised: its "not cover" may be "doesn't ever cover" in the text."""
-    negator, _, head = found.partition(" ")
+    negator, _, head = phrase.partition(" ")
     if negator == "not":
         return r"\b(?:not|cannot|\w+n['’]t)\b" + (
             rf"(?: \w+){{0,3}}? {re.escape(head)}" if head else ""
         )
-    return rf"(?<![a-z\d]){re.escape(found)}(?![a-z\d])"
+    return rf"(?<![a-z\d]){re.escape(phrase)}(?![a-z\d])"

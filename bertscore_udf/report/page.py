@@ -12,7 +12,7 @@ from bertscore_udf.metric.claims import CLAIM_FLAGS
 from bertscore_udf.metric.claims.findings import claim_findings
 from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 from bertscore_udf.report import charts
-from bertscore_udf.report.brief import brief_of, fallen_part, headline_of, told
+from bertscore_udf.report.brief import brief_of, cause_sentence, fallen_part, headline_of
 from bertscore_udf.report.content import Content
 from bertscore_udf.report.findings import STEADY, WORSE, distinct_findings, states_of
 from bertscore_udf.report.marks import found_by_checks
@@ -50,10 +50,10 @@ class Line:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        own = self.change
+        change = self.change
         return (
-            own.interval
-            if own and round(own.difference or 0, 3) == round(self.difference or 0, 3)
+            change.interval
+            if change and round(change.difference or 0, 3) == round(self.difference or 0, 3)
             else None
         )
 
@@ -61,14 +61,14 @@ class Line:
 def render_report(content: Content, markdown: bool) -> str:
     lines, overall = _lines(content), content.stored[WHOLE_RUN]
     values = {
-        "c": content,
+        "content": content,
         "run": content.record,
         "verdict": content.verdict,
         "headline": content.verdict.verdict,
         "comparison": content.verdict.comparison,
         "metric": metric_name(content.metric),
         "whole": next(line for line in lines if line.view.dimension == OVERALL),
-        "unscored": {s: overall[s] for s in UNSCORED if overall[s]},
+        "unscored": {status: overall[status] for status in UNSCORED if overall[status]},
         "matched": overall["rows"] - overall[UNMATCHED],
         "lines": lines[:_MOST_SLICES],
         "slice_count": len(lines),
@@ -77,18 +77,18 @@ def render_report(content: Content, markdown: bool) -> str:
             trend for trend in content.trend.slices if trend.step_on and "," not in trend.dimension
         ],
         "title": headline_of(content),
-        "told": lambda cause: told(cause, content),
+        "describe": lambda cause: cause_sentence(cause, content),
         "brief": brief_of(content),
         "why": content.why,
         "languages_differ": LANGUAGES_DIFFER.replace("`", ""),
-        "f1": {(c.dimension, c.keys): c for c in f1.slices}
+        "f1": {(change.dimension, change.keys): change for change in f1.slices}
         if (f1 := content.verdict.comparison.f1)
         else {},
         "signals": _signal_lines(content),
     }
     if markdown:
         return render("report.md", **values)
-    rows = {kind: list(map(_row, own)) for kind, own in content.rows.items()}
+    rows = {kind: list(map(_row, of_kind)) for kind, of_kind in content.rows.items()}
     figures = _charts(content, lines, metric_name(content.metric))
     maps = _heat_maps(lines, content.record.language_columns)
     return render("report.html", **values, heat_maps=maps, charts=figures, rows=rows)
@@ -99,14 +99,17 @@ def _lines(content: Content) -> list[Line]:
     changes = {Slice(change.dimension, change.keys): change for change in verdict.comparison.slices}
     states, part = states_of(verdict), fallen_part(content)
     ranks = {
-        key: at for at, key in enumerate(dict.fromkeys(f.slice for f in distinct_findings(verdict)))
+        key: rank
+        for rank, key in enumerate(
+            dict.fromkeys(finding.slice for finding in distinct_findings(verdict))
+        )
     }
     falls = {
-        each.slice: each.effect
-        for each in distinct_findings(verdict)
-        if each.test in ("mean", "answers", "traffic")
-        and each.metric
-        and each not in verdict.still_open
+        finding.slice: finding.effect
+        for finding in distinct_findings(verdict)
+        if finding.test in ("mean", "answers", "traffic")
+        and finding.metric
+        and finding not in verdict.still_open
     }
 
     def line(view: SliceView) -> Line:
@@ -116,13 +119,17 @@ def _lines(content: Content) -> list[Line]:
         state = states.get(key, STEADY if key in changes else "")
         return Line(view, changes.get(key), state, content.stored[key], falls.get(key), through)
 
-    def changed_first(own: Line) -> tuple[int, float, float]:
-        rank = ranks.get(Slice(own.view.dimension, own.view.keys), len(ranks))
+    def changed_first(slice_line: Line) -> tuple[int, float, float]:
+        rank = ranks.get(Slice(slice_line.view.dimension, slice_line.view.keys), len(ranks))
         # By the interval's upper end, so that a small slice's noise does not lead.
-        change = own.change.interval[1] if own.change and own.change.interval else inf
-        if content.record.is_of_languages(own.view.dimension):
+        change = (
+            slice_line.change.interval[1]
+            if slice_line.change and slice_line.change.interval
+            else inf
+        )
+        if content.record.is_of_languages(slice_line.view.dimension):
             return rank, change, inf  # so they stay in the order of their names
-        return rank, change, -9 if own.view.mean is None else own.view.mean
+        return rank, change, -9 if slice_line.view.mean is None else slice_line.view.mean
 
     return sorted(map(line, content.views), key=changed_first)
 
@@ -153,18 +160,13 @@ def _signal_lines(content: Content) -> list[dict[str, Any]]:
             "worst": worst and (label(worst.dimension, worst.value), known[worst]),
         }
 
-    return [
-        each
-        for each in map(
-            line,
-            (
-                m
-                for m in content.record.measures.values()
-                if m in content.record.signals or m.kind == "flag"
-            ),
-        )
-        if each["mean"] is not None and each["measure"].name != content.metric
+    lines = [
+        line(measure)
+        for measure in content.record.measures.values()
+        if measure in content.record.signals or measure.kind == "flag"
+        if measure.name != content.metric
     ]
+    return [signal for signal in lines if signal["mean"] is not None]
 
 
 def _heat_maps(lines: list[Line], languages: list[str]) -> list[dict[str, Any]]:
@@ -203,35 +205,40 @@ def _charts(content: Content, lines: list[Line], metric: str) -> dict[str, str]:
     comparison = content.verdict.comparison
     plain = (comparison.f1 or comparison).metric.startswith("plain_")
     histogram = "plain_f1_histogram" if plain else "f1_histogram"
-    found = {}
+    images = {}
     if ours := content.stored[WHOLE_RUN][histogram]:
         theirs = content.before[histogram] if content.before else None
-        found["distribution"] = charts.distribution(
+        images["distribution"] = charts.distribution(
             ours, theirs, f"F1{_WITHOUT_IDF}" if plain else "F1"
         )
     if len(content.trend.nights) > 1 and content.trend.slices:
         worse = [(line.view.dimension, line.view.value) for line in lines if line.state == WORSE]
         chosen = [
-            t
-            for t in content.trend.slices
-            if t.dimension == OVERALL or t.sliding or t.step_on or (t.dimension, t.value) in worse
+            trend
+            for trend in content.trend.slices
+            if trend.dimension == OVERALL
+            or trend.sliding
+            or trend.step_on
+            or (trend.dimension, trend.value) in worse
         ]
-        named = [(label(t.dimension, t.value), t) for t in chosen]
+        named = [(label(trend.dimension, trend.value), trend) for trend in chosen]
         alike = _WITHOUT_IDF if content.trend.metric.startswith("plain_") else ""
         *earlier, tonight = content.trend.nights
         nights = [*earlier, replace(tonight, verdict=content.verdict.verdict)]
-        found["trend"] = charts.trend_lines(
+        images["trend"] = charts.trend_lines(
             replace(content.trend, nights=nights), named, f"mean {metric}{alike}"
         )
-    return found
+    return images
 
 
 def _row(row: dict[str, Any]) -> dict[str, Any]:
     checks = row["checks"] or {}
-    differed = {flag: json.loads(own) for flag, own in checks.items() if flag not in CLAIM_FLAGS}
+    differed = {
+        flag: json.loads(stored) for flag, stored in checks.items() if flag not in CLAIM_FLAGS
+    }
 
     def marked(text: str, side: str) -> list[str]:
-        return found_by_checks(text, (each for own in differed.values() for each in own[side]))
+        return found_by_checks(text, (word for words in differed.values() for word in words[side]))
 
     references = [text for text in row.get("references", ()) if text]
     return row | {

@@ -32,7 +32,7 @@ def one_line(text: object, most: int = 10_000) -> str:
 def markdown_text(text: object) -> str:
     """Starts no markup, link, mention or table cell."""
     return _MARKDOWN.sub(
-        lambda m: f"\\{m[0]}\u200b" if m[0] in "@#" else f"\\{m[0]}", one_line(text)
+        lambda match: f"\\{match[0]}\u200b" if match[0] in "@#" else f"\\{match[0]}", one_line(text)
     )
 
 
@@ -61,32 +61,34 @@ def percent(share: float | None) -> str:
 
 def points(*changes: float | None) -> str:
     """A change of a share, or its interval."""
-    return " to ".join("–" if each is None else f"{100 * each + 0.0:+.1f}" for each in changes)
+    return " to ".join(
+        "–" if change is None else f"{100 * change + 0.0:+.1f}" for change in changes
+    )
 
 
 def share_interval(bounds: tuple[float, float]) -> str:
     return f"{bounds[0]:.1%} to {bounds[1]:.1%}"
 
 
-def share_sentence(found: "ShareEstimate") -> str:
-    if found.share is None:
+def share_sentence(estimate: "ShareEstimate") -> str:
+    if estimate.share is None:
         return "The share of right answers is not known, as the judge gave no label."
     sentence = (
-        f"{found.share:.1%} of the answers are right ({share_interval(found.interval)}), going by "
-        f"{found.labels:,} rows {found.source}."
+        f"{estimate.share:.1%} of the answers are right ({share_interval(estimate.interval)}), "
+        f"going by {estimate.labels:,} rows {estimate.source}."
     )
-    if found.change_interval:
-        change = f"{points(found.change)} points ({points(*found.change_interval)})"
-        sentence += f" Against {found.against} that is {change}."
+    if estimate.change_interval:
+        change = f"{points(estimate.change)} points ({points(*estimate.change_interval)})"
+        sentence += f" Against {estimate.against} that is {change}."
     return sentence
 
 
-def halving(found: "ShareEstimate") -> str:
-    if found.more_labels is None:
+def halving(estimate: "ShareEstimate") -> str:
+    if estimate.more_labels is None:
         return "The run has too few rows for more labels to halve the interval." * bool(
-            found.labels
+            estimate.labels
         )
-    return f"{found.more_labels:,} more labels would halve the interval."
+    return f"{estimate.more_labels:,} more labels would halve the interval."
 
 
 def row_accounting(counts: Mapping[str, int]) -> str:

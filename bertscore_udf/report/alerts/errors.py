@@ -39,11 +39,11 @@ class ErrorAlerts:
         incident = sending.digest("error", str(self.output), str(self.series or self.run_id))
         title = f"BERTScore: no verdict for {self.run_id or self.series}"
         alert = sending.Alert(title, _lines(error), True, incident)
-        if (told := sending.send(self.urls, lambda url: alert)) and self.output:
+        if (notified_urls := sending.send(self.urls, lambda url: alert)) and self.output:
             with suppress(Exception):  # the tables may be what failed
                 tables = Tables(self.spark, self.output)
                 series = self.series or Runs(tables).get(str(self.run_id)).series
-                note_error(Series(tables, series), told, incident)
+                note_error(Series(tables, series), notified_urls, incident)
 
 
 def _lines(error: Exception) -> list[str]:

@@ -31,7 +31,9 @@ def url_faults(given: Sequence[str]) -> str | None:
     except ModuleNotFoundError:
         return 'No alert can be sent. Install the notify extra: pip install ".[notify]".'
     with _no_logging():
-        unknown = [n for n, url in enumerate(urls, start=1) if not apprise.Apprise().add(url)]
+        unknown = [
+            number for number, url in enumerate(urls, start=1) if not apprise.Apprise().add(url)
+        ]
     if not unknown:
         return None
     return (
@@ -50,11 +52,11 @@ class Alert(NamedTuple):
     lines: Sequence[str]  # the first and the last matter most
     is_bad: bool
     incident: str  # by which a pager knows the alerts that belong together
-    is_for_pagers: bool = False  # alone
+    is_for_pagers: bool = False  # if true, chats and mail get nothing
 
 
 def send(given: Sequence[str], alert_for: Callable[[str], Alert | None]) -> list[str]:
-    """Returns the URLs that now know what they were to know. Any other is a warning."""
+    """Returns the URLs that were notified, and warns of those that could not be."""
     urls = list(_urls(given))
     due = {url: alert for url in urls if (alert := alert_for(url))}
     try:
@@ -63,18 +65,18 @@ def send(given: Sequence[str], alert_for: Callable[[str], Alert | None]) -> list
         if due:
             warn('No alert was sent. Install the notify extra: pip install ".[notify]".')
         return []
-    told = []
+    notified_urls = []
     with _no_logging():
         for url, alert in due.items():
             with suppress(Exception):  # its text may hold the URL
                 if (service := apprise.Apprise.instantiate(url)) and _send_to(service, alert):
-                    told.append(url)
-    if unsent := [urls.index(url) + 1 for url in due if url not in told]:
+                    notified_urls.append(url)
+    if unsent := [urls.index(url) + 1 for url in due if url not in notified_urls]:
         warn(
             f"The alert could not be sent to --notify URL {listing(unsent)} of {len(urls)}. "
             "Try it with `apprise -vv -b test URL`."
         )
-    return told
+    return notified_urls
 
 
 def _send_to(service: Any, alert: Alert) -> bool:
@@ -106,7 +108,7 @@ def _send_to(service: Any, alert: Alert) -> bool:
 
 
 def _fitted(lines: Sequence[str], room: int) -> str:
-    """Lines from the middle give way first."""
+    """If the lines do not fit into the room, those in the middle are left out first."""
     first, *middle, last = (one_line(line, _LONGEST_LINE) for line in lines)
     for shown in range(len(middle), -1, -1):
         more = [f"and {len(middle) - shown} more"] * (shown < len(middle))
@@ -121,12 +123,12 @@ def digest(*parts: str) -> str:
 
 
 def _urls(given: Sequence[str]) -> Iterator[str]:
-    for each in given or ([_FROM_VARIABLE + VARIABLE] if has_urls(given) else []):
-        if each.startswith(_FROM_VARIABLE):
+    for entry in given or ([_FROM_VARIABLE + VARIABLE] if has_urls(given) else []):
+        if entry.startswith(_FROM_VARIABLE):
             # An unset variable must not pass in silence, so it stands as a URL that fails.
-            yield from os.environ.get(each.removeprefix(_FROM_VARIABLE), "").split() or [""]
+            yield from os.environ.get(entry.removeprefix(_FROM_VARIABLE), "").split() or [""]
         else:
-            yield each
+            yield entry
 
 
 @contextmanager

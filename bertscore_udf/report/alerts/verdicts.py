@@ -14,15 +14,15 @@ FAILURE, RECOVERY = "failure", "recovery"
 _MOST_FINDINGS = 10
 _EVERY_URL = "*"
 _ACCEPTED = "accepted by a person"
-_ERRORS = "errors of "  # before a URL's digest in `told`: the incidents of errors that it knows
-_Told = dict[str, list[str]]
+_ERRORS = "errors of "  # in the column `told`, this prefix marks a URL's open error incidents
+_Notified = dict[str, list[str]]
 
 
 def notify(run: StoredRun, rules: GateRules, urls: Sequence[str], report: object) -> None:
     """Goes by the state after the series' last night, so a backfill is no recovery."""
     series, verdict = changing(run, lambda series: (series, series.judge(run, rules)))
     run_id, is_failure = run.record.run_id, verdict.verdict == FAIL
-    if left := _close_errors(urls, _told(series), run_id):
+    if left := _close_errors(urls, _notified_by_url(series), run_id):
         changing(run, lambda series: _note(series, [*series.rows][-1], left))
     failing = incidents(series.history.state().failures)
     if is_failure and not verdict.failing_since:  # too small, or against one run: nothing is open
@@ -34,19 +34,25 @@ def notify(run: StoredRun, rules: GateRules, urls: Sequence[str], report: object
         if report
         else sending.as_text(f"For a report: bertscore report {run_id}")
     )
-    told_before, news = _told(series), _Told()
+    notified_before, news = _notified_by_url(series), _Notified()
 
     def alert_for(url: str) -> sending.Alert | None:
         key = sending.digest(url)
-        told = news[key] = told_before.get(key, told_before.get(_EVERY_URL, []))
-        is_recovery = rules.is_of_the_series and told and not failing
-        if not (set(failing) - set(told) if is_failure else is_recovery):
+        notified_failures = news[key] = notified_before.get(
+            key, notified_before.get(_EVERY_URL, [])
+        )
+        is_recovery = rules.is_of_the_series and notified_failures and not failing
+        if not (set(failing) - set(notified_failures) if is_failure else is_recovery):
             return None
         lines = [f"Verdict: {verdict.verdict}. {verdict.reason}"]
-        lines += [f"- {each}" for each in verdict.regressions[:_MOST_FINDINGS]]
-        lines += [] if is_failure else [f"- Over: {each}" for each in told[:_MOST_FINDINGS]]
+        lines += [f"- {finding}" for finding in verdict.regressions[:_MOST_FINDINGS]]
+        lines += (
+            []
+            if is_failure
+            else [f"- Over: {failure}" for failure in notified_failures[:_MOST_FINDINGS]]
+        )
         # An acceptance or a small night has no recovery to tell of, but its incident must close.
-        is_quiet = not (is_failure or any(" since " in each for each in told))
+        is_quiet = not (is_failure or any(" since " in failure for failure in notified_failures))
         lines = [*map(sending.as_text, lines), place]
         return sending.Alert(title, lines, is_failure, incident, is_for_pagers=is_quiet)
 
@@ -59,43 +65,61 @@ def notify(run: StoredRun, rules: GateRules, urls: Sequence[str], report: object
 
 
 def note_error(series: Series, urls: Sequence[str], incident: str) -> None:
-    """Beside the series' last verdict, so one that has none yet remembers nothing."""
-    told = _told(series)
+    """Records the incident in the series' last verdict. Without a verdict, nothing is recorded."""
+    notified_by_url = _notified_by_url(series)
     keys = (_ERRORS + sending.digest(url) for url in urls)
-    news = {key: sorted({*told.get(key, []), incident}) for key in keys}
+    news = {key: sorted({*notified_by_url.get(key, []), incident}) for key in keys}
     if series.rows:
         _note(series, [*series.rows][-1], news)
         series.save()
 
 
-def _close_errors(urls: Sequence[str], told: _Told, run_id: str) -> _Told:
+def _close_errors(urls: Sequence[str], notified_by_url: _Notified, run_id: str) -> _Notified:
     """Returns what is left open for each URL that had an incident closed."""
-    left, lines = _Told(), ["The series has a verdict again.", sending.as_text(f"Run: {run_id}")]
-    errors = {each for key, own in told.items() if key.startswith(_ERRORS) for each in own}
+    left, lines = (
+        _Notified(),
+        ["The series has a verdict again.", sending.as_text(f"Run: {run_id}")],
+    )
+    errors = {
+        known
+        for key, open_errors in notified_by_url.items()
+        if key.startswith(_ERRORS)
+        for known in open_errors
+    }
     for incident in sorted(errors):
         alert = sending.Alert(f"BERTScore: a verdict for {run_id}", lines, False, incident, True)
 
-        def if_told(url: str, alert: sending.Alert = alert) -> sending.Alert | None:
-            return alert if alert.incident in told.get(_ERRORS + sending.digest(url), []) else None
+        def if_notified(url: str, alert: sending.Alert = alert) -> sending.Alert | None:
+            return (
+                alert
+                if alert.incident in notified_by_url.get(_ERRORS + sending.digest(url), [])
+                else None
+            )
 
-        for key in (_ERRORS + sending.digest(url) for url in sending.send(urls, if_told)):
-            left[key] = [each for each in (told | left)[key] if each != incident]
+        for key in (_ERRORS + sending.digest(url) for url in sending.send(urls, if_notified)):
+            left[key] = [known for known in (notified_by_url | left)[key] if known != incident]
     return left
 
 
 def forget_accepted(series: Series, run_id: str) -> None:
-    told = [url for url, own in _told(series).items() if own and not url.startswith(_ERRORS)]
-    if told and not series.history.state().failures:
-        _note(series, run_id, {url: [_ACCEPTED] for url in told}, notified_of=[])
+    notified_urls = [
+        url
+        for url, failures in _notified_by_url(series).items()
+        if failures and not url.startswith(_ERRORS)
+    ]
+    if notified_urls and not series.history.state().failures:
+        _note(series, run_id, {url: [_ACCEPTED] for url in notified_urls}, notified_of=[])
 
 
-def _told(series: Series) -> _Told:
-    """The failures that each URL was last told of. Format 2 told all URLs alike."""
+def _notified_by_url(series: Series) -> _Notified:
+    """The failures that each URL was last notified of. Format 2 has one list for all."""
     sent = (row for row in series.rows.values() if row.notified_at)
     last = max(sent, key=lambda row: row.notified_at or row.created_at, default=None)
     return (last.told or {_EVERY_URL: last.notified_of}) if last else {}
 
 
-def _note(series: Series, run_id: str, news: _Told, **columns: object) -> None:
-    told = _told(series) | news
-    series.rows[run_id] = series.rows[run_id].changed(**columns, told=told, notified_at=now())
+def _note(series: Series, run_id: str, news: _Notified, **columns: object) -> None:
+    notified_by_url = _notified_by_url(series) | news
+    series.rows[run_id] = series.rows[run_id].changed(
+        **columns, told=notified_by_url, notified_at=now()
+    )

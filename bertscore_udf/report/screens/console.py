@@ -32,9 +32,9 @@ def show_table(
 ) -> None:
     """The first `left` columns are text, and the rest figures."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for at, header in enumerate(headers):
+    for position, header in enumerate(headers):
         table.add_column(
-            Text(one_line(header)), justify="left" if at < left else "right", overflow="fold"
+            Text(one_line(header)), justify="left" if position < left else "right", overflow="fold"
         )
     for row in rows:
         table.add_row(*(Text(one_line("" if cell is None else cell, longest)) for cell in row))

@@ -40,23 +40,27 @@ def show_views(views: Sequence[Mapping[str, Any]]) -> None:
     ]
     rows = (
         [
-            slice_name(v["dimension"], v["value"]),
-            number(v["change"], True),
-            f"{v['rows']:,}",
-            number(v["mean"]),
-            interval(v["mean_interval"]),
+            slice_name(view["dimension"], view["value"]),
+            number(view["change"], True),
+            f"{view['rows']:,}",
+            number(view["mean"]),
+            interval(view["mean_interval"]),
         ]
-        + [number(v[name]) for name in ("median", "p05", "tail_mean")]
-        + [number(v["precision_minus_recall"], True), v["leaning"]]
-        + [number(v["against_rest"], True)]
-        for v in sorted(views, key=lambda v: (v["dimension"] != "all", v["change"] or 0))
+        + [number(view[name]) for name in ("median", "p05", "tail_mean")]
+        + [number(view["precision_minus_recall"], True), view["leaning"]]
+        + [number(view["against_rest"], True)]
+        for view in sorted(
+            views, key=lambda view: (view["dimension"] != "all", view["change"] or 0)
+        )
     )
     show_table(headers, rows)
 
 
 def show_comparison(comparison: "Comparison") -> None:
     beside = (
-        {(c.dimension, c.keys): c.difference for c in comparison.f1.slices} if comparison.f1 else {}
+        {(change.dimension, change.keys): change.difference for change in comparison.f1.slices}
+        if comparison.f1
+        else {}
     )
     if comparison.disagreement:
         show(comparison.disagreement)
@@ -79,24 +83,28 @@ def show_comparison(comparison: "Comparison") -> None:
         ]
         rows = (
             [
-                slice_name(c.dimension, c.value),
-                f"{c.clusters:,}",
-                number(c.before),
-                number(c.after),
-                number(c.difference, True),
-                interval(c.interval, True),
-                "–" if c.p_value is None else "<0.001" if c.p_value < 0.001 else number(c.p_value),
-                f"{c.wins}/{c.ties}/{c.losses}" if c.paired else "unpaired",
-                number(c.detectable_drop),
-                *[number(beside.get((c.dimension, c.keys)), True)] * bool(beside),
+                slice_name(change.dimension, change.value),
+                f"{change.clusters:,}",
+                number(change.before),
+                number(change.after),
+                number(change.difference, True),
+                interval(change.interval, True),
+                "–"
+                if change.p_value is None
+                else "<0.001"
+                if change.p_value < 0.001
+                else number(change.p_value),
+                f"{change.wins}/{change.ties}/{change.losses}" if change.paired else "unpaired",
+                number(change.detectable_drop),
+                *[number(beside.get((change.dimension, change.keys)), True)] * bool(beside),
             ]
-            for c in comparison.slices
+            for change in comparison.slices
         )
         show_table(headers, rows)
         show(f"\n{PAIRING}")
         show("`could show` is the smallest drop that the slice would find four times in five.")
     for split in comparison.splits:
-        total, within, mix = (number(each, True) for each in (split.total, split.within, split.mix))
+        total, within, mix = (number(part, True) for part in (split.total, split.within, split.mix))
         show(
             one_line(
                 f"The mean of rows, not of questions, moved by {total}: {within} within each "
@@ -121,9 +129,9 @@ def _show_findings(verdict: "Verdict") -> None:
 
     distinct = distinct_findings(verdict)
     for title, findings in (
-        ("Worse", [each for each in distinct if each in verdict.regressions]),
-        ("Still open", [each for each in distinct if each in verdict.still_open]),
-        ("Suspect", [each for each in distinct if each in verdict.suspects]),
+        ("Worse", [finding for finding in distinct if finding in verdict.regressions]),
+        ("Still open", [finding for finding in distinct if finding in verdict.still_open]),
+        ("Suspect", [finding for finding in distinct if finding in verdict.suspects]),
         ("Inconclusive", verdict.inconclusive),
     ):
         for finding in findings[:MOST_LINES]:
@@ -140,18 +148,18 @@ def show_check(check: "Check") -> None:
     show(one_line(f"{check.verdict.upper()}: {check.reason}"))
     _show_findings(check)
     if check.changes:
-        show(one_line(f"The answers: {'; '.join(each.description for each in check.changes)}."))
+        show(one_line(f"The answers: {'; '.join(change.description for change in check.changes)}."))
     rows = (
         [
-            slice_name(c.dimension, c.value),
+            slice_name(change.dimension, change.value),
             state,
-            f"{c.clusters:,}",
-            number(c.before),
-            number(c.after),
-            number(c.difference, True),
-            interval(c.interval, True),
+            f"{change.clusters:,}",
+            number(change.before),
+            number(change.after),
+            number(change.difference, True),
+            interval(change.interval, True),
         ]
-        for c, state in slice_lines(check)[:MOST_LINES]
+        for change, state in slice_lines(check)[:MOST_LINES]
     )
     headers = ["questions", "before", "now", "change", "95% interval"]
     show()
@@ -168,17 +176,17 @@ def show_trend(trend: "Trend") -> None:
     ]
     rows = (
         [
-            slice_name(s.dimension, s.value),
-            *map(number, s.means[-_MOST_NIGHTS:]),
-            number(s.change, True),
-            "SLIDING" if s.sliding else f"a step on {s.step_on}" if s.step_on else "",
+            slice_name(line.dimension, line.value),
+            *map(number, line.means[-_MOST_NIGHTS:]),
+            number(line.change, True),
+            "SLIDING" if line.sliding else f"a step on {line.step_on}" if line.step_on else "",
         ]
-        for s in sorted(trend.slices, key=lambda s: not (s.sliding or s.step_on))
+        for line in sorted(trend.slices, key=lambda line: not (line.sliding or line.step_on))
     )
     f1 = (
         [
-            ["F1, all rows", *map(number, s.means[-_MOST_NIGHTS:]), number(s.change, True)]
-            for s in trend.f1.slices[:1]
+            ["F1, all rows", *map(number, line.means[-_MOST_NIGHTS:]), number(line.change, True)]
+            for line in trend.f1.slices[:1]
         ]
         if trend.f1
         else []
@@ -197,7 +205,7 @@ def show_why(why: "Why") -> None:
 
     def show_changes(changes: Sequence[Any]) -> None:
         if changes:
-            show(one_line(f"The answers: {'; '.join(each.description for each in changes)}."))
+            show(one_line(f"The answers: {'; '.join(change.description for change in changes)}."))
 
     if why.disagreement:
         show(why.disagreement)
@@ -208,14 +216,14 @@ def show_why(why: "Why") -> None:
         show(one_line(cause.description))
         show_changes(cause.changes)
         _show_examples(cause.examples)
-    for each in why.evidence:
-        show(one_line(each.finding))
-        _show_examples(each.examples)
+    for evidence in why.evidence:
+        show(one_line(evidence.finding))
+        _show_examples(evidence.examples)
     for new in why.new_values:
         name = name_of({new.column: new.value})
         show(one_line(f"New in this run: {name} ({percent(new.row_share)} of the rows)."))
     if why.change is not None:
-        total, quality, mix = (number(each, True) for each in (why.change, why.quality, why.mix))
+        total, quality, mix = (number(part, True) for part in (why.change, why.quality, why.mix))
         parts = f"{quality} from the answers, {mix} from the mix of rows"
         show(one_line(f"Against {why.against}, {why.metric} changed by {total}: {parts}."))
     for note in filter(None, [why.meaning, *why.notes]):

@@ -23,8 +23,8 @@ def show_explanation(explanation: "Explanation") -> None:
     show(one_line(f"correct {number(explanation.correct)}. {explanation.correct_reason or ''}"))
     show(
         "  ".join(
-            f"{m} {number(scores[m])} (raw {number(scores['raw_' + m])})"
-            for m in ("precision", "recall", "f1")
+            f"{measure} {number(scores[measure])} (raw {number(scores['raw_' + measure])})"
+            for measure in ("precision", "recall", "f1")
         )
     )
     sides = (
@@ -41,8 +41,8 @@ def show_explanation(explanation: "Explanation") -> None:
             )
         console().print(line)
         costs = (
-            f"{one_line(w.text)} (match {w.similarity:.2f}, cost {w.cost:.3f})"
-            for w in costliest(words)
+            f"{one_line(word.text)} (match {word.similarity:.2f}, cost {word.cost:.3f})"
+            for word in costliest(words)
         )
         show(f"Cost the most {measure}: {', '.join(costs) or 'nothing'}")
     for claim in explanation.claims:
@@ -53,6 +53,10 @@ def show_explanation(explanation: "Explanation") -> None:
     headers = ["", *(one_line(word.text, 8) for word in explanation.reference[:_MATRIX_WORDS])]
     rows = zip(explanation.candidate[: 2 * _MATRIX_WORDS], explanation.matrix, strict=False)
     show_table(
-        headers, ([word.text, *(f"{v:.2f}" for v in row[:_MATRIX_WORDS])] for word, row in rows)
+        headers,
+        (
+            [word.text, *(f"{similarity:.2f}" for similarity in row[:_MATRIX_WORDS])]
+            for word, row in rows
+        ),
     )
     show(f"\nSignature: {explanation.signature}")

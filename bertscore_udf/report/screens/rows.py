@@ -23,18 +23,23 @@ def show_rows(table: Any) -> None:
         show("No row is of that kind.")
 
 
-def show_golden(found: Any) -> None:
+def show_golden(needs: Any) -> None:
     from bertscore_udf.gate.wording import counted
 
-    nights = counted(len(found.nights), "night")
-    show(f"{counted(found.unmatched_rows, 'row')} had no golden answer.")
-    if found.lacking:
-        rows = ((each.prompt or each.key, each.nearest, each.asked) for each in found.lacking)
+    nights = counted(len(needs.nights), "night")
+    show(f"{counted(needs.unmatched_rows, 'row')} had no golden answer.")
+    if needs.lacking:
+        rows = (
+            (question.prompt or question.key, question.nearest, question.asked)
+            for question in needs.lacking
+        )
         show_table(["most asked", "nearest golden question", "times"], rows, left=2)
-    show(f"\nNobody asked {counted(found.unasked_count, 'golden question')} in the last {nights}.")
-    if found.unasked:
-        show_table(["key"], ([key] for key in found.unasked))
-    show(f"\n{counted(len(found.failing), 'golden answer')} failed on each of two or more nights.")
-    if found.failing:
-        failing = ((f.key, f.reference, f.answer, f.nights) for f in found.failing)
+    show(f"\nNobody asked {counted(needs.unasked_count, 'golden question')} in the last {nights}.")
+    if needs.unasked:
+        show_table(["key"], ([key] for key in needs.unasked))
+    show(f"\n{counted(len(needs.failing), 'golden answer')} failed on each of two or more nights.")
+    if needs.failing:
+        failing = (
+            (answer.key, answer.reference, answer.answer, answer.nights) for answer in needs.failing
+        )
         show_table(["key", "golden answer: out of date?", "an answer", "nights"], failing, left=3)
