@@ -39,8 +39,8 @@ def render_cell(result: Any) -> str:
     if kind == "explanation":
         return in_frame(render_explanation(result), "Explanation", _MOST_PIXELS)
     if kind == "check":
-        return in_frame(render("check.html", check=result), "Check", _MOST_PIXELS)
-    if kind == "why":
+        lines = 3 + len(result.comparison.slices) + 9 * bool(result.examples)
+    elif kind == "why":
         lines = 2 + 9 * bool(result.causes or result.evidence) + len(result.notes)
     elif kind == "verdict":
         lines = 2 + min(6, len(result.regressions) + len(result.suspects)) // 2
