@@ -14,10 +14,10 @@ from bertscore_udf.report.text import (
 )
 
 if TYPE_CHECKING:
-    from bertscore_udf.causes.result import Example, Why
+    from bertscore_udf.causes.result import AnswerChange, Example, Why
     from bertscore_udf.gate.verdict import Verdict
     from bertscore_udf.report.check import Check
-    from bertscore_udf.stats.comparison import Comparison
+    from bertscore_udf.stats.comparison import Change, Comparison
     from bertscore_udf.stats.views import Trend
 
 _MOST_NIGHTS = 7
@@ -84,11 +84,7 @@ def show_comparison(comparison: "Comparison") -> None:
         rows = (
             [
                 slice_name(change.dimension, change.value),
-                f"{change.clusters:,}",
-                number(change.before),
-                number(change.after),
-                number(change.difference, True),
-                interval(change.interval, True),
+                *_figures(change),
                 "–"
                 if change.p_value is None
                 else "<0.001"
@@ -116,17 +112,17 @@ def show_comparison(comparison: "Comparison") -> None:
 
 
 def show_verdict(verdict: "Verdict") -> None:
-    show(one_line(f"{verdict.verdict.upper()}: {verdict.reason}"))
-    _show_findings(verdict)
+    _show_reason_and_findings(verdict)
     if verdict.comparison.against is not None:
         show(
             one_line(f"Compared with {verdict.comparison.against}. {verdict.comparison.note or ''}")
         )
 
 
-def _show_findings(verdict: "Verdict") -> None:
+def _show_reason_and_findings(verdict: "Verdict") -> None:
     from bertscore_udf.report.findings import distinct_findings
 
+    show(one_line(f"{verdict.verdict.upper()}: {verdict.reason}"))
     distinct = distinct_findings(verdict)
     for title, findings in (
         ("Worse", [finding for finding in distinct if finding in verdict.regressions]),
@@ -145,20 +141,10 @@ def _show_findings(verdict: "Verdict") -> None:
 def show_check(check: "Check") -> None:
     from bertscore_udf.report.findings import slice_lines
 
-    show(one_line(f"{check.verdict.upper()}: {check.reason}"))
-    _show_findings(check)
-    if check.changes:
-        show(one_line(f"The answers: {'; '.join(change.description for change in check.changes)}."))
+    _show_reason_and_findings(check)
+    _show_changes(check.changes)
     rows = (
-        [
-            slice_name(change.dimension, change.value),
-            state,
-            f"{change.clusters:,}",
-            number(change.before),
-            number(change.after),
-            number(change.difference, True),
-            interval(change.interval, True),
-        ]
+        [slice_name(change.dimension, change.value), state, *_figures(change)]
         for change, state in slice_lines(check)[:MOST_LINES]
     )
     headers = ["questions", "before", "now", "change", "95% interval"]
@@ -203,18 +189,14 @@ def show_trend(trend: "Trend") -> None:
 def show_why(why: "Why") -> None:
     from bertscore_udf.causes.result import name_of
 
-    def show_changes(changes: Sequence[Any]) -> None:
-        if changes:
-            show(one_line(f"The answers: {'; '.join(change.description for change in changes)}."))
-
     if why.disagreement:
         show(why.disagreement)
     if not why.causes:
         show(one_line(why.summary))
-        show_changes(why.changes)
+        _show_changes(why.changes)
     for cause in why.causes:
         show(one_line(cause.description))
-        show_changes(cause.changes)
+        _show_changes(cause.changes)
         _show_examples(cause.examples)
     for evidence in why.evidence:
         show(one_line(evidence.finding))
@@ -228,6 +210,21 @@ def show_why(why: "Why") -> None:
         show(one_line(f"Against {why.against}, {why.metric} changed by {total}: {parts}."))
     for note in filter(None, [why.meaning, *why.notes]):
         show(one_line(note))
+
+
+def _show_changes(changes: Sequence["AnswerChange"]) -> None:
+    if changes:
+        show(one_line(f"The answers: {'; '.join(change.description for change in changes)}."))
+
+
+def _figures(change: "Change") -> list[str]:
+    return [
+        f"{change.clusters:,}",
+        number(change.before),
+        number(change.after),
+        number(change.difference, True),
+        interval(change.interval, True),
+    ]
 
 
 def _show_examples(examples: Sequence["Example"]) -> None:
