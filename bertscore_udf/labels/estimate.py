@@ -1,36 +1,17 @@
-"""The share of right answers, as `estimate` and the report show it."""
+"""`estimate`: the share of right answers, and its change from another run."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-import numpy as np
-
+from bertscore_udf.analysis.stored_run import StoredRun
 from bertscore_udf.display import Displayed
-from bertscore_udf.labels.inference import Labelled, Mean, labels_to_halve
+from bertscore_udf.errors import InputError
+from bertscore_udf.gate.shares import ShareChanges
+from bertscore_udf.gate.stored_series import Series
+from bertscore_udf.labels.people_labels import HOW_TO_DRAW
+from bertscore_udf.labels.run_labels import JudgeCheck, RunLabels, Share
+from bertscore_udf.labels.stored_labels import labels_of, share_changes
 from bertscore_udf.stats.slices import WHOLE_RUN, Slice
 from bertscore_udf.stats.views import Interval
-
-
-@dataclass(frozen=True)
-class Share:
-    dimension: str
-    value: str | None
-    keys: tuple[str | None, ...]
-    rows: int  # that have a score
-    labels: int
-    share: float | None
-    interval: Interval
-    change: float | None = None
-    change_interval: Interval | None = None
-
-
-@dataclass(frozen=True)
-class JudgeCheck:
-    model: str
-    labels: int
-    problems: dict[str, int]  # rows that it gave no label, by cause
-    rows_with_people: int = 0
-    agreement: float | None = None  # on those rows
 
 
 @dataclass(frozen=True)
@@ -50,66 +31,62 @@ class ShareEstimate(Displayed):
     notes: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class RunLabels:
-    """People's labels decide where there are any. A judge's then only narrow the interval."""
+def estimate(run: StoredRun, against: str | None) -> ShareEstimate:
+    run_id = run.record.run_id
+    if (labels := labels_of(run)) is None:
+        raise InputError(
+            f'"{run_id}" has no labels. Pass --labels, or --judge. {HOW_TO_DRAW.format(run_id)}'
+        )
+    if against is None:
+        return estimate_of(run, labels, None)
+    nights = Series(run.tables, run.record.series).labelled_side(run, against)
+    if not (changes := share_changes(run, nights)):
+        raise InputError(
+            f'"{against}" has no labels like those of "{run_id}": people\'s, or one judge\'s. '
+            "Run `bertscore estimate` on it first."
+        )
+    by_people = next((change for change in changes if change.source == labels.source), None)
+    return estimate_of(
+        run, labels if by_people else RunLabels(judge=labels.judge), by_people or changes[0]
+    )
 
-    people: Labelled | None = None
-    judge: Labelled | None = None
 
-    @property
-    def deciding(self) -> Labelled:
-        labelled = self.people or self.judge
-        assert labelled
-        return labelled
+def estimate_of(run: StoredRun, labels: RunLabels, changes: ShareChanges | None) -> ShareEstimate:
+    def with_change(share: Share) -> Share:
+        if not (change := changes and changes.slices.get(Slice(share.dimension, share.keys))):
+            return share
+        interval = max(-1.0, change.worst.interval[0]), min(1.0, change.best.interval[1])
+        return replace(share, change=change.current - change.earlier, change_interval=interval)
 
-    @property
-    def model(self) -> str | None:
-        return self.judge.rows["labeller"].iloc[0] if self.judge else None
-
-    @property
-    def source(self) -> str:
-        if self.people:
-            return f"labelled by {self.people.rows['labeller'].iloc[0]}"
-        return f"model-labelled by {self.model}"
-
-    def mean(self, where: Slice) -> Mean | None:
-        return self.deciding.mean(where, self.judge if self.people else None)
-
-    def comparable_pairs(self, other: "RunLabels") -> list[tuple["RunLabels", "RunLabels"]]:
-        """People compare with people, and a judge only with itself."""
-        pairs = [(self, other)] if self.people and other.people else []
-        if self.judge and self.model == other.model:
-            pairs.append((RunLabels(judge=self.judge), RunLabels(judge=other.judge)))
-        return pairs
-
-    def shares(self) -> list[Share]:
-        def share(where: Slice) -> Share:
-            mean, rows = self.mean(where), round(self.deciding.slices[where].rows)
-            figures = (mean.labels, mean.value, mean.interval) if mean else (0, None, (0.0, 1.0))
-            return Share(where.dimension, where.value, where.keys, rows, *figures)
-
-        def lowest_first(line: Share) -> tuple[bool, int, str, float, str]:
-            is_part = Slice(line.dimension, line.keys) != WHOLE_RUN
-            share = 2 if line.share is None else line.share
-            return is_part, len(line.keys), line.dimension, share, line.value or ""
-
-        return sorted(map(share, self.deciding.slices), key=lowest_first)
-
-    def more_labels(self) -> int | None:
-        labels = int(self.deciding.rows["label"].count())
-        return labels_to_halve(labels, self.deciding.slices[WHOLE_RUN].rows) if labels else None
-
-    def judge_check(self) -> JudgeCheck | None:
-        if not self.judge:
-            return None
-        rows = self.judge.rows
-        head = str(self.model), int(rows["label"].count()), dict(Counter(rows["problem"].dropna()))
-        if not self.people:
-            return JudgeCheck(*head)
-        said = self.people.rows["id"].map(rows.set_index("id")["label"])
-        both = self.people.rows[said.notna()]
-        if both.empty:
-            return JudgeCheck(*head)
-        agreement = np.average(said.dropna() == both["label"], weights=both["stands_for"])
-        return JudgeCheck(*head, len(both), float(agreement))
+    whole, *_ = shares = [with_change(share) for share in labels.shares()]
+    check, late = labels.judge_check(), labels.deciding.slices[WHOLE_RUN].late
+    notes = []
+    if not labels.people:
+        notes.append("This is what that judge would say of all rows. People's labels correct it.")
+    if check and check.agreement is not None:
+        notes.append(
+            f"{check.model} agrees with people on {check.agreement:.0%} of the "
+            f"{check.rows_with_people:,} rows that both labelled."
+        )
+    if check and check.problems and not labels.people:
+        causes = "; ".join(f"{cause} ({count:,})" for cause, count in check.problems.items())
+        notes.append(f"The interval allows for the rows that it gave no label: {causes}.")
+    if late:
+        notes.append(f"The interval allows for the {late:.0%} of rows that came after the labels.")
+    if not run.only and (unscored := run.record.rows - whole.rows):
+        notes.append(f"Rows without a score are no part of the share: {unscored:,}.")
+    return ShareEstimate(
+        whole.share,
+        whole.interval,
+        shares,
+        run.record.run_id,
+        labels.source,
+        not labels.people,
+        whole.labels,
+        labels.more_labels(),
+        check,
+        changes.against if changes else None,
+        whole.change,
+        whole.change_interval,
+        notes,
+    )

@@ -15,8 +15,8 @@ from bertscore_udf.engine.batches import NUMBER, Batch, add_totals
 from bertscore_udf.engine.dataset import Dataset, FirstOf
 from bertscore_udf.errors import NotComparable
 from bertscore_udf.gate.shares import BY_A_JUDGE, BY_PEOPLE, ShareChange, ShareChanges
-from bertscore_udf.labels.estimate import RunLabels
 from bertscore_udf.labels.inference import Labelled, Population, change
+from bertscore_udf.labels.run_labels import RunLabels
 from bertscore_udf.labels.table import MODEL, PEOPLE, latest_labels
 from bertscore_udf.metric.statuses import SCORED
 from bertscore_udf.stats.comparison import change_of

@@ -17,8 +17,7 @@ from bertscore_udf.errors import NotComparable
 from bertscore_udf.gate.shown_verdict import verdict_of_team
 from bertscore_udf.gate.stored_series import Series
 from bertscore_udf.gate.verdict import Verdict
-from bertscore_udf.labels.estimate import ShareEstimate
-from bertscore_udf.labels.estimating import estimate_of
+from bertscore_udf.labels.estimate import ShareEstimate, estimate_of
 from bertscore_udf.labels.stored_labels import labels_of, share_changes
 from bertscore_udf.metric.statuses import OK
 from bertscore_udf.report.content import ROWS_TO_READ, Content

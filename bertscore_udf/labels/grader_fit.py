@@ -24,7 +24,7 @@ class Agreement:
     is_used: bool
 
 
-def fit_correct(rows: pd.DataFrame) -> tuple[TeamFit | None, list[Agreement]]:
+def fit_grader(rows: pd.DataFrame) -> tuple[TeamFit | None, list[Agreement]]:
     """Takes `language`, `question`, `weight`, `grade` from 0 to 1, `built_in` and `evidence`."""
     rows = rows.reset_index(drop=True)
     rows["fold"] = pd.factorize(rows["question"], sort=True)[0] % _FOLDS

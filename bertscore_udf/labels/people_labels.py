@@ -1,33 +1,30 @@
-"""`estimate`: takes people's labels if they are a fair draw, and gives the share that is right."""
+"""Stores people's labels if they are a random draw, and renews the verdict with them."""
 
 import json
 import os
-from dataclasses import replace
 
 from bertscore_udf.analysis.stored_run import StoredRun
 from bertscore_udf.config import GateRules
 from bertscore_udf.engine.batches import rows_of
 from bertscore_udf.errors import InputError, NotComparable, warn
-from bertscore_udf.gate.shares import ShareChanges
 from bertscore_udf.gate.stored_series import Series, changing
 from bertscore_udf.gate.verdict import FAIL
-from bertscore_udf.labels.estimate import RunLabels, Share, ShareEstimate
 from bertscore_udf.labels.inference import Labelled
 from bertscore_udf.labels.label_files import LabelFile, read_labels
 from bertscore_udf.labels.review import Form
-from bertscore_udf.labels.stored_labels import labels_of, share_changes, with_scores
+from bertscore_udf.labels.stored_labels import with_scores
 from bertscore_udf.labels.table import PEOPLE, save_labels
 from bertscore_udf.metric.statuses import SCORED
-from bertscore_udf.stats.slices import WHOLE_RUN, Slice, label
+from bertscore_udf.stats.slices import WHOLE_RUN, label
 
 _MOST_LABELS = 200_000
 _TOO_ODD = 4.5  # standard errors; a fair draw is refused once in 100,000 times
 _TOO_UNLIKELY = 1e-5  # that a fair draw misses a slice
-_DRAW = "Draw fair ones: bertscore review {} --blind --kind random"
+HOW_TO_DRAW = "Draw fair ones: bertscore review {} --blind --kind random"
 
 
 def store_labels(run: StoredRun, file: LabelFile, is_random: bool, labeller: str | None) -> None:
-    record, way_out = run.record, _DRAW.format(run.record.run_id)
+    record, way_out = run.record, HOW_TO_DRAW.format(run.record.run_id)
     labelled, forms = read_labels(run, file, guesses_cut=False)
     fault = _fault_of(forms, is_random)
     if fault:
@@ -95,64 +92,3 @@ def renew_verdict(run: StoredRun) -> None:
         changing(run, renew)
     except NotComparable as error:
         warn(f"There is no verdict: {error}")
-
-
-def estimate(run: StoredRun, against: str | None) -> ShareEstimate:
-    run_id = run.record.run_id
-    if (labels := labels_of(run)) is None:
-        raise InputError(
-            f'"{run_id}" has no labels. Pass --labels, or --judge. {_DRAW.format(run_id)}'
-        )
-    if against is None:
-        return estimate_of(run, labels, None)
-    nights = Series(run.tables, run.record.series).labelled_side(run, against)
-    if not (changes := share_changes(run, nights)):
-        raise InputError(
-            f'"{against}" has no labels like those of "{run_id}": people\'s, or one judge\'s. '
-            "Run `bertscore estimate` on it first."
-        )
-    by_people = next((change for change in changes if change.source == labels.source), None)
-    return estimate_of(
-        run, labels if by_people else RunLabels(judge=labels.judge), by_people or changes[0]
-    )
-
-
-def estimate_of(run: StoredRun, labels: RunLabels, changes: ShareChanges | None) -> ShareEstimate:
-    def with_change(share: Share) -> Share:
-        if not (change := changes and changes.slices.get(Slice(share.dimension, share.keys))):
-            return share
-        interval = max(-1.0, change.worst.interval[0]), min(1.0, change.best.interval[1])
-        return replace(share, change=change.current - change.earlier, change_interval=interval)
-
-    whole, *_ = shares = [with_change(share) for share in labels.shares()]
-    check, late = labels.judge_check(), labels.deciding.slices[WHOLE_RUN].late
-    notes = []
-    if not labels.people:
-        notes.append("This is what that judge would say of all rows. People's labels correct it.")
-    if check and check.agreement is not None:
-        notes.append(
-            f"{check.model} agrees with people on {check.agreement:.0%} of the "
-            f"{check.rows_with_people:,} rows that both labelled."
-        )
-    if check and check.problems and not labels.people:
-        causes = "; ".join(f"{cause} ({count:,})" for cause, count in check.problems.items())
-        notes.append(f"The interval allows for the rows that it gave no label: {causes}.")
-    if late:
-        notes.append(f"The interval allows for the {late:.0%} of rows that came after the labels.")
-    if not run.only and (unscored := run.record.rows - whole.rows):
-        notes.append(f"Rows without a score are no part of the share: {unscored:,}.")
-    return ShareEstimate(
-        whole.share,
-        whole.interval,
-        shares,
-        run.record.run_id,
-        labels.source,
-        not labels.people,
-        whole.labels,
-        labels.more_labels(),
-        check,
-        changes.against if changes else None,
-        whole.change,
-        whole.change_interval,
-        notes,
-    )
