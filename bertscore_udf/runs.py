@@ -21,12 +21,11 @@ from bertscore_udf.gate.night import OtherSide
 from bertscore_udf.gate.shown_verdict import verdict_to_show, with_references
 from bertscore_udf.gate.stored_series import Series, changing
 from bertscore_udf.gate.verdict import Verdict
-from bertscore_udf.labels import estimating
-from bertscore_udf.labels.calibrating import calibrate
-from bertscore_udf.labels.calibration import Calibration
-from bertscore_udf.labels.estimate import ShareEstimate
-from bertscore_udf.labels.judging import judge_run
+from bertscore_udf.labels.calibration import Calibration, calibrate
+from bertscore_udf.labels.estimate import ShareEstimate, estimate
+from bertscore_udf.labels.judge_labels import judge_run
 from bertscore_udf.labels.label_files import LabelFile
+from bertscore_udf.labels.people_labels import renew_verdict, store_labels
 from bertscore_udf.labels.review import review
 from bertscore_udf.metric.columns import MATCHES
 from bertscore_udf.metric.fit import FittedScorer
@@ -298,12 +297,12 @@ class Run:
         stored, settings = self._stored, JudgeSettings.checked(judge)
         if labels is not None:
             file = LabelFile(labels, id_column, label_column, accept_from)
-            estimating.store_labels(stored, file, random, labeller)
+            store_labels(stored, file, random, labeller)
         if settings.judge:
             judge_run(stored, settings)
         if labels is not None or settings.judge:
-            estimating.renew_verdict(stored)
-        return estimating.estimate(stored, against)
+            renew_verdict(stored)
+        return estimate(stored, against)
 
     def calibrate(
         self,

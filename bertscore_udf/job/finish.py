@@ -10,7 +10,7 @@ from bertscore_udf.analysis.totals import TOTALLED_COLUMNS, total_scores
 from bertscore_udf.config import Config, GateRules, JudgeSettings
 from bertscore_udf.errors import RunError, cause_of, warn
 from bertscore_udf.job.run_writer import RunWriter
-from bertscore_udf.labels.judging import judge_run
+from bertscore_udf.labels.judge_labels import judge_run
 from bertscore_udf.metric.columns import REUSED
 from bertscore_udf.runs import Run
 from bertscore_udf.store.record import COMPLETE, Threshold, now
