@@ -8,13 +8,13 @@ from bertscore_udf.labels.ranking import Ranked, advise, rank_by_auc
 from bertscore_udf.signals.base import Measure
 
 
-def test_the_auc_is_scikit_learns_and_its_interval_a_cluster_bootstraps(spark):
+def test_the_auc_is_scikit_learns_and_its_interval_a_cluster_bootstraps():
     draw = np.random.default_rng(0)
     accept = np.repeat(draw.random(150) < 0.6, 4)
     shared = np.repeat(draw.normal(size=150), 4)
     f1 = np.round(accept + shared + draw.normal(scale=0.3, size=600), 1)  # with ties
     rows = pd.DataFrame({"question": np.arange(600) // 4, "accept": accept, "f1": f1})
-    frame = spark.createDataFrame(rows.assign(recall=-f1, weight=1.0))
+    frame = rows.assign(recall=-f1, weight=1.0, status="ok")
     best, worst = rank_by_auc(frame, [Measure("recall", "score"), Measure("f1", "score")])
     assert (best.name, best.rows) == ("f1", 600)
     assert best.auc == pytest.approx(roc_auc_score(accept, f1)) == pytest.approx(1 - worst.auc)

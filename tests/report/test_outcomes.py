@@ -1,7 +1,9 @@
 """Wherever a row is shown, so are its outcome and its reason."""
 
+import html
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 from markupsafe import escape
 
@@ -9,7 +11,7 @@ from bertscore_udf import check, score_pairs
 from bertscore_udf.analysis.selection import is_flagged
 from bertscore_udf.errors import ScoreWarning
 from bertscore_udf.report.cells import render_text
-from bertscore_udf.report.templating import render
+from bertscore_udf.report.check import summary_of
 from tests.report.test_report import HOSTILE
 from tests.support import LAYER, read_table, two_nights
 
@@ -21,11 +23,12 @@ def test_a_check_shows_them_and_a_reason_stays_text(tiny):
     assert first.outcome == "wrong"
     assert f"Reason:    {first.reason[:30]}" in render_text(result)
     hostile = replace(result, examples=[replace(first, reason=HOSTILE[0])])
-    assert escape(HOSTILE[0]) in render("check.html", check=hostile)
-    assert HOSTILE[0] not in render("check.md", check=hostile)
+    page = html.unescape(hostile._repr_html_())  # the cell holds the page in an attribute
+    assert escape(HOSTILE[0]) in page
+    assert "department = billing" in page
+    assert HOSTILE[0] not in summary_of(hostile)
 
 
-@pytest.mark.release
 def test_the_report_and_why_show_a_reason_only_with_the_texts(nights, tmp_path):
     stored = read_table(nights.output, "scores", "night-2")
     example = nights.second.why().causes[0].examples[0]
@@ -38,10 +41,9 @@ def test_the_report_and_why_show_a_reason_only_with_the_texts(nights, tmp_path):
         assert (escape(example.reason) in page, 'data-column="reason"' in page) == (text, text)
 
 
-def test_an_unsure_row_does_not_count_as_flagged(spark):
-    rows = "(array('unsure'), 'ok'), (array('unsure', 'number'), 'ok') AS t(flags, status)"
-    flagged = spark.sql(f"VALUES {rows}").select(is_flagged())
-    assert [row[0] for row in flagged.collect()] == [False, True]
+def test_an_unsure_row_does_not_count_as_flagged():
+    rows = pd.DataFrame({"flags": [["unsure"], ["unsure", "number"]], "status": "ok"})
+    assert is_flagged(rows).tolist() == [False, True]
 
 
 @pytest.mark.ci

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from bertscore_udf.grader.grade import Grade
 from bertscore_udf.grader.logistic import Evidence
-from bertscore_udf.labels.fitting import fit_correct
+from bertscore_udf.labels.grader_fit import fit_grader
 
 
 def rows_of(language, count, grade, seed=0):
@@ -32,7 +32,7 @@ def test_a_fit_is_kept_for_the_languages_in_which_it_is_clearly_better():
         rows_of("en", 300, lambda c, p, noise: c + noise > 0.5),
         rows_of("fr", 20, lambda c, p, noise: p + noise > 0.5),
     ]
-    fit, (german, english, french) = fit_correct(pd.concat(parts))
+    fit, (german, english, french) = fit_grader(pd.concat(parts))
     assert list(fit.weights) == ["de"]
     assert english.built_in == pytest.approx(roc_auc_score(parts[1]["grade"], parts[1]["built_in"]))
     fresh = rows_of("de", 2_000, lambda c, p, noise: p + noise > 0.5, seed=1)
@@ -45,9 +45,9 @@ def test_a_fit_is_kept_for_the_languages_in_which_it_is_clearly_better():
 
 def test_grades_are_fitted_and_noise_is_not():
     rows = rows_of("en", 200, lambda c, p, noise: np.clip(np.round(4 * (p + noise)) / 4, 0, 1))
-    fit, (found,) = fit_correct(rows)
+    fit, (found,) = fit_grader(rows)
     assert found.built_in == pytest.approx(spearmanr(rows["grade"], rows["built_in"])[0])
     assert fit
     assert found.fitted > 0.85
     noise = (rows_of("en", 100, lambda c, p, noise: noise > 0, seed) for seed in range(20))
-    assert sum(fit_correct(each)[0] is not None for each in noise) <= 2
+    assert sum(fit_grader(each)[0] is not None for each in noise) <= 2
