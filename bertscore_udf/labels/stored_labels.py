@@ -15,8 +15,8 @@ from bertscore_udf.engine.batches import NUMBER, Batch, add_totals
 from bertscore_udf.engine.dataset import Dataset, FirstOf
 from bertscore_udf.errors import NotComparable
 from bertscore_udf.gate.shares import BY_A_JUDGE, BY_PEOPLE, ShareChange, ShareChanges
-from bertscore_udf.labels.estimate import RunLabels
 from bertscore_udf.labels.inference import Labelled, Population, change
+from bertscore_udf.labels.run_labels import RunLabels
 from bertscore_udf.labels.table import MODEL, PEOPLE, latest_labels
 from bertscore_udf.metric.statuses import SCORED
 from bertscore_udf.stats.comparison import change_of
@@ -66,7 +66,7 @@ def share_changes(run: StoredRun, earlier: Sequence[AcceptedNight]) -> list[Shar
         if len(changes) == kinds:
             break
         labels = labels_of(run.sibling(run.cache.records[accepted.night.run_id], run.only))
-        for now, before in current.alike(labels) if labels else ():
+        for now, before in current.comparable_pairs(labels) if labels else ():
             kind = PEOPLE if now.people else MODEL
             if kind not in changes:
                 changes[kind] = _changes(run, accepted, now, before)
