@@ -128,7 +128,7 @@ class Run:
         }
         self._last_rules = chosen = GateRules.checked(stored.rules.given() | given)
         return with_references(
-            stored, changing(stored, lambda series: series.judge(stored, chosen))
+            stored, changing(stored, lambda series: series.gate(stored, chosen))
         )
 
     def why(

@@ -23,11 +23,11 @@ def verdict_to_show(run: StoredRun, against: str | None) -> Verdict:
     watch = (*run.rules.watch, *(json.loads(row.rules).get("watch", ()) if row else ()))
     rules = run.rules.model_copy(update={"against": against or run.rules.against, "watch": watch})
     try:
-        return with_references(run, series.judge(run, rules))
+        return with_references(run, series.gate(run, rules))
     except NotComparable as error:
         reason = str(error)
     with suppress(NotComparable):  # perhaps only a watched signal cannot be compared
-        unwatched = series.judge(run, rules.model_copy(update={"watch": ()}))
+        unwatched = series.gate(run, rules.model_copy(update={"watch": ()}))
         verdict = INCONCLUSIVE if unwatched.verdict == PASS else unwatched.verdict
         return replace(unwatched, verdict=verdict, reason=f"{reason} {unwatched.reason}")
     still_open = list(series.history.state(run.record.run_id).failures)

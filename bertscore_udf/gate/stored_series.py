@@ -74,7 +74,7 @@ class Series:
         state = self.history.state(run.record.run_id, inclusive=False)
         return self.history.accepted(state, run.night)
 
-    def judge(self, run: StoredRun, rules: GateRules) -> Verdict:
+    def gate(self, run: StoredRun, rules: GateRules) -> Verdict:
         for name in rules.watch:
             run.record.measure(name)  # raises for a mistyped name, before any event is recorded
         if rules.is_of_the_series:
@@ -97,7 +97,7 @@ class Series:
             return self._write(record, event, accepted_at=now(), failing_since=None, **words)
         rules = GateRules.checked(json.loads(row.rules)) if row else run.rules
         rules = rules if rules.is_of_the_series else rules.model_copy(update={"against": ACCEPTED})
-        verdict = self.judge(run, rules)
+        verdict = self.gate(run, rules)
         failures = (*verdict.regressions, *verdict.still_open)
         failing = dict.fromkeys(part for failure in failures for part in failure.slice.parts)
         if only not in failing or not record.can_slice_by([only.column]):

@@ -84,7 +84,7 @@ def renew_verdict(run: StoredRun) -> None:
     def renew(series: Series) -> None:
         row = series.row(run.record)
         if row and (rules := GateRules.checked(json.loads(row.rules))).is_of_the_series:
-            verdict = series.judge(run, rules)
+            verdict = series.gate(run, rules)
             if verdict.verdict == FAIL != row.verdict:
                 warn(f"With these labels the gate fails. {verdict.reason}")
 

@@ -20,7 +20,7 @@ _Notified = dict[str, list[str]]
 
 def notify(run: StoredRun, rules: GateRules, urls: Sequence[str], report: object) -> None:
     """Goes by the state after the series' last night, so a backfill is no recovery."""
-    series, verdict = changing(run, lambda series: (series, series.judge(run, rules)))
+    series, verdict = changing(run, lambda series: (series, series.gate(run, rules)))
     run_id, is_failure = run.record.run_id, verdict.verdict == FAIL
     if left := _close_errors(urls, _notified_by_url(series), run_id):
         changing(run, lambda series: _note(series, [*series.rows][-1], left))
