@@ -13,6 +13,7 @@ from bertscore_udf.errors import InputError
 from bertscore_udf.job.bill import Bill, estimate_bill
 from bertscore_udf.job.reading import read_input, session_for
 from bertscore_udf.metric.statuses import UNMATCHED
+from bertscore_udf.rows.checking import CheckedInput
 from bertscore_udf.rows.logs.recognition import suggest_flags
 from bertscore_udf.rows.pairs import EXPECTED_STATUS
 from bertscore_udf.rows.paths import WHOLE_ROW, decoded
@@ -22,7 +23,7 @@ from bertscore_udf.store.tables import Tables
 
 _SHOWN_CHARACTERS = 2_000
 _SHOWN_COLUMNS = ("id", "language", "candidate", "references", "slices", "prompt", "kept", "flags")
-_ROWS_TO_TELL, _LONGEST_ROW = 50, 100_000
+_SAMPLE_ROWS, _LONGEST_ROW = 50, 100_000
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def preview(
         flags = suggest_flags(_first_rows(spark, settings, date), settings)
     try:
         tables = Tables(spark, output) if output else None
-        result = _preview(spark, settings, date, rows, tables, judge_rows)
+        with read_input(spark, settings, date) as checked:
+            result = preview_of(checked, rows, tables, judge_rows)
     except InputError as error:
         if not flags:
             raise
@@ -65,7 +67,7 @@ def preview(
 def _first_rows(spark: SparkSession, settings: InputSettings, date: datetime.date) -> list[Any]:
     if "candidate_column" in settings.model_fields_set:
         return []
-    # The id only tells the file's rows from what wraps them.
+    # The id is asked for so that the reader can find rows inside a wrapping JSON object.
     columns = {
         "row": Wanted(WHOLE_ROW, "", "json", if_odd="ignore"),
         "id": Wanted("id", "", "json", False, "warn"),
@@ -77,17 +79,12 @@ def _first_rows(spark: SparkSession, settings: InputSettings, date: datetime.dat
         short = source.rows.select("row").filter(
             lambda batch: batch["row"].str.len() <= _LONGEST_ROW
         )
-        rows = map(decoded, short.first(_ROWS_TO_TELL)["row"])
+        rows = map(decoded, short.first(_SAMPLE_ROWS)["row"])
         return [row for row in rows if isinstance(row, dict)]
 
 
-def _preview(
-    spark: SparkSession,
-    settings: InputSettings,
-    date: datetime.date,
-    rows: int,
-    tables: Tables | None,
-    judge_rows: int,
+def preview_of(
+    checked: CheckedInput, rows: int, tables: Tables | None = None, judge_rows: int = 0
 ) -> Preview:
     def cut(text: str | None) -> str | None:
         return text and text[:_SHOWN_CHARACTERS]
@@ -96,23 +93,22 @@ def _preview(
         texts = {name: list(map(cut, batch[name])) for name in ("candidate", "prompt")}
         return texts | {"references": [list(map(cut, cell)) for cell in batch["references"]]}
 
-    with read_input(spark, settings, date) as checked:
-        profile = checked.profile
-        shown = checked.pairs.select(*_SHOWN_COLUMNS, status=EXPECTED_STATUS, settled="status")
-        # Where some rows have no golden answer, those that will be scored come first.
-        order = ["settled", "id"] if profile.statuses[UNMATCHED] else []
-        first = shown.with_columns(shortened).first(rows, order).drop(columns="settled")
-        return Preview(
-            profile.rows,
-            checked.columns,
-            dict(profile.statuses.most_common()),
-            dict(sorted(profile.languages.items())),
-            profile.rows_without_id,
-            checked.malformed,
-            rows_of(first),
-            checked.counts,
-            ["--clean markdown"]
-            * any("--clean markdown" in warning for warning in checked.warnings),
-            checked.done,
-            estimate_bill(checked.pairs, tables, judge_rows),
-        )
+    profile = checked.profile
+    shown = checked.pairs.select(*_SHOWN_COLUMNS, status=EXPECTED_STATUS, settled="status")
+    # Where some rows have no golden answer, those that will be scored come first.
+    order = ["settled", "id"] if profile.statuses[UNMATCHED] else []
+    first = shown.with_columns(shortened).first(rows, order).drop(columns="settled")
+    has_markdown = any("--clean markdown" in warning for warning in checked.warnings)
+    return Preview(
+        profile.rows,
+        checked.columns,
+        dict(profile.statuses.most_common()),
+        dict(sorted(profile.languages.items())),
+        profile.rows_without_id,
+        checked.malformed,
+        rows_of(first),
+        checked.counts,
+        ["--clean markdown"] if has_markdown else [],
+        checked.done,
+        estimate_bill(checked.pairs, tables, judge_rows),
+    )

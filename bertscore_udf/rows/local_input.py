@@ -14,6 +14,7 @@ from bertscore_udf.errors import InputError
 from bertscore_udf.rows.extraction import SUMMARY, Extraction
 from bertscore_udf.rows.file_summaries import FileSummary, check_summaries
 from bertscore_udf.rows.files.sizes import unpacked_size
+from bertscore_udf.rows.names import require_distinct
 from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW, Request
 from bertscore_udf.rows.source import Source
 
@@ -53,6 +54,7 @@ def open_local(given: Any, name: str, request: Request, max_rows: int) -> Source
         name, file = os.fspath(given), str(_path(os.fspath(given)))
         content = Path(file).read_bytes()
     elif isinstance(given, pd.DataFrame):
+        require_distinct(given.columns)
         content = given.to_json(orient="records", lines=True, date_format="iso").encode()
     else:
         content = "\n".join(json.dumps(row, default=str) for row in given).encode()

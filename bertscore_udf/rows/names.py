@@ -1,5 +1,6 @@
 """Column names as people type them."""
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -18,8 +19,19 @@ def find_name(wanted: str, names: Iterable[str]) -> str | None:
         name for name in names if fold(name) == fold(wanted)
     ]
     if len(matches) > 1:
-        raise InputError(f'{len(matches)} columns are called "{wanted}". Rename all but one.')
+        raise _repeated_column(wanted, len(matches))
     return matches[0] if matches else None
+
+
+def require_distinct(names: Iterable[object]) -> None:
+    """For a pandas DataFrame, which cannot be converted if it has a name twice."""
+    for name, count in Counter(map(str, names)).items():
+        if count > 1:
+            raise _repeated_column(name, count)
+
+
+def _repeated_column(name: str, count: int) -> InputError:
+    return InputError(f'{count} columns are called "{name}". Rename all but one.')
 
 
 def missing_column(

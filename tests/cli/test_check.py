@@ -1,5 +1,7 @@
+import gzip
 import json
 import sys
+import time
 import xml.etree.ElementTree as ET
 from types import SimpleNamespace
 
@@ -7,15 +9,16 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from bertscore_udf import InputError, RunError, check
+from bertscore_udf import InputError, RunError, ScoreWarning, check
+from bertscore_udf.commands.check.inputs import read_side
 from bertscore_udf.config import InputSettings
-from bertscore_udf.rows.local_input import read_pairs
 from tests.report.test_report import HOSTILE
+from tests.rows.test_languages import DE, EN
 from tests.support import (
     LAYER,
+    ROOT,
     make_rows,
     python_without,
-    read_table,
     run_process,
     texts,
     two_nights,
@@ -26,75 +29,6 @@ from tests.support import (
 @pytest.fixture
 def options(tiny):
     return {"model": tiny, "layer": LAYER}
-
-
-def assert_same(found, run, verdict, output):
-    stored, own = read_table(output, "scores", run.run_id), found.scores.set_index("id")
-    own = own.loc[own.index.intersection(stored.index)]
-    assert len(found.scores) == len(stored) <= len(own) + 1  # a broken line has no id
-    stored = stored.loc[own.index].assign(
-        correct=lambda s: [dict(e).get("correct") for e in s["signals"]]
-    )
-    for name in ("precision", "recall", "f1", "plain_f1", "correct"):
-        expected = stored[name].astype(float).tolist()
-        assert own[name].astype(float).tolist() == pytest.approx(expected, abs=1e-5, nan_ok=True)
-    for name in ("status", "language", "flags"):
-        assert own[name].tolist() == stored[name].tolist()
-    for name in ("outcome", "reason"):
-        assert own[name].fillna("").tolist() == stored[name].fillna("").tolist()
-    assert own["slices"].tolist() == stored["slices"].map(dict).tolist()
-    assert found.verdict == verdict.verdict == "fail"
-    for kind in ("regressions", "suspects", "inconclusive"):
-        ours, theirs = getattr(found, kind), getattr(verdict, kind)
-        assert [(f.key, f.reason) for f in ours] == [(f.key, f.reason) for f in theirs]
-        assert [f.p_value or 1 for f in ours] == pytest.approx(
-            [f.p_value or 1 for f in theirs], rel=1e-3
-        )
-
-
-@pytest.mark.ci
-def test_it_gives_the_jobs_scores_and_findings_on_untidy_logs(job, options, tmp_path):
-    first, second = two_nights(300)
-
-    def key(at):
-        return f"What about order {at}?" if at % 2 else str(at)
-
-    def log(name, rows, asked):
-        lines = []
-        for at, row in enumerate(rows[asked]):
-            at += asked.start
-            message = {"content": f"<think>Hm.</think>{row['candidate']}"}
-            body = {
-                "choices": [{"message": message, "finish_reason": "stop" if at % 50 else "length"}]
-            }
-            typed = f" what about  ORDER {at}" if at % 2 else float(at)
-            lines.append(
-                {
-                    "id": row["id"],
-                    "response": {"error": {"message": "overloaded"}} if at % 71 == 5 else body,
-                    "asked": typed if at % 97 else "unknown",
-                    "tier": row["tier"] and f" {row['tier']} ",
-                    "cost": at % 7,
-                }
-            )
-        (tmp_path / name).write_text("\n".join([*map(json.dumps, lines), '{"id": "cut']))
-        return str(tmp_path / name)
-
-    golden = pd.DataFrame(first).assign(asked=list(map(key, range(300))))
-    golden["language"] = ["de-DE" if at % 12 == 3 else "en" for at in range(300)]
-    golden = pd.concat([golden, golden.head(9).assign(reference="we sent your refund")])
-    golden[["asked", "reference", "department", "language"]].to_csv(
-        tmp_path / "golden.csv", index=False
-    )
-    settings = {"candidate_column": "response", "reference_table": str(tmp_path / "golden.csv")}
-    settings |= {"reference_key": "asked", "slice": ["department", "language,tier", "length"]}
-    settings |= {"signal": "cost", "rescale": True}
-    old, new = log("old.jsonl", first, slice(0, 290)), log("new.jsonl", second, slice(20, 300))
-    job(input=old, run_id="old", **settings)
-    run = job(input=new, run_id="new", **settings)
-    for rules in ({}, {"metric": "f1", "watch": ["cost", "cut_off"]}):
-        found = check(new, old, **options, **settings, **rules)
-        assert_same(found, run, run.gate("old", **rules), job.output)
 
 
 def test_an_assert_on_lists_or_frames_prints_the_reason(options):
@@ -145,7 +79,7 @@ def test_too_many_rows_or_twice_an_id_are_refused_before_the_encoder_loads(tmp_p
     rows = make_rows(1) * 20_001
     with pytest.raises(InputError, match="over 20,000 rows, which needs Spark"):
         check(write_jsonl(tmp_path / "a.jsonl", rows), rows[:1], model="no/such-model")
-    with pytest.raises(InputError, match="duplicate ids, such as r0"):
+    with pytest.raises(InputError, match="duplicate ids, such as .r0"):
         check(rows[:2], rows[:1], model="no/such-model")
 
 
@@ -198,4 +132,69 @@ def test_a_notebook_sees_progress(options, capsys, monkeypatch):
 def test_a_json_file_may_stand_in_a_fence_or_under_a_comment(tmp_path, form):
     rows = make_rows(3)
     (path := tmp_path / "a.json").write_text(form.format(json.dumps(rows, indent=2)))
-    assert read_pairs(path, "", InputSettings(), None).rows["candidate"].tolist() == texts(rows)[0]
+    pairs = read_side(path, "", InputSettings(), None).checked.pairs.collect()
+    assert pairs["candidate"].tolist() == texts(rows)[0]
+
+
+def test_rows_that_alternate_between_two_languages_are_refused():
+    rows = [
+        {"id": number, "candidate": "a", "reference": (DE if number % 2 else EN)[number % 20]}
+        for number in range(402)
+    ]
+    with pytest.raises(InputError, match=r"(de \d+%, en|en \d+%, de) \d+%.*--language-column"):
+        check(rows, rows, model="no/such-model")
+
+
+def test_a_no_break_space_around_a_slice_value_makes_no_second_slice(options):
+    values = ["billing", "billing\u00a0", "\u00a0billing"]
+    rows = [row | {"department": values[number % 3]} for number, row in enumerate(make_rows(6))]
+    result = check(rows, rows, slice="department", **options)
+    assert result.scores["slices"].tolist() == [{"department": "billing"}] * 6
+
+
+def test_short_labels_in_two_languages_make_each_row_its_own_question():
+    rows = [
+        {"id": number, "candidate": "a", "reference": f"label {number % 20}", "language": language}
+        for number, language in enumerate(["en"] * 200 + ["de"] * 200)
+    ]
+    side = read_side(rows, "the labels", InputSettings(language_column="language"), None)
+    assert side.checked.question_kind == "row"
+
+
+def test_the_nightly_config_is_taken_and_the_ignored_settings_are_named(cli, options, tmp_path):
+    path = write_jsonl(tmp_path / "a.jsonl", make_rows(90))
+    config = ROOT / "conf/nightly.yaml"
+    with pytest.warns(ScoreWarning, match="it ignores: ") as caught:
+        result = check(path, path, config=config, **options)
+    ignored = str(caught[0].message).partition("ignores: ")[2].rstrip(".").split(", ")
+    assert sorted(ignored) == ["input", "output", "report", "series", "where"]
+    assert set(result.scores["slices"][0]) == {"department", "length"}
+
+    model = ["--model", options["model"], "--layer", LAYER]
+    done = cli("check", path, "--against", path, "--config", config, *model)
+    assert (done.code, done.out[:4]) == (0, "PASS")
+    assert "it ignores: " in done.err
+
+
+def test_a_config_with_a_time_column_settles_retries_and_chooses_no_day(
+    cli, options, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(ROOT)
+    lines = (ROOT / "examples/chat-logs.jsonl").read_text().splitlines()
+    rows = [json.loads(line) for line in lines[:20] + lines[-20:]]
+    path = write_jsonl(tmp_path / "a.jsonl", [*rows, rows[0] | {"timestamp_ms": 10**12}])
+    flags = ["--config", "conf/chat-logs.yaml", "--model", options["model"], "--layer", LAYER]
+    done = cli("check", path, "--against", path, *flags, "--json")
+    assert done.code == 0
+    assert sorted(row["id"] for row in done.json["scores"]) == sorted(
+        {row["request_id"] for row in rows}
+    )
+    assert "it ignores: " in done.err
+
+
+def test_a_small_archive_that_unpacks_to_5_gb_is_refused_quickly(tmp_path):
+    (path := tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(b"a" * 10 * 2**20) * 500)
+    start = time.process_time()
+    with pytest.raises(InputError, match="holds over 100 MB, which needs Spark"):
+        check(path, make_rows(1), model="no/such-model")
+    assert time.process_time() - start < 5

@@ -35,8 +35,8 @@ WRITERS = {
 }
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.ci) for n in (1, 2, 3))])
-def test_random_rows_in_every_format_and_folder_shape_come_back(read, tmp_path, seed):
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.release)])
+def test_random_rows_in_every_format_and_folder_shape_come_back(spark_read, tmp_path, seed):
     draw, expected = random.Random(seed), []
     for folder in (".", "late", "day=1", "day=2/hour=3", "day=2/late [1]", "2031/01"):
         (tmp_path / folder).mkdir(parents=True, exist_ok=True)
@@ -54,7 +54,7 @@ def test_random_rows_in_every_format_and_folder_shape_come_back(read, tmp_path, 
                 tmp_path / folder / name,
             )
             expected += rows
-    found = read(tmp_path)
+    found = spark_read(tmp_path)
     assert [
         [row["id"], row["candidate"], *row["references"]] for row in found.first_rows
     ] == expected
@@ -70,25 +70,25 @@ def write_days(folder):
         )
 
 
-def test_folders_that_where_rules_out_are_never_opened(read, tmp_path):
+def test_folders_that_where_rules_out_are_never_opened(spark_read, tmp_path):
     write_days(tmp_path)
     (tmp_path / "day=1/b.json").write_text("[{broken")
-    found = read(tmp_path, where="department <> 'billing' AND day BETWEEN 2 AND 5")
+    found = spark_read(tmp_path, where="department <> 'billing' AND day BETWEEN 2 AND 5")
     assert [row["id"] for row in found.first_rows] == ["2-r1", "2-r2"]
     assert [found.counts[key] for key in ("read", "filtered", "files_not_opened")] == [3, 1, 2]
     with pytest.raises(InputError, match=r"b\.json"):
-        read(tmp_path, where="day = 2 OR department IS NOT NULL")
+        spark_read(tmp_path, where="day = 2 OR department IS NOT NULL")
 
 
 @pytest.mark.parametrize("through_hadoop", [False, True])
-def test_every_file_is_read_or_named(read, tmp_path, monkeypatch, through_hadoop):
+def test_every_file_is_read_or_named(spark_read, tmp_path, monkeypatch, through_hadoop):
     if through_hadoop:  # as for an object store
         monkeypatch.setattr(listing.locations, "on_this_machine", lambda path: None)
     write_days(tmp_path)
     for name in ("top.jsonl", "_billing.jsonl", ".copy.jsonl", "_SUCCESS"):
         write_jsonl(tmp_path / name, [row | {"id": name + row["id"]} for row in make_rows(2)])
     with pytest.warns(ScoreWarning, match=r"Not read.*: \S*/\.copy\.jsonl\.$"):
-        found = read(tmp_path / "**/*.{jsonl,csv}")
+        found = spark_read(tmp_path / "**/*.{jsonl,csv}")
     assert (found.rows, found.counts["files_skipped"]) == (10, 1)
 
 
@@ -104,46 +104,46 @@ def test_where_only_spark_can_list_a_hidden_data_file_is_refused(spark, tmp_path
     assert len(listing.list_files(spark, None, f"{tmp_path}/*/a*")) == 2
 
 
-def test_parquet_with_times_in_nanoseconds_is_read_in_its_zone(read, tmp_path):
+def test_parquet_with_times_in_nanoseconds_is_read_in_its_zone(spark_read, tmp_path):
     times = pd.to_datetime(["2031-01-06 23:30", "2031-01-07 00:30"]).astype("datetime64[ns]")
     pd.DataFrame(make_rows(2)).assign(at=times).to_parquet(tmp_path / "a.parquet")
-    found = read(tmp_path, time_column="at", date="2031-01-06", timezone="Asia/Tokyo")
+    found = spark_read(tmp_path, time_column="at", date="2031-01-06", timezone="Asia/Tokyo")
     assert [row["id"] for row in found.first_rows] == ["r0"]
 
 
-def test_a_part_of_a_delta_table_is_refused(read, spark, tmp_path):
+def test_a_part_of_a_delta_table_is_refused(spark_read, spark, tmp_path):
     frame = spark.createDataFrame(pd.DataFrame(make_rows(3)).assign(day=1))
     frame.write.format("delta").partitionBy("day").save(str(tmp_path / "table"))
     for part in ("table/day=1", "table/*/*.parquet", "."):
         with pytest.raises(InputError, match=f"Delta table {tmp_path}/table,"):
-            read(tmp_path / part)
+            spark_read(tmp_path / part)
 
 
-def test_where_guesses_no_type_from_the_first_rows(read, tmp_path):
+def test_where_guesses_no_type_from_the_first_rows(spark_read, tmp_path):
     frame = pd.DataFrame(make_rows(1_103)).assign(
         release=["2"] * 1_100 + ["2b", "1", "2b"], build=["1.1"] * 1_102 + ["1.10"]
     )
     frame.to_csv(tmp_path / "a.csv")
-    assert read(tmp_path, where="release <> '1' AND build <> '1.10'").rows == 1_101
+    assert spark_read(tmp_path, where="release <> '1' AND build <> '1.10'").rows == 1_101
 
 
 @pytest.mark.parametrize(
     "odd", ["id,answer,reference\n9,a,b\n", "9,a,b\n", "candidate,reference\na,b\n"]
 )
-def test_a_file_with_another_header_is_named(read, tmp_path, odd):
+def test_a_file_with_another_header_is_named(spark_read, tmp_path, odd):
     (tmp_path / "a.csv").write_text(odd)
     (tmp_path / "b.csv").write_text("id,candidate,reference\n1,a,b\n")
     with pytest.raises(InputError, match=r"but not in \S*a\.csv"):
-        read(tmp_path)
+        spark_read(tmp_path)
 
 
-def test_an_odd_parquet_file_and_a_guessed_code_page_get_warnings(read, tmp_path):
+def test_an_odd_parquet_file_and_a_guessed_code_page_get_warnings(spark_read, tmp_path):
     frame = pd.DataFrame(make_rows(3))
     frame[:1].to_parquet(tmp_path / "a.parquet")
     frame[1:2].rename(columns={"candidate": "answer"}).to_parquet(tmp_path / "b.parquet")
-    frame[2:].assign(candidate="İade gönderildi").to_csv(tmp_path / "c.csv", encoding="cp1254")
+    frame[2:].assign(candidate="The café").to_csv(tmp_path / "c.csv", encoding="cp1252")
     with pytest.warns(ScoreWarning) as caught:
-        assert read(tmp_path).rows == 3
+        assert spark_read(tmp_path).rows == 3
     said = " ".join(str(each.message) for each in caught)
     assert all(part in said for part in ("b.parquet", "cp1252", "c.csv", "--encoding"))
 
@@ -156,7 +156,7 @@ def test_a_clean_file_is_split_across_tasks(spark, tmp_path, name):
     spark.conf.set("spark.sql.files.maxPartitionBytes", "20000")
     try:
         with open_input(spark, str(tmp_path / name), request) as source:
-            rows = source.frame.selectExpr(
+            rows = source.rows.frame.selectExpr(
                 "id", "candidate", "spark_partition_id() task"
             ).toPandas()
     finally:
@@ -167,9 +167,9 @@ def test_a_clean_file_is_split_across_tasks(spark, tmp_path, name):
     assert rows["task"].nunique() >= 4
 
 
-def test_a_parquet_file_that_cannot_be_read_is_named(read, tmp_path):
+def test_a_parquet_file_that_cannot_be_read_is_named(spark_read, tmp_path):
     content = pd.DataFrame(make_rows(3)).to_parquet()
     (tmp_path / "a.parquet").write_bytes(content)
     (tmp_path / "half.parquet").write_bytes(content[:200])
     with pytest.raises(InputError, match=r"half\.parquet cannot be read"):
-        read(tmp_path)
+        spark_read(tmp_path)

@@ -57,13 +57,13 @@ def test_the_exact_key_comes_first_and_a_doubt_matches_nothing(read):
     assert [row["references"] for row in found.first_rows] == [[keys[1]], [], [keys[2]], []]
 
 
-def test_a_whole_number_matches_as_a_float_or_a_decimal(read):
+def test_a_whole_number_matches_as_a_float_or_a_decimal(spark_read):
     numbers = [7, 10_000_000, 123_456_789_012]
     logs = pd.DataFrame({"id": range(3), "q": map(float, numbers), "candidate": "a"})
     golden = pd.DataFrame(
         {"q": [decimal.Decimal(f"{n}.00") for n in numbers], "reference": [*"xyz"]}
     )
-    found = read(logs, reference_table=golden, reference_key="q")
+    found = spark_read(logs, reference_table=golden, reference_key="q")
     assert [row["references"] for row in found.first_rows] == [["x"], ["y"], ["z"]]
 
 

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from bertscore_udf import check
+from bertscore_udf.commands.check.inputs import read_side
 from bertscore_udf.config import InputSettings
-from bertscore_udf.rows.local_input import read_pairs
 from bertscore_udf.scoring_task import ScoringTask
 from tests.support import LAYER
 
@@ -23,8 +23,8 @@ CHAT = [
 
 def question_of(columns, **settings):
     rows = [{"candidate": "Yes", "reference": "Yes."} | columns]
-    pairs = read_pairs(rows, "the log", InputSettings.checked(settings), "en")
-    return pairs.rows["grading_question"][0]
+    side = read_side(rows, "the log", InputSettings.checked(settings), "en")
+    return side.checked.pairs.collect()["grading_question"][0]
 
 
 @pytest.mark.parametrize(
@@ -86,12 +86,12 @@ def test_check_grades_with_a_detected_question_and_shows_it_nowhere(tiny, monkey
 
 
 @pytest.mark.release
-def test_a_table_column_of_no_use_is_ignored_and_chat_messages_are_read(read, spark):
+def test_a_table_column_of_no_use_is_ignored_and_chat_messages_are_read(spark_read, spark):
     pair = "'Yes' AS candidate, 'Yes.' AS reference"
     for columns in ("X'FF20FE' AS question, now() AS prompt", "'a b' AS question, 'c' AS question"):
         table = spark.sql(f"SELECT {pair}, {columns}")
-        assert read(table, candidate_column="candidate").done == []
+        assert spark_read(table).done == []
     chat = f"array(named_struct('role', 'user', 'content', '{ASKED}')) AS prompt"
-    preview = read(spark.sql(f"SELECT {pair}, {chat}"))
+    preview = spark_read(spark.sql(f"SELECT {pair}, {chat}"))
     assert preview.done == ["The grader reads 1 rows' questions from the column `prompt`."]
     assert ASKED not in str(preview)

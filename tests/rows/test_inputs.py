@@ -1,6 +1,7 @@
 import gzip
 import json
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -25,32 +26,32 @@ def cells(found):
     ],
     ids=range(5),
 )
-def test_spark_hands_each_kind_of_file_over_whole(read, tmp_path, name, content):
+def test_spark_hands_each_kind_of_file_over_whole(spark_read, tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    assert cells(read(tmp_path / name)) == ROWS
+    assert cells(spark_read(tmp_path / name)) == ROWS
 
 
-def test_a_folder_or_glob_of_mixed_files_with_folders_as_columns(read, tmp_path):
+def test_a_folder_or_glob_of_mixed_files_with_folders_as_columns(spark_read, tmp_path):
     for day in "12":
         (tmp_path / f"day={day}").mkdir()
     (tmp_path / "day=1/a.csv").write_text(as_csv([HEADER, ROWS[0]], delimiter=";"))
     (tmp_path / "day=2/b.xlsx").write_bytes(as_xlsx([HEADER, ROWS[1]]))
     write_jsonl(tmp_path / "day=2/c.jsonl", [dict(zip(HEADER, ROWS[2], strict=True))])
     (tmp_path / "README.md").write_text("Not data.")
-    found = read(tmp_path, slice="day")
+    found = spark_read(tmp_path, slice="day")
     assert cells(found) == ROWS
     assert [row["slices"]["day"] for row in found.first_rows] == ["1", "2", "2"]
-    assert cells(read(tmp_path / "day=*/*.csv")) == ROWS[:1]
+    assert cells(spark_read(tmp_path / "day=*/*.csv")) == ROWS[:1]
 
 
 @pytest.mark.parametrize("name", ["big.csv", "big.jsonl"])
-def test_a_file_that_spark_splits_loses_no_row(spark, read, tmp_path, name):
+def test_a_file_that_spark_splits_loses_no_row(spark, spark_read, tmp_path, name):
     rows = [[f"{at:04}", f'one "{at}"\ntwo', "x" * 50] for at in range(1_500)]
     lines = "\n".join(json.dumps(dict(zip(HEADER, row, strict=True))) for row in rows)
     (tmp_path / name).write_text(as_csv([HEADER, *rows]) if name.endswith("csv") else lines)
     spark.conf.set("spark.sql.files.maxPartitionBytes", "20000")
     try:
-        assert cells(read(tmp_path / name)) == rows
+        assert cells(spark_read(tmp_path / name)) == rows
     finally:
         spark.conf.unset("spark.sql.files.maxPartitionBytes")
 
@@ -58,7 +59,7 @@ def test_a_file_that_spark_splits_loses_no_row(spark, read, tmp_path, name):
 @pytest.mark.ci
 @settings(max_examples=2)
 @given(st.lists(st.text(min_size=1), min_size=30, max_size=30, unique=True))
-def test_any_text_survives_parquet_delta_and_a_table(spark, read, tmp_path_factory, texts):
+def test_any_text_survives_parquet_delta_and_a_table(spark, spark_read, tmp_path_factory, texts):
     folder = tmp_path_factory.mktemp("typed")
     rows = [(9007199254740993 + at, (text,), [text[::-1]]) for at, text in enumerate(texts)]
     frame = spark.createDataFrame(
@@ -69,7 +70,7 @@ def test_any_text_survives_parquet_delta_and_a_table(spark, read, tmp_path_facto
     frame.createOrReplaceTempView("logs")
     expected = [[str(row[0]), row[1][0], row[2][0]] for row in rows]
     for source in (folder / "p", folder / "d", "logs"):
-        assert cells(read(source, candidate_column="response.text")) == expected
+        assert cells(spark_read(source, candidate_column="response.text")) == expected
 
 
 def test_without_ids_they_are_derived_and_do_not_depend_on_order_or_format(read, tmp_path):
@@ -80,28 +81,29 @@ def test_without_ids_they_are_derived_and_do_not_depend_on_order_or_format(read,
     assert cells(read(tmp_path / "a.csv")) == found
 
 
-def test_where_sees_typed_and_nested_columns_and_keeps_malformed_lines(read, tmp_path):
+def test_where_sees_typed_and_nested_columns_and_keeps_malformed_lines(spark_read, tmp_path):
     extras = [{"score": at / 2, "ok": at != 2, "meta": {"tags": ["a"], "n": at}} for at in range(5)]
     path = tmp_path / "a.jsonl"
     write_jsonl(path, [row | extra for row, extra in zip(make_rows(5), extras, strict=True)])
     path.write_text(path.read_text() + "{broken\n")
-    found = read(path, where="score > 0 AND ok AND meta.n < 4 AND array_contains(meta.tags, 'a')")
+    found = spark_read(path, where="score > 0 AND ok AND meta.n < 4 AND array_contains(meta.tags, 'a')")
     assert [row["id"] for row in found.first_rows if row["status"] == "ok"] == ["r1", "r3"]
     assert found.malformed == {str(path): 1}
 
 
-def test_a_key_that_first_appears_late_is_found(read, tmp_path):
+def test_a_key_that_first_appears_late_is_found(spark_read, tmp_path):
     rows = make_rows(1_200)
     rows[-1]["late key"] = "x"
-    found = read(write_jsonl(tmp_path / "a.jsonl", rows), slice=["late key", "length"])
+    found = spark_read(write_jsonl(tmp_path / "a.jsonl", rows), slice=["late key", "length"])
     assert {row["slices"]["late key"] for row in found.first_rows} == {None, "x"}
     assert {row["slices"]["length"] for row in found.first_rows} == {"under 100"}
 
 
-def test_a_huge_text_is_a_row_that_is_too_long(read, tmp_path):
+@pytest.mark.ci
+def test_a_huge_text_is_a_row_that_is_too_long(spark_read, tmp_path):
     rows = make_rows(2)
     rows[0]["candidate"] = "x" * 21_000_000
-    assert read(write_jsonl(tmp_path / "a.jsonl", rows)).statuses == {"ok": 1, "too_long": 1}
+    assert spark_read(write_jsonl(tmp_path / "a.jsonl", rows)).statuses == {"ok": 1, "too_long": 1}
 
 
 @pytest.mark.parametrize(
@@ -113,8 +115,6 @@ def test_a_huge_text_is_a_row_that_is_too_long(read, tmp_path):
             r'"answer" is not in .* It has: id, candidate, .*--candidate-column',
         ),
         (make_rows(2), {"slice": "team"}, '"team" is not in'),
-        (make_rows(2), {"where": "id = 'none'"}, "no rows that meet --where"),
-        (make_rows(2), {"where": "nothing ="}, "--where is not a condition"),
         (make_rows(2) * 2, {}, r'duplicate ids, such as "r0" \(2 times\)'),
         ([], {}, "has no rows"),
         ([{"candidate": {"text": "a"}, "reference": "b"}], {}, r"such as candidate\.text"),
@@ -124,21 +124,39 @@ def test_a_huge_text_is_a_row_that_is_too_long(read, tmp_path):
             "over 10,000 distinct",
         ),
     ],
-    ids=range(8),
+    ids=range(6),
 )
 def test_bad_input_is_refused_with_the_cause(read, tmp_path, rows, options, cause):
     with pytest.raises(InputError, match=cause):
         read(write_jsonl(tmp_path / "a.jsonl", rows), **options)
 
 
-def test_a_file_that_cannot_be_read_stops_the_whole_folder(read, tmp_path):
+@pytest.mark.parametrize(
+    ("where", "cause"),
+    [("id = 'none'", "no rows that meet --where"), ("nothing =", "--where is not a condition")],
+)
+def test_a_bad_condition_is_refused_with_the_cause(spark_read, tmp_path, where, cause):
+    with pytest.raises(InputError, match=cause):
+        spark_read(write_jsonl(tmp_path / "a.jsonl", make_rows(2)), where=where)
+
+
+def test_a_column_that_a_dataframe_has_twice_is_refused(read, spark_read, spark):
+    names = ["id", "candidate", "candidate", "reference"]
+    in_pandas = pd.DataFrame([[*"1abc"]], columns=names)
+    in_spark = spark.sql("SELECT 1, 'a', 'b', 'c'").toDF(*names)
+    for reader, frame in ((read, in_pandas), (spark_read, in_pandas), (spark_read, in_spark)):
+        with pytest.raises(InputError, match='2 columns are called "candidate"'):
+            reader(frame)
+
+
+def test_a_file_that_cannot_be_read_stops_the_whole_folder(spark_read, tmp_path):
     write_jsonl(tmp_path / "a.jsonl", make_rows(3))
     (tmp_path / "b.json").write_text('[{"id": ')
     with pytest.raises(InputError, match=r"b\.json is not valid JSON"):
-        read(tmp_path)
+        spark_read(tmp_path)
 
 
 @pytest.mark.parametrize("name", ["/no/such/file.csv", "no_such_table", "no.such.table"])
-def test_a_missing_input_is_named(read, name):
+def test_a_missing_input_is_named(spark_read, name):
     with pytest.raises(InputError, match=name):
-        read(name)
+        spark_read(name)

@@ -33,16 +33,22 @@ def test_every_shape_is_unwrapped_with_no_flag_and_the_rest_get_their_statuses(r
     assert sum(found.malformed.values()) == expected.count("malformed")
 
 
-@pytest.mark.ci
 @pytest.mark.parametrize("name", ["openai", "anthropic", "bedrock", "mlflow", "otel"])
-def test_a_named_format_reads_its_own_shapes_from_structs_too(read, spark, tmp_path, name):
+def test_a_named_format_reads_its_own_shapes(read, tmp_path, name):
     own = [body for kind, body in responses.answered(ANSWER) if kind == name]
     other = responses.anthropic("a") if name in ("openai", "otel") else responses.otel("a")
     found = read(write_jsonl(tmp_path / "a.jsonl", logged([*own, other])), log_format=name)
     assert [row["candidate"] for row in found.first_rows[:-1]] == [ANSWER] * len(own)
     assert found.first_rows[-1]["status"] == ("ok" if name == "mlflow" else "malformed")
-    structs = spark.read.json(write_jsonl(tmp_path / "b.jsonl", logged(own[:1])))
-    assert read(structs, log_format=name).first_rows[0]["candidate"] == ANSWER
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize("name", ["openai", "anthropic", "bedrock", "mlflow", "otel"])
+def test_a_named_format_is_read_from_structs(spark_read, spark, tmp_path, name):
+    body = next(body for kind, body in responses.answered(ANSWER) if kind == name)
+    structs = spark.read.json(write_jsonl(tmp_path / "a.jsonl", logged([body])))
+    preview = spark_read(structs, candidate_column="candidate", log_format=name)
+    assert preview.first_rows[0]["candidate"] == ANSWER
 
 
 @pytest.mark.ci
@@ -125,7 +131,7 @@ def test_chat_logs_with_a_golden_table_score_as_the_bare_answers_do(job, spark, 
     ] == pytest.approx(scores["f1"]["r5"], abs=1e-5)
 
 
-def test_times_in_any_form_pick_the_day_in_its_zone(read, spark, tmp_path):
+def test_times_in_any_form_pick_the_day_in_its_zone(read, tmp_path):
     start = NOON - 13 * 3600  # midnight in Berlin
     inside = [
         start,
@@ -153,12 +159,15 @@ def test_times_in_any_form_pick_the_day_in_its_zone(read, spark, tmp_path):
         19,
     )
 
+
+def test_a_column_of_timestamps_picks_the_day_in_its_zone(spark_read, spark):
+    start = NOON - 13 * 3600  # midnight in Berlin
     typed = spark.range(start - 2, start + 3).selectExpr(
         "'a' candidate", "'r' reference", "id", "timestamp_seconds(id) at"
     )
-    assert read(typed, **DAY, timezone="Europe/Berlin").rows == 3
+    assert spark_read(typed, **DAY, timezone="Europe/Berlin").rows == 3
     with pytest.raises(InputError, match=r"no rows of 2031-01-06.*from 2031-01-05 to 2031-01-05"):
-        read(typed, **DAY)
+        spark_read(typed, **DAY)
 
 
 @pytest.mark.parametrize(("rule", "kept"), [("first", "early"), ("last", "late")])
@@ -228,7 +237,7 @@ def test_a_day_and_month_are_read_where_the_file_shows_which_is_which(read):
 @pytest.mark.parametrize(
     "how", ["input", *(pytest.param(each, marks=pytest.mark.ci) for each in ("where", "query"))]
 )
-def test_a_day_in_another_zone_opens_both_of_its_utc_folders(read, tmp_path, how):
+def test_a_day_in_another_zone_opens_both_of_its_utc_folders(spark_read, tmp_path, how):
     for day, hours in (("06", ("03", "15")), ("07", ("02", "06"))):
         (folder := tmp_path / f"day=2031-01-{day}").mkdir()
         times = [f"2031-01-{day}T{hour}:00Z" for hour in hours]
@@ -241,7 +250,7 @@ def test_a_day_in_another_zone_opens_both_of_its_utc_folders(read, tmp_path, how
         "where": {"source": tmp_path, "where": "candidate = 'a' AND day = '{date}'"},
         "query": {"query": f"SELECT * FROM json.`{tmp_path}` WHERE day >= '{{date}}'"},
     }
-    found = read(**options[how], **DAY, timezone="America/New_York")
+    found = spark_read(**options[how], **DAY, timezone="America/New_York")
     assert [row["id"] for row in found.first_rows] == ["2031-01-06T15:00Z", "2031-01-07T02:00Z"]
 
 
@@ -279,9 +288,9 @@ def test_no_secret_of_a_log_reaches_a_row_or_a_message(read, tmp_path):
     assert "t0p" not in str(refusal.value)
 
 
-def test_a_row_that_is_a_response_needs_no_column_but_a_plain_text_does(read):
+def test_a_row_that_is_a_response_needs_no_column_but_a_plain_text_does(read, spark_read):
     row = {"recordId": "r", "reference": "r", "modelOutput": responses.anthropic("a")}
-    found = read(pd.DataFrame([row | {"modelOutput": json.dumps(row["modelOutput"])}]))
+    found = spark_read(pd.DataFrame([row | {"modelOutput": json.dumps(row["modelOutput"])}]))
     assert found.first_rows[0]["candidate"] == "a"
     assert found.suggested_flags == ["--candidate-column modelOutput", "--id-column recordId"]
     for unclear in ({"output": "a"}, {"messages": '[{"role": "assistant", "content": "r"}]'}):
@@ -289,9 +298,9 @@ def test_a_row_that_is_a_response_needs_no_column_but_a_plain_text_does(read):
             read(pd.DataFrame([unclear | {"reference": "r"}]))
 
 
-def test_a_query_is_an_input_and_cannot_change_a_table(read, spark):
+def test_a_query_is_an_input_and_cannot_change_a_table(spark_read, spark):
     row = "named_struct('m', array(map('a.b', '{\"t\": [1, 2]}'))) AS log, '{date}' AS reference"
-    found = read(
+    found = spark_read(
         query=f"SELECT {row};", candidate_column="log.m.-1.a.b.t.-1", date=datetime.date(2031, 1, 6)
     )
     assert (found.first_rows[0]["candidate"], found.first_rows[0]["references"]) == (
@@ -299,12 +308,12 @@ def test_a_query_is_an_input_and_cannot_change_a_table(read, spark):
         ["2031-01-06"],
     )
     with pytest.raises(InputError, match=r'"log.m.0.c" is not in .* A row of it: \{"log"'):
-        read(query=f"SELECT {row}", candidate_column="log.m.0.c")
+        spark_read(query=f"SELECT {row}", candidate_column="log.m.0.c")
     with pytest.raises(InputError, match="--query is not a SELECT"):
-        read(query="DROP TABLE IF EXISTS logs")
+        spark_read(query="DROP TABLE IF EXISTS logs")
 
 
-def test_preview_names_the_flags_for_a_log_that_it_knows(read, tmp_path):
+def test_preview_names_the_flags_for_a_log_that_it_knows(spark_read, tmp_path):
     request = json.dumps({"messages": [{"content": "?"}], "metadata": {"question_id": 1}})
     row = {
         "databricks_request_id": "a",
@@ -313,13 +322,13 @@ def test_preview_names_the_flags_for_a_log_that_it_knows(read, tmp_path):
         "response": json.dumps(responses.chat("a")),
     }
     with pytest.raises(InputError) as refusal:
-        read(write_jsonl(tmp_path / "a.jsonl", [row] * 2))
+        spark_read(write_jsonl(tmp_path / "a.jsonl", [row] * 2))
     assert str(refusal.value).endswith(
         "--candidate-column response --id-column databricks_request_id --time-column timestamp_ms "
         "--prompt-column request.messages.-1.content --duplicates last "
         "--reference-table GOLDEN --reference-key request.metadata.question_id"
     )
     with pytest.warns(ScoreWarning, match="1 of 3 answers hold Markdown"):
-        found = read(pd.DataFrame(logged(["**a**", "b</think>c", "d"])))
+        found = spark_read(pd.DataFrame(logged(["**a**", "b</think>c", "d"])))
     assert found.suggested_flags == ["--clean markdown"]
     assert found.done == ["Reasoning or end tokens came off 1 answers."]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bertscore_udf.config import InputSettings
 from bertscore_udf.redaction import without_credentials
-from bertscore_udf.rows.logs.pair import PairRules, to_pair
+from bertscore_udf.rows.logs.pair import PairRules, extract_texts
 from bertscore_udf.rows.logs.survey import pair_rules
 from tests.rows import responses
 
@@ -22,7 +22,7 @@ def written(body):
 
 def pairs(answers, references, **settings):
     rules = pair_rules(answers, references, InputSettings.checked(settings))
-    return [to_pair(a, [r], {}, rules) for a, r in zip(answers, references, strict=True)]
+    return [extract_texts(a, [r], {}, rules) for a, r in zip(answers, references, strict=True)]
 
 
 @pytest.mark.parametrize("at", range(len(responses.answered(""))))
@@ -34,14 +34,14 @@ def test_a_column_of_each_shape_gives_the_bare_answer_also_if_encoded_twice(at):
 
 @pytest.mark.parametrize(("outcome", "body"), responses.not_answered())
 def test_a_response_without_a_whole_answer_gets_its_status(outcome, body):
-    made = to_pair(written(body), ["r"], {}, AUTO)
+    made = extract_texts(written(body), ["r"], {}, AUTO)
     status = made.status or ("ok" if made.candidate else "empty_candidate")
     assert status + " cut_off" * made.is_cut_off == outcome
 
 
 def test_a_column_beside_the_response_may_tell_of_an_error():
-    assert to_pair(None, ["r"], {"level": "ERROR"}, AUTO).status == "error"
-    assert to_pair(written(responses.chat("a")), ["r"], {"status": "failed"}, AUTO).status is None
+    assert extract_texts(None, ["r"], {"level": "ERROR"}, AUTO).status == "error"
+    assert extract_texts(written(responses.chat("a")), ["r"], {"status": "failed"}, AUTO).status is None
 
 
 def test_unwrapping_is_decided_for_the_column():
@@ -62,7 +62,7 @@ def test_unwrapping_is_decided_for_the_column():
 
 
 def test_marks_that_are_the_reference_stay():
-    assert to_pair("</s>", ["</s>"], {}, PairRules(clean=("reasoning",)))[:2] == ("</s>", ["</s>"])
+    assert extract_texts("</s>", ["</s>"], {}, PairRules(clean=("reasoning",)))[:2] == ("</s>", ["</s>"])
 
 
 KEYS = [
@@ -90,7 +90,7 @@ VALUES = st.none() | st.booleans() | st.integers() | st.sampled_from(["assistant
     )
 )
 def test_any_json_gives_a_text_or_a_status(value):
-    made = to_pair(json.dumps(value), ["r"], {}, AUTO)
+    made = extract_texts(json.dumps(value), ["r"], {}, AUTO)
     assert isinstance(made.candidate, str) or made.status
 
 

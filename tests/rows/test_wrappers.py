@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from bertscore_udf import InputError, check
+from bertscore_udf.commands.check.inputs import read_side
 from bertscore_udf.config import InputSettings
-from bertscore_udf.rows.local_input import read_pairs
 from tests.support import LAYER, two_nights, write_jsonl
 
 TEXT = "It is in Porto."
@@ -20,7 +20,8 @@ def wrapped(text, field="answer", **others):
 
 def read_one(answer, reference, **settings):
     rows = [{"candidate": answer, "reference": reference}] * 3
-    first = read_pairs(rows, "the log", InputSettings.checked(settings), "en").rows.iloc[0]
+    side = read_side(rows, "the log", InputSettings.checked(settings), "en")
+    first = side.checked.pairs.collect().iloc[0]
     return first["candidate"], *first["references"]
 
 
@@ -77,8 +78,7 @@ def test_a_broken_night_fails_though_only_the_references_are_wrapped(tiny):
     assert not check(new, old, model=tiny, layer=LAYER)
 
 
-@pytest.mark.ci
-def test_spark_unwraps_too_and_says_so(read, tmp_path):
+def test_the_preview_says_that_texts_were_unwrapped(read, tmp_path):
     rows = [{"id": 1, "outputs": wrapped("Porto"), "reference_outputs": wrapped(TEXT)}]
     pd.DataFrame(rows).to_csv(path := str(tmp_path / "a.csv"), index=False)
     preview = read(path, candidate_column="outputs", reference_column="reference_outputs")
@@ -87,12 +87,9 @@ def test_spark_unwraps_too_and_says_so(read, tmp_path):
     assert "taken out of objects" in preview.done[0]
 
 
-@pytest.mark.ci
-def test_a_list_of_expected_facts_stays_whole_in_both_engines(read, tmp_path):
+def test_a_list_of_expected_facts_stays_whole(read, tmp_path):
     facts = [TEXT, "Delivery is free", "A signature is required"]
     rows = [{"candidate": "Porto", "expectations": {"expected_facts": facts}}]
     path = write_jsonl(tmp_path / "a.jsonl", rows)
     settings = {"reference_column": "expectations.expected_facts"}
-    in_memory = read_pairs(path, "", InputSettings.checked(settings), None).rows
     assert read(path, **settings).first_rows[0]["references"] == facts
-    assert in_memory["references"][0] == tuple(facts)

@@ -14,6 +14,7 @@ from bertscore_udf.rows.local_input import open_local, require_small
 from bertscore_udf.rows.reader import read_logs
 from bertscore_udf.rows.request import Request
 from bertscore_udf.rows.source import Source
+from bertscore_udf.rows.times import Day
 from bertscore_udf.rows.wanted import log_request
 
 MAX_ROWS = 20_000
@@ -35,7 +36,7 @@ def as_rows(given: Any, references: Sequence[Any] | None) -> Any:
         raise InputError(f"For a list of {len(rows):,} answers, pass as many references=.")
     pairs = enumerate(zip(rows, references, strict=True))
     return [
-        {"id": n, "candidate": answer, "reference": reference} for n, (answer, reference) in pairs
+        {"id": number, "candidate": answer, "reference": reference} for number, (answer, reference) in pairs
     ]
 
 
@@ -51,7 +52,9 @@ def read_sides(old: Any, new: Any, config: Config) -> tuple[Side, Side]:
     return earlier, current
 
 
-def read_side(given: Any, name: str, settings: InputSettings, usual_language: str | None) -> Side:
+def read_side(
+    given: Any, name: str, settings: InputSettings, usual_language: str | None, day: Day | None = None
+) -> Side:
     def open_golden(request: Request) -> AbstractContextManager[Source]:
         return nullcontext(
             open_local(settings.reference_table, "the reference table", request, MAX_ROWS)
@@ -59,7 +62,7 @@ def read_side(given: Any, name: str, settings: InputSettings, usual_language: st
 
     source = open_local(given, name, log_request(settings, need_candidate=True), MAX_ROWS)
     with (
-        read_logs(source, open_golden, settings, None, usual_language) as logs,
-        check_logs(logs, settings, None, Earlier(usual_language)) as checked,
+        read_logs(source, open_golden, settings, day, usual_language) as logs,
+        check_logs(logs, settings, day, Earlier(usual_language)) as checked,
     ):
-        return Side(source.name, checked)  # local rows outlive the block
+        return Side(source.name, checked)  # local datasets stay valid after the block

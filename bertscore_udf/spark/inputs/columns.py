@@ -1,5 +1,6 @@
 """Follows a column path in a DataFrame. No name is ever parsed as SQL."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -31,7 +32,10 @@ class Columns:
 
     def find(self, path: str) -> Found | None:
         if path == paths.WHOLE_ROW:
-            return Found(F.struct(*map(quoted, self._schema.names)), self._schema)
+            # Spark cannot select a name that two columns have, and by default it ignores case.
+            counts = Counter(name.lower() for name in self._schema.names)
+            row = StructType([field for field in self._schema if counts[field.name.lower()] == 1])
+            return Found(F.struct(*map(quoted, row.names)), row)
         if (field := _field(self._schema, path.split("."))) is None:
             return None
         name, rest = field

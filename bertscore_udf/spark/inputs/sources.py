@@ -14,6 +14,7 @@ from pyspark.sql import DataFrame, SparkSession
 from bertscore_udf import locations
 from bertscore_udf.engine.dataset import union_of
 from bertscore_udf.errors import InputError, NoInput, cause_of, listing
+from bertscore_udf.rows.names import require_distinct
 from bertscore_udf.rows.odd_files import check_files_agree
 from bertscore_udf.rows.request import Request
 from bertscore_udf.rows.source import Source
@@ -69,11 +70,13 @@ def run_query(spark: SparkSession, query: str) -> DataFrame:
 def _open(
     spark: SparkSession, given: Any, request: Request, day: Day | None, stack: ExitStack
 ) -> Source:
+    if isinstance(given, pd.DataFrame):
+        require_distinct(given.columns)
+        given = spark.createDataFrame(given)
     if not isinstance(given, str):
-        frame = spark.createDataFrame(given) if isinstance(given, pd.DataFrame) else given
-        if frame.isStreaming:
+        if given.isStreaming:
             raise InputError("A run cannot read a stream. Use score_pairs(df, like=run).")
-        return typed_source(frame, "the input", request, day)
+        return typed_source(given, "the input", request, day)
     if locations.input_is_table(given):
         return typed_source(_table(spark, given), given, request, day)
     require_lasting(spark, given, "The input")
