@@ -35,7 +35,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         old, new = (
             workloads.write(
-                f"{folder}/{name}.jsonl", [r for r in rows if r["system"] == name][:300]
+                f"{folder}/{name}.jsonl", [row for row in rows if row["system"] == name][:300]
             )
             for name in ("gpt4", "gpt35")
         )

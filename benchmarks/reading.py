@@ -47,11 +47,12 @@ def one_day_of_many(folder, golden, rows):
     for day in range(100):
         frame = pd.DataFrame(log_rows(rows, day))
         for kind in ("jsonl", "parquet"):
-            (own := folder / kind / f"day={FIRST_DAY + datetime.timedelta(day)}").mkdir(
-                parents=True
-            )
-        frame.to_parquet(own / "rows.parquet")
-        frame.to_json(folder / "jsonl" / own.name / "rows.jsonl", orient="records", lines=True)
+            day_folder = folder / kind / f"day={FIRST_DAY + datetime.timedelta(day)}"
+            day_folder.mkdir(parents=True)
+        frame.to_parquet(day_folder / "rows.parquet")
+        frame.to_json(
+            folder / "jsonl" / day_folder.name / "rows.jsonl", orient="records", lines=True
+        )
     every = get_session().read.parquet(str(folder / "parquet"))
     every.write.format("delta").partitionBy("day").save(str(folder / "delta"))
     every.where(every["day"] == FIRST_DAY).write.format("delta").save(str(folder / "delta-day"))
@@ -71,7 +72,9 @@ def one_day_of_many(folder, golden, rows):
 
 
 def joined(folder, golden, rows):
-    small, large = (workloads.write(folder / f"{n}.jsonl", log_rows(n)) for n in (1_000, rows))
+    small, large = (
+        workloads.write(folder / f"{count}.jsonl", log_rows(count)) for count in (1_000, rows)
+    )
     seconds(1_000, input=small, reference_table=golden)
     return seconds(rows, input=large, reference_table=golden), workloads.megabytes("VmHWM")
 
@@ -86,16 +89,16 @@ if __name__ == "__main__":
         answers = enumerate(workloads.invented_rows(GOLDEN_ROWS))
         table = workloads.write(
             f"{scratch}/golden.jsonl",
-            ({"question_id": at, "reference": row["reference"]} for at, row in answers),
+            ({"question_id": number, "reference": row["reference"]} for number, row in answers),
         )
-        found = []
+        runs = []
         for size in (args.rows, 10 * args.rows):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                found.append(process.submit(joined, Path(scratch), table, size).result())
+                runs.append(process.submit(joined, Path(scratch), table, size).result())
             print(
-                f"{size:,} rows: {found[-1][0]:.1f} s, Python driver {found[-1][1]:.0f} MB",
+                f"{size:,} rows: {runs[-1][0]:.1f} s, Python driver {runs[-1][1]:.0f} MB",
                 flush=True,
             )
-        print(f"ratio: {found[1][0] / found[0][0]:.1f}, in memory {found[1][1] / found[0][1]:.2f}")
+        print(f"ratio: {runs[1][0] / runs[0][0]:.1f}, in memory {runs[1][1] / runs[0][1]:.2f}")
         print("One day out of 100, over that day alone:")
         one_day_of_many(Path(scratch), table, args.day_rows)

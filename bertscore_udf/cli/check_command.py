@@ -11,16 +11,10 @@ from bertscore_udf.report.screens.decisions import show_check
 from bertscore_udf.report.screens.progress import row_progress
 
 # `check` takes these so that the nightly job's flags can be passed on. Most are ignored.
-_OF_RUN: tuple[str, ...] = (
-    "where",
-    "query",
-    "sample",
-    "time_column",
-    "time_format",
-    "timezone",
-    "duplicates",
+_OF_RUN = (
+    *("where", "query", "sample", "time_column", "time_format", "timezone", "duplicates"),
+    *("date", "like", "idf_from", "threshold", "judge"),
 )
-_OF_RUN += ("date", "like", "idf_from", "threshold", "judge")
 _SECTIONS = InputSettings.model_fields | ScorerOptions.model_fields | SignalSettings.model_fields
 
 
@@ -33,14 +27,16 @@ _SECTIONS = InputSettings.model_fields | ScorerOptions.model_fields | SignalSett
 @click.option("--config", metavar="FILE", help="A YAML file of these settings. Flags win.")
 @options.settings([name for name in _SECTIONS if name not in ("input", *_OF_RUN)])
 @options.settings(["device", "max_unscored"])
-@options.settings([k for k in GateRules.model_fields if k not in ("against", "floors")], GateRules)
+@options.settings(
+    [name for name in GateRules.model_fields if name not in ("against", "floors")], GateRules
+)
 @options.settings(_OF_RUN, hidden=True)
 def check(new: str, against: str, as_json: bool, **flags: Any) -> None:
     """Gate one file of answers against another, with no Spark or Java. Exits with 3 if worse."""
     from bertscore_udf.commands.check.command import check
 
     with row_progress() as progress:
-        found = check(new, against, progress=progress, **options.given(flags))
-    (show_json if as_json else show_check)(found)
-    if not found:
+        result = check(new, against, progress=progress, **options.given(flags))
+    (show_json if as_json else show_check)(result)
+    if not result:
         raise GateFailed

@@ -44,7 +44,10 @@ def estimate_bill(pairs: Dataset, tables: Tables | None, judge_rows: int = 0) ->
 
 def _encoders_bill(pairs: Dataset, tables: Tables | None) -> Bill:
     def texts_of(batch: Batch) -> dict[str, object]:
-        texts = [*batch["candidate"], *(t for cell in batch["references"] for t in cell if t)]
+        texts = [
+            *batch["candidate"],
+            *(text for cell in batch["references"] for text in cell if text),
+        ]
         tokens = list(map(_tokens, texts))
         return {"hash": list(map(xxhash64, texts)), "tokens": tokens, "times": [1] * len(texts)}
 

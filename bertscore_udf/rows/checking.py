@@ -29,9 +29,9 @@ _MUCH_MARKDOWN = 0.05  # of the answers
 
 
 class Earlier(NamedTuple):
-    """What the series' other nights mean for reading this one."""
+    """What reading needs to know about the series' earlier runs."""
 
-    language: str | None = None  # of the last one's encoder
+    language: str | None = None  # of the last run's encoder
     rows_without_time: Callable[[], Dataset | None] = lambda: None  # their ids and hashes
 
 
@@ -64,7 +64,7 @@ def check_logs(
     with ExitStack() as stack:
         if profile.rows_without_id:
             pairs = stack.enter_context(with_derived_ids(pairs).cached())
-        # A row with no time that can be read belongs to the first night that met it.
+        # A row without a readable time is counted only by the first run that reads it.
         counted = profile.rows_without_time and counts["other_day"] and earlier.rows_without_time()
         if counted:
             pairs = pairs.join(counted, ["id", "row_hash"], "anti")
@@ -136,7 +136,7 @@ def _warnings(
 def _encoder_language(
     logs: Logs, settings: InputSettings, profile: InputProfile, usual: str | None
 ) -> tuple[str, list[str]]:
-    """And a warning, if some rows are in another language."""
+    """The language that chooses the encoder, and a warning if some rows are in another."""
     if not logs.language.is_in_column or settings.language_column:
         return logs.language.language, []
     language = encoder_language(profile.languages, usual)
@@ -162,7 +162,9 @@ def _what_was_done(logs: Logs, settings: InputSettings, profile: InputProfile) -
     if profile.rows_with_question and not settings.prompt_column:
         sources = ["--question-column"] if settings.question_column else []
         sources += [
-            f"the column `{name}`" for role, name in DETECTED_COLUMNS.items() if role in logs.found
+            f"the column `{name}`"
+            for role, name in DETECTED_COLUMNS.items()
+            if role in logs.found_roles
         ]
         sources += ["the golden key"] if logs.golden and logs.golden.has_sentences else []
         done.append(

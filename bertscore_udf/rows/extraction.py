@@ -148,8 +148,8 @@ class Extraction:
     def _value(self, value: Any, role: str, wanted: Wanted, summary: FileSummary) -> Any:
         if value is ABSENT:
             return [None] if wanted.kind == "texts" else None
-        if role not in summary.found:
-            summary.found.append(role)
+        if role not in summary.found_roles:
+            summary.found_roles.append(role)
         if isinstance(value, Cell) and role in ("candidate", "references", "plural"):
             value = value.shown
         if wanted.kind == "answer":

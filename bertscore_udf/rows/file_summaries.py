@@ -22,7 +22,7 @@ class FileSummary:
     has_header: bool = False
     columns: list[str] = field(default_factory=list)
     sample: str | None = None
-    found: list[str] = field(default_factory=list)  # the roles whose columns the file has
+    found_roles: list[str] = field(default_factory=list)  # the roles whose columns the file has
     as_text: list[str] = field(default_factory=list)  # the roles that hold text in some row
     # The roles that hold an object or a list in some row, each with an example key.
     nested: dict[str, str] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class FileSummary:
             self.has_header or other.has_header,
             list(dict.fromkeys(self.columns + other.columns))[:MOST_COLUMNS],
             self.sample or other.sample,
-            list({*self.found, *other.found}),
+            list({*self.found_roles, *other.found_roles}),
             list({*self.as_text, *other.as_text}),
             other.nested | self.nested,
             {
@@ -70,9 +70,9 @@ def check_summaries(files: Sequence[FileSummary], request: Request) -> list[str]
                 f"what is inside, such as {wanted.path}.{summary.nested[role]}."
             )
     roles_by_file = {
-        summary.file: summary.found
+        summary.file: summary.found_roles
         for summary in files
-        if summary.columns and (summary.rows or not {*summary.found} - {"whole_row"})
+        if summary.columns and (summary.rows or not {*summary.found_roles} - {"whole_row"})
     }
     with_header = {summary.file for summary in files if summary.has_header}
     warnings = check_files_agree(roles_by_file, request, with_header)

@@ -28,7 +28,7 @@ class Golden(NamedTuple):
     rows: Dataset  # with tidy keys; a key may have several rows
     found: set[str]
     keys: int
-    has_sentences: bool  # as keys
+    has_sentences: bool  # whether some keys are questions in words
     characters: int
     fingerprint: str
     warnings: list[str]
@@ -53,12 +53,12 @@ def read_golden(source: Source, request: Request, settings: InputSettings) -> It
     """Refuses a table with a broken line."""
     if not source.columns:
         raise InputError(f"The reference table {source.name} has no rows that can be read.")
-    if not {"key", "short_key"} & {*source.found}:
+    if not {"key", "short_key"} & {*source.found_roles}:
         raise source.missing(request.columns["key"])
     rows = source.rows.select(
         PROBLEM,
-        *sorted({*source.found} - _NOT_DESCRIPTIVE),
-        key="key" if "key" in source.found else "short_key",
+        *sorted({*source.found_roles} - _NOT_DESCRIPTIVE),
+        key="key" if "key" in source.found_roles else "short_key",
         references=references_of(source, settings),
     )
     with rows.with_columns(_tidy_keys).cached() as rows:
@@ -78,7 +78,7 @@ def read_golden(source: Source, request: Request, settings: InputSettings) -> It
         has_sentences, fingerprint = totals.sentences > 0, str(totals.hash)
         yield Golden(
             rows,
-            {*source.found},
+            {*source.found_roles},
             totals.keys,
             has_sentences,
             totals.characters,
@@ -88,7 +88,7 @@ def read_golden(source: Source, request: Request, settings: InputSettings) -> It
 
 
 def join_golden(records: Dataset, golden: Golden, others: Sequence[str]) -> Dataset:
-    """By the exact key; else by the one golden sentence that is the same but for its typing.
+    """Joins by the exact key, or else by the only golden key that has the same `loose_key`.
 
     `others` are the columns that describe a row, and that only the golden table has.
     """
@@ -168,7 +168,7 @@ def _totals(batch: Batch) -> _Totals:
     keys = batch["key"].dropna()
     rows = [(key, *cell) for key, cell in zip(batch["key"], batch["references"], strict=True)]
     return _Totals(
-        keys.nunique(),
+        len(set(keys)),  # pandas' nunique ignores what follows a NUL character
         len(batch) - len(keys),
         sum(_NO_ID.search(key) is not None for key in keys),
         sum(len(text or "") for row in rows for text in row),

@@ -25,7 +25,9 @@ def reference_hash(references: Sequence[str | None]) -> str | None:
 def row_hash(pair: Mapping[str, Any]) -> int:
     content = _content(pair)
     if pair["signals"]:
-        numbers = (f"{to_json(name)}:{float_to_json(n)}" for name, n in pair["signals"].items())
+        numbers = (
+            f"{to_json(name)}:{float_to_json(number)}" for name, number in pair["signals"].items()
+        )
         content = f'{content[:-1]},"signals":{{{",".join(numbers)}}}}}'
     return xxhash64(content)
 
@@ -43,7 +45,9 @@ def with_derived_ids(pairs: Dataset) -> Dataset:
 
     def ids(batch: Batch) -> dict[str, object]:
         rows = zip(batch["id"], batch[ID_STEM], batch["copy"], strict=True)
-        return {"id": [given or (f"{stem}-{n}" if n > 1 else stem) for given, stem, n in rows]}
+        return {
+            "id": [given or (f"{stem}-{turn}" if turn > 1 else stem) for given, stem, turn in rows]
+        }
 
     numbered = pairs.numbered("copy", [ID_STEM], [PROBLEM, GRADING_QUESTION_HASH])
     return numbered.with_columns(ids).drop("copy")

@@ -15,9 +15,9 @@ from bertscore_udf.metric.languages import (
     language_code,
 )
 
-_STRAY = 0.1  # of the rows
-_ENOUGH = 0.3  # of the references, to speak for all
-_READ = 1_000  # characters of each
+_MAX_STRAY_SHARE = 0.1  # of the rows, in another language than the rest
+_MIN_DETECTED_SHARE = 0.3  # of the references, for their language to apply to all rows
+_DETECTED_CHARACTERS = 1_000  # of each reference
 
 
 class RowLanguage(NamedTuple):
@@ -37,18 +37,18 @@ def language_of_rows(
 
 
 def row_language(tags: Sequence[str], references: Sequence[str], usual: str | None) -> RowLanguage:
-    """Takes a sample of each, and the language of the series' last encoder."""
+    """Takes samples of the language column and the references, and the series' language."""
     codes = Counter(code for code in map(language_code, tags) if code in KNOWN_CODES)
-    has_codes = codes and codes.total() >= (1 - _STRAY) * len(tags)
+    has_codes = codes and codes.total() >= (1 - _MAX_STRAY_SHARE) * len(tags)
     votes, distinct = _votes(references), len(set(references))
-    is_as_usual = votes[usual or ""] > (1 - _STRAY) * distinct
+    is_as_usual = votes[usual or ""] > (1 - _MAX_STRAY_SHARE) * distinct
     if has_codes and (_is_nearly_all(usual, codes) or not is_as_usual):
         return RowLanguage(next(iter(codes)) if len(codes) == 1 else UNKNOWN_LANGUAGE, True)
     language = "en" if usual in (None, PER_ROW) else str(usual)
-    if votes.total() >= _ENOUGH * distinct > 0 and not _is_nearly_all(language, votes):
+    if votes.total() >= _MIN_DETECTED_SHARE * distinct > 0 and not _is_nearly_all(language, votes):
         first = votes.most_common(1)[0][0]
         if not _is_nearly_all(first, votes):
-            shares = (f"{name} {n / votes.total():.0%}" for name, n in votes.most_common(5))
+            shares = (f"{name} {count / votes.total():.0%}" for name, count in votes.most_common(5))
             raise InputError(
                 f"The references are in several languages ({', '.join(shares)}), and no column "
                 "`language` holds their codes. Pass --language-column, or --language to score "
@@ -64,7 +64,7 @@ def row_language(tags: Sequence[str], references: Sequence[str], usual: str | No
 
 
 def encoder_language(rows: Mapping[str, int], usual: str | None) -> str:
-    """For rows whose column was used. A series keeps its encoder."""
+    """Takes row counts by language. A series keeps its encoder while nearly all rows fit it."""
     if usual and (usual == PER_ROW or _is_nearly_all(usual, Counter(rows))):
         return usual
     return next(iter(rows)) if len(rows) == 1 else PER_ROW
@@ -72,15 +72,17 @@ def encoder_language(rows: Mapping[str, int], usual: str | None) -> str:
 
 def _votes(references: Sequence[str]) -> Counter[str]:
     """Texts that are too short to tell are read together."""
-    found = {text: detect_language(text[:_READ], "en") for text in sorted(set(references))}
-    votes = Counter(filter(None, found.values()))
-    short = [text[:100].lower() for text, language in found.items() if not language]
+    detected = {
+        text: detect_language(text[:_DETECTED_CHARACTERS], "en") for text in sorted(set(references))
+    }
+    votes = Counter(filter(None, detected.values()))
+    short = [text[:100].lower() for text, language in detected.items() if not language]
     if together := detect_language(". ".join(short), "en"):
         votes[together] += len(short)
     return votes
 
 
 def _is_nearly_all(language: str | None, counts: Counter[str]) -> bool:
-    own = sum(count for name, count in counts.items() if family(name) == family(language))
-    others = counts.total() - own
-    return own > others and others <= max(1, _STRAY * counts.total())
+    in_language = sum(count for name, count in counts.items() if family(name) == family(language))
+    others = counts.total() - in_language
+    return in_language > others and others <= max(1, _MAX_STRAY_SHARE * counts.total())

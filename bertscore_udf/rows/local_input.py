@@ -70,7 +70,7 @@ def open_local(given: Any, name: str, request: Request, max_rows: int) -> Source
     source = Source(
         name,
         LocalDataset(batch_of_rows(rows, types), types),
-        summary.found,
+        summary.found_roles,
         summary.columns,
         lambda: summary.sample,
         lambda: summary.rows,

@@ -55,7 +55,7 @@ _STORED_TYPES = {
     "time": "timestamp",
     "row_hash": INTEGER,
 }
-# The others serve the checks of the input, and the choice of what names a question.
+# The other columns are used to check the input and to choose the question kind.
 PAIR_TYPES = {
     **_STORED_TYPES,
     **dict.fromkeys([GRADING_QUESTION, PROBLEM_FILE, ID_STEM, EXPECTED_STATUS], TEXT),
@@ -73,14 +73,14 @@ Row = dict[str, Any]
 
 
 class PairMaker:
-    """`found` are the roles that the records have, and `name` is the input's."""
+    """`found_roles` are those that the records have, and `name` is the input's."""
 
     def __init__(
         self,
         settings: InputSettings,
         rules: PairRules,
         language: RowLanguage,
-        found: Collection[str],
+        found_roles: Collection[str],
         name: str,
     ) -> None:
         # Not the settings themselves: they go to the executors, and may hold a DataFrame.
@@ -90,12 +90,16 @@ class PairMaker:
             bool(settings.prompt_column),
             bool(settings.clean),
         )
-        self._slices = {f"slice_{n}": column for n, column in enumerate(settings.slice_columns)}
+        self._slices = {
+            f"slice_{position}": column for position, column in enumerate(settings.slice_columns)
+        }
         self._language_slices = {"language", fold(settings.language_column or "")}
-        self._kept = {f"kept_{n}": column for n, column in enumerate(settings.kept_columns)}
+        self._kept = {
+            f"kept_{position}": column for position, column in enumerate(settings.kept_columns)
+        }
         self._signals = {role: signal.name for role, signal in read_signals(settings).items()}
-        beside = {f"beside_{n}": path for n, path in enumerate(BESIDE)}
-        self._beside = {role: path for role, path in beside.items() if role in found}
+        beside = {f"beside_{position}": path for position, path in enumerate(BESIDE)}
+        self._beside = {role: path for role, path in beside.items() if role in found_roles}
 
     def __call__(self, records: Batch) -> Batch:
         return batch_of_rows(map(self._pair, rows_of(records)), PAIR_TYPES)

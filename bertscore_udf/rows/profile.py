@@ -49,7 +49,7 @@ class InputProfile:
         return hashlib.sha256(f"{self.rows} {self.hash_sum}".encode()).hexdigest()[:16]
 
     def distinct(self, column: str) -> int:
-        """In the language that has most, so that a translated set of labels is no larger."""
+        """The highest count in any one language, so that a translated label counts once."""
         sketches = (hashes for (name, _), hashes in self.smallest_hashes.items() if name == column)
         return max(map(_count_distinct, sketches), default=0)
 
@@ -109,7 +109,7 @@ def require_unique_ids(pairs: Dataset, column: str) -> None:
 
 
 def require_few_slices(rows: Dataset, columns: Mapping[str, str]) -> None:
-    """Takes the column of `rows` for each slice column of one dimension."""
+    """`columns` maps each slice column of one dimension to its name in `rows`."""
     if rows.select(*columns.values()).sum_by(*columns.values()).count() > MAX_SLICE_VALUES:
         raise InputError(
             f'The slice "{",".join(columns)}" has over {MAX_SLICE_VALUES:,} distinct values. '

@@ -13,7 +13,7 @@ _MAX_LABELS, _MAX_LABEL_CHARACTERS, _MIN_ROWS_PER_LABEL = 30, 40, 3
 
 
 def question_kind(settings: InputSettings, profile: InputProfile) -> str:
-    """column, key, prompt, row or reference."""
+    """What identifies a row's question: `column`, `key`, `prompt`, `row` or `reference`."""
     if settings.question_column:
         questions = profile.distinct("column_hash")
         if questions < min(2, profile.rows):

@@ -23,11 +23,11 @@ OpenGolden = Callable[[Request], AbstractContextManager[Source]]
 class Logs:
     pairs: Dataset  # `id` is null where the input has none
     source: Source
-    records: Dataset  # of the day, with their retries
+    records: Dataset  # the day's records, before retries are removed
     golden: Golden | None
     rules: PairRules
     language: RowLanguage
-    found: set[str]  # the roles that the logs or the golden table have
+    found_roles: set[str]  # the roles that the logs or the golden table have
 
 
 @contextmanager
@@ -40,7 +40,11 @@ def read_logs(
 ) -> Iterator[Logs]:
     """With a time column and no `day`, the rows of all days are read."""
     with ExitStack() as stack:
-        rows, found, golden = records.select_records(source, settings), set(source.found), None
+        rows, found_roles, golden = (
+            records.select_records(source, settings),
+            set(source.found_roles),
+            None,
+        )
         if settings.time_column:
             time_format = records.time_format_of(source, settings)
             rows = records.with_times(rows, source.name, settings.timezone, time_format)
@@ -48,11 +52,11 @@ def read_logs(
         of_the_day, sample = rows, records.sample_texts(rows)
 
         if settings.reference_table is not None:
-            request = wanted.golden_request(settings, found)
+            request = wanted.golden_request(settings, found_roles)
             table = stack.enter_context(open_golden(request))
             golden = stack.enter_context(read_golden(table, request, settings))
             trusted = records.sample_texts(golden.rows)
-            languages = sample.languages if "language" in found else trusted.languages
+            languages = sample.languages if "language" in found_roles else trusted.languages
             sample = records.Sample(sample.answers, trusted.references, languages)
         rules = pair_rules(sample.answers, sample.references, settings)
         require_answers(
@@ -65,12 +69,12 @@ def read_logs(
             others = [
                 role
                 for role in wanted.descriptive_columns(settings)
-                if role in golden.found - found
+                if role in golden.found - found_roles
             ]
-            rows, found = join_golden(rows, golden, others), found | {*others}
+            rows, found_roles = join_golden(rows, golden, others), found_roles | {*others}
         if source.columns:
-            wanted.require_descriptive_columns(settings, found, source.missing)
+            wanted.require_descriptive_columns(settings, found_roles, source.missing)
         language = language_of_rows(settings, sample.languages, sample.references, usual_language)
-        pairs = rows.map(PairMaker(settings, rules, language, found, source.name), PAIR_TYPES)
+        pairs = rows.map(PairMaker(settings, rules, language, found_roles, source.name), PAIR_TYPES)
         pairs = stack.enter_context(pairs.cached())
-        yield Logs(pairs, source, of_the_day, golden, rules, language, found)
+        yield Logs(pairs, source, of_the_day, golden, rules, language, found_roles)

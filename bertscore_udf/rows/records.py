@@ -16,7 +16,7 @@ _NO_TIME = 2**62  # sorts after every time
 
 
 class Sample(NamedTuple):
-    """Texts that are not blank, from some rows from all over an input."""
+    """The non-blank texts of a random sample of an input's rows."""
 
     answers: list[str]
     references: list[str]
@@ -26,7 +26,7 @@ class Sample(NamedTuple):
 def select_records(source: Source, settings: InputSettings) -> Dataset:
     """The columns that the input has, with the answer in `candidate`."""
     rows = source.rows_near_the_day or source.rows
-    roles = {*source.found, *read_signals(settings), "id", PROBLEM, PROBLEM_FILE, RAW}
+    roles = {*source.found_roles, *read_signals(settings), "id", PROBLEM, PROBLEM_FILE, RAW}
     roles |= {"time", "key"}  # an input whose lines are all broken has no column
     columns: dict[str, str | FirstOf] = {
         role: role for role in rows.types if role in roles - {"whole_row", "plural"}
@@ -43,13 +43,13 @@ def select_records(source: Source, settings: InputSettings) -> Dataset:
 
 def answers_are_whole_rows(source: Source) -> bool:
     """Without a column of answers, each row may be a logged response."""
-    return "candidate" not in source.found and "whole_row" in source.found
+    return "candidate" not in source.found_roles and "whole_row" in source.found_roles
 
 
 def references_of(source: Source, settings: InputSettings) -> FirstOf:
-    if source.columns and not {"references", "plural"} & {*source.found}:
+    if source.columns and not {"references", "plural"} & {*source.found_roles}:
         raise source.missing(reference_columns(settings)["references"])
-    is_plural = "references" not in source.found and "plural" in source.rows.types
+    is_plural = "references" not in source.found_roles and "plural" in source.rows.types
     return FirstOf(["plural" if is_plural else "references"], [])
 
 
@@ -82,9 +82,11 @@ def place_of(name: str, row_id: str | None) -> str:
 
 
 def of_the_day(records: Dataset, day: Day) -> Dataset:
-    """A time that could not be read may be of any day."""
+    """Also keeps the rows whose time could not be read, as they may belong to this day."""
     start, end = day.bounds
-    return records.filter(lambda batch: [t is None or start <= t < end for t in batch["time"]])
+    return records.filter(
+        lambda batch: [time is None or start <= time < end for time in batch["time"]]
+    )
 
 
 def without_retries(records: Dataset, keep: str) -> Dataset:
@@ -92,11 +94,12 @@ def without_retries(records: Dataset, keep: str) -> Dataset:
     sign = 1 if keep == "first" else -1
 
     def sort_keys(batch: Batch) -> dict[str, object]:
-        # Equal times are settled by the rows' content, so that they are always settled alike.
+        # A hash of the row breaks ties between equal times, so the result is repeatable.
         contents = [xxhash64(to_json(row)) for row in rows_of(batch)]
         return {
             "_group": [
-                f"id {i}" if i else str(c) for i, c in zip(batch["id"], contents, strict=True)
+                f"id {row_id}" if row_id else str(content)
+                for row_id, content in zip(batch["id"], contents, strict=True)
             ],
             "_time": [_NO_TIME if time is None else sign * time for time in batch["time"]],
             "_content": contents,
@@ -118,17 +121,19 @@ def sample_texts(records: Dataset) -> Sample:
     hashed = [role for role in ("id", "key", *roles) if role in records.types]
     lists = {role for role in hashed if records.types[role] == TEXTS}
 
-    def with_lots(batch: Batch) -> list[tuple[int, dict[str, list[str | None]]]]:
+    def lowest_hashes(batch: Batch) -> list[tuple[int, dict[str, list[str | None]]]]:
         cells = [
             batch[role] if role in lists else [[text] for text in batch[role]] for role in hashed
         ]
         rows = list(zip(*cells, strict=True))
-        lots = [xxhash64(*(text for cell in row for text in cell)) for row in rows]
-        lowest = sorted(range(len(rows)), key=lots.__getitem__)[:_SAMPLE_ROWS]
-        return _first_rows([(lots[n], dict(zip(hashed, rows[n], strict=True))) for n in lowest])
+        hashes = [xxhash64(*(text for cell in row for text in cell)) for row in rows]
+        lowest = sorted(range(len(rows)), key=hashes.__getitem__)[:_SAMPLE_ROWS]
+        return _first_rows(
+            [(hashes[row], dict(zip(hashed, rows[row], strict=True))) for row in lowest]
+        )
 
     chosen = records.select(*hashed).summarise(
-        with_lots, lambda one, other: _first_rows(one + other)
+        lowest_hashes, lambda one, other: _first_rows(one + other)
     )
 
     def texts(role: str) -> list[str]:
@@ -140,11 +145,11 @@ def sample_texts(records: Dataset) -> Sample:
 def _first_rows(
     rows: list[tuple[int, dict[str, list[str | None]]]],
 ) -> list[tuple[int, dict[str, list[str | None]]]]:
-    """By their lots, until there are enough rows or characters."""
+    """The rows with the lowest hashes, up to the sample's limits on rows and characters."""
     chosen, characters = [], 0
-    for lot, row in sorted(rows, key=lambda entry: entry[0])[:_SAMPLE_ROWS]:
+    for row_hash, row in sorted(rows, key=lambda entry: entry[0])[:_SAMPLE_ROWS]:
         if characters >= _SAMPLE_CHARACTERS:
             break
-        chosen.append((lot, row))
+        chosen.append((row_hash, row))
         characters += sum(len(text or "") for cell in row.values() for text in cell)
     return chosen

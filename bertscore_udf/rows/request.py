@@ -29,7 +29,7 @@ class Wanted(NamedTuple):
 
 
 class Named(Protocol):
-    """An opened input, as far as a message needs it."""
+    """The parts of an opened input that an error message needs."""
 
     @property
     def name(self) -> str: ...
@@ -53,12 +53,14 @@ class Request:
 
     @property
     def sql(self) -> str:
-        """All that may name a column."""
-        return "\n".join([self.where or "", *(each.sql for each in self.expressions.values())])
+        """The condition and the SQL signals as one text, to search for column names."""
+        return "\n".join(
+            [self.where or "", *(expression.sql for expression in self.expressions.values())]
+        )
 
     @property
     def paths(self) -> list[str]:
-        return [each.path for each in self.columns.values() if each.if_odd != "ignore"]
+        return [wanted.path for wanted in self.columns.values() if wanted.if_odd != "ignore"]
 
     def hits(self, cells: Iterable[str]) -> int:
         """How many of the wanted columns a row names."""

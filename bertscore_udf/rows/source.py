@@ -13,7 +13,7 @@ from bertscore_udf.rows.request import Request, Wanted
 class Source:
     name: str
     rows: Dataset  # those that meet --where; a column that was not found is null
-    found: Collection[str]  # the roles of the request that the input has
+    found_roles: Collection[str]  # the roles of the request that the input has
     columns: Sequence[str]  # all that the input has
     sample: Callable[[], str | None]  # a row's outline
     count: Callable[[], int]  # of the rows before --where
@@ -26,5 +26,5 @@ class Source:
 
     def require_columns(self, request: Request) -> None:
         for role, wanted in request.columns.items():
-            if wanted.required and role not in self.found and self.columns:
+            if wanted.required and role not in self.found_roles and self.columns:
                 raise self.missing(wanted)

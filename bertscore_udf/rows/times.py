@@ -33,7 +33,7 @@ _WHOLE_DATE = re.compile(  # in figures, or with the month's name
     re.ASCII,
 )
 _MAX_CHARACTERS = 200
-_MAX_AMBIGUOUS = 0.1  # of the rows; so few such times are malformed rows, and stop no night
+_MAX_AMBIGUOUS = 0.1  # up to this share of ambiguous times are counted as malformed rows
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 
@@ -54,13 +54,13 @@ class Day(NamedTuple):
 
     @property
     def bounds(self) -> tuple[int, int]:
-        """Its start, and the next day's."""
+        """The start of this day and of the next."""
         start = datetime.datetime.combine(self.date, datetime.time(), ZoneInfo(self.zone))
         return _microseconds(start), _microseconds(start + datetime.timedelta(days=1))
 
     @property
     def folders(self) -> list[datetime.date]:
-        """Its date, and the other one that some of its rows have in UTC."""
+        """The dates whose folders may hold this day's rows: its own, and any other in UTC."""
         start, end = self.bounds
         return list(dict.fromkeys([self.date, date_of(start, "UTC"), date_of(end - 1, "UTC")]))
 
@@ -126,7 +126,7 @@ def _written_time(text: str, zone: str, order: str) -> int | None:
     numbers, is_day_first = _DAY_AND_MONTH.match(text), order.lower().lstrip("e, ").startswith("d")
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("error")  # of a zone's short name, which may mean several
+            warnings.simplefilter("error")  # an abbreviation such as CST names several zones
             spaced = re.sub(r"(?<=\d{4}):(?=\d\d:)", " ", text)  # as in Apache's logs
             time = parser.parse(spaced, dayfirst=bool(numbers) and is_day_first)
         # The parser swaps day and month where the order that it was told gives no date.

@@ -28,8 +28,8 @@ def log_request(settings: InputSettings, need_candidate: bool) -> Request:
     }
     if may_be_whole:
         columns["whole_row"] = Wanted(WHOLE_ROW, "", "answer", False, "ignore", "candidate")
-    for at, path in enumerate(BESIDE if may_be_logged else ()):
-        columns[f"beside_{at}"] = Wanted(path, "", "json", False, "ignore")
+    for position, path in enumerate(BESIDE if may_be_logged else ()):
+        columns[f"beside_{position}"] = Wanted(path, "", "json", False, "ignore")
     if settings.time_column:
         columns["time"] = Wanted(settings.time_column, "--time-column", "time")
     if settings.reference_table is None:
@@ -38,25 +38,25 @@ def log_request(settings: InputSettings, need_candidate: bool) -> Request:
         columns["key"] = Wanted(settings.key_columns[0], "--reference-key")
     columns |= descriptive_columns(settings)
     expressions = {}
-    for role, own in read_signals(settings).items():
-        if own.kind == "column":
-            columns[role] = Wanted(own.source, "--signal", "json", if_odd="warn")
+    for role, signal in read_signals(settings).items():
+        if signal.kind == "column":
+            columns[role] = Wanted(signal.source, "--signal", "json", if_odd="warn")
         else:
-            expressions[role] = Expression(own.name, own.source)
+            expressions[role] = Expression(signal.name, signal.source)
     return Request(
         columns, settings.where, settings.encoding, settings.delimiter, settings.sheet, expressions
     )
 
 
 def golden_request(settings: InputSettings, in_logs: Collection[str]) -> Request:
-    own = settings.key_columns[1]
+    key_column = settings.key_columns[1]
     columns = {
-        "key": Wanted(own, "--reference-key COLUMN=ITS_COLUMN", required=False),
-        "short_key": Wanted(own.rpartition(".")[2], "", required=False),
+        "key": Wanted(key_column, "--reference-key COLUMN=ITS_COLUMN", required=False),
+        "short_key": Wanted(key_column.rpartition(".")[2], "", required=False),
         **reference_columns(settings),
         **{
-            role: each
-            for role, each in descriptive_columns(settings).items()
+            role: wanted
+            for role, wanted in descriptive_columns(settings).items()
             if role not in in_logs
         },
     }
@@ -76,7 +76,7 @@ def reference_columns(settings: InputSettings) -> dict[str, Wanted]:
 
 
 def descriptive_columns(settings: InputSettings) -> dict[str, Wanted]:
-    """These may stand in the logs or in the golden table, so neither is required to have them."""
+    """Columns that may be in either the logs or the golden table, so none is required."""
     columns = {}
     if settings.language_column:
         columns["language"] = Wanted(settings.language_column, "--language-column", required=False)
@@ -88,16 +88,16 @@ def descriptive_columns(settings: InputSettings) -> dict[str, Wanted]:
         columns |= _detected_questions(settings)
     if settings.question_column:
         columns["question"] = Wanted(settings.question_column, "--question-column", "json", False)
-    for at, name in enumerate(settings.slice_columns):
+    for position, name in enumerate(settings.slice_columns):
         if fold(name) != fold(settings.language_column or ""):
-            columns[f"slice_{at}"] = Wanted(name, "--slice", "text", False, "warn")
-    for at, name in enumerate(settings.kept_columns):
-        columns[f"kept_{at}"] = Wanted(name, "--keep-column", "json", False, "warn")
+            columns[f"slice_{position}"] = Wanted(name, "--slice", "text", False, "warn")
+    for position, name in enumerate(settings.kept_columns):
+        columns[f"kept_{position}"] = Wanted(name, "--keep-column", "json", False, "warn")
     return columns
 
 
 def _detected_questions(settings: InputSettings) -> dict[str, Wanted]:
-    """Where the task is to write a question, that column is the answer or the reference."""
+    """Leaves out a `question` or `prompt` column that is itself the answer or the reference."""
     compared = {fold(settings.candidate_column), fold(settings.reference_column)}
     return {
         role: Wanted(name, "", "json", False, "ignore")
@@ -107,15 +107,17 @@ def _detected_questions(settings: InputSettings) -> dict[str, Wanted]:
 
 
 def read_signals(settings: InputSettings) -> dict[str, OwnSignal]:
-    """By the name that each gets in the source's frame."""
-    own = enumerate(settings.own_signals)
-    return {f"signal_{at}": each for at, each in own if each.kind != "function"}
+    """The signals that come from a column or from SQL, by their column in the source's rows."""
+    signals = enumerate(settings.own_signals)
+    return {
+        f"signal_{position}": signal for position, signal in signals if signal.kind != "function"
+    }
 
 
 def require_descriptive_columns(
-    settings: InputSettings, found: Collection[str], missing: Callable[[Wanted], Exception]
+    settings: InputSettings, found_roles: Collection[str], missing: Callable[[Wanted], Exception]
 ) -> None:
-    for role, each in descriptive_columns(settings).items():
-        is_built_in = role.startswith("slice_") and each.path in BUILT_IN_SLICES
-        if role not in found and each.option and not is_built_in:
-            raise missing(each)
+    for role, wanted in descriptive_columns(settings).items():
+        is_built_in = role.startswith("slice_") and wanted.path in BUILT_IN_SLICES
+        if role not in found_roles and wanted.option and not is_built_in:
+            raise missing(wanted)

@@ -39,21 +39,21 @@ def test_an_assert_on_lists_or_frames_prints_the_reason(options):
         AssertionError, match="FAIL: For all rows, the answers are less often right"
     ):
         assert check(new, old, references=references, **options)
-    found = check(pd.DataFrame(second), first, slice="department", **options)
-    assert found.regressions[0].value == "billing"
-    assert {int(each.id[1:]) % 6 for each in found.examples} == {0}
-    assert "department = billing" in str(found)
+    result = check(pd.DataFrame(second), first, slice="department", **options)
+    assert result.regressions[0].value == "billing"
+    assert {int(example.id[1:]) % 6 for example in result.examples} == {0}
+    assert "department = billing" in str(result)
 
 
 def test_sides_that_share_no_question_are_compared_unpaired(options):
-    found = check(make_rows(60, seed=5), make_rows(60), **options)
-    assert "share no question" in found.reason
-    assert (found.verdict, found.comparison.slices[0].paired) == ("pass", False)
+    result = check(make_rows(60, seed=5), make_rows(60), **options)
+    assert "share no question" in result.reason
+    assert (result.verdict, result.comparison.slices[0].paired) == ("pass", False)
 
 
 def test_lost_answers_fail_and_a_side_that_is_mostly_lost_is_an_error(options):
     rows = make_rows(90)
-    lost = [row | {"candidate": None} if at % 3 else row for at, row in enumerate(rows)]
+    lost = [row | {"candidate": None} if number % 3 else row for number, row in enumerate(rows)]
     assert not check([*lost[:45], *rows[45:]], rows, **options)
     with pytest.raises(RunError, match="60 missing_candidate"):
         check(lost, lost, **options)
@@ -79,14 +79,19 @@ def test_too_many_rows_or_twice_an_id_are_refused_before_the_encoder_loads(tmp_p
     rows = make_rows(1) * 20_001
     with pytest.raises(InputError, match="over 20,000 rows, which needs Spark"):
         check(write_jsonl(tmp_path / "a.jsonl", rows), rows[:1], model="no/such-model")
-    with pytest.raises(InputError, match="duplicate ids, such as .r0"):
+    with pytest.raises(InputError, match='duplicate ids, such as "r0"'):
         check(rows[:2], rows[:1], model="no/such-model")
 
 
 def test_users_text_stays_text_and_the_summary_stays_small(options, tmp_path):
     old = [
-        row | {"id": f"{HOSTILE[at % 4]}{at}", "team": HOSTILE[at % 4], "b": "|" * 500 + str(at)}
-        for at, row in enumerate(make_rows(160))
+        row
+        | {
+            "id": f"{HOSTILE[number % 4]}{number}",
+            "team": HOSTILE[number % 4],
+            "b": "|" * 500 + str(number),
+        }
+        for number, row in enumerate(make_rows(160))
     ]
     new = [row | {"candidate": row["team"] * 3} for row in old]
     files = {
@@ -104,7 +109,7 @@ def test_users_text_stays_text_and_the_summary_stays_small(options, tmp_path):
     assert [block.type for block in blocks].count("td_open") == 30 * 7 + 10 * 6
     assert files["summary"].stat().st_size < 50_000
     suite = ET.parse(files["junit"]).find("testsuite")
-    assert [suite.get(each) for each in ("tests", "failures", "skipped")] == ["165", "5", "160"]
+    assert [suite.get(name) for name in ("tests", "failures", "skipped")] == ["165", "5", "160"]
     assert files["report"].read_text().count("<script") == 1
 
 

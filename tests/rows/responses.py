@@ -26,8 +26,8 @@ def chat(text, finish="stop", **message):
 
 def responses(*parts, last=(), **fields):
     content = [
-        p if isinstance(p, dict) else {"type": "output_text", "text": p, "annotations": []}
-        for p in parts
+        part if isinstance(part, dict) else {"type": "output_text", "text": part, "annotations": []}
+        for part in parts
     ]
     message = {
         "type": "message",
@@ -54,7 +54,10 @@ def responses(*parts, last=(), **fields):
 def anthropic(*blocks, stop="end_turn"):
     content = [
         THOUGHT,
-        *(b if isinstance(b, dict) else {"type": "text", "text": b} for b in blocks),
+        *(
+            block if isinstance(block, dict) else {"type": "text", "text": block}
+            for block in blocks
+        ),
     ]
     made = Message(
         id="m",
@@ -74,7 +77,10 @@ def anthropic_batch(**result):
 
 def converse(*blocks, stop="end_turn"):
     thought = {"reasoningContent": {"reasoningText": {"text": "Hm."}}}
-    content = [thought, *(b if isinstance(b, dict) else {"text": b} for b in blocks)]
+    content = [
+        thought,
+        *(block if isinstance(block, dict) else {"text": block} for block in blocks),
+    ]
     body = {"output": {"message": {"role": "assistant", "content": content}}, "stopReason": stop}
     body |= {
         "usage": {"inputTokens": 1, "outputTokens": 1, "totalTokens": 2},
@@ -96,7 +102,7 @@ def invocation(body):
 def otel(*parts, finish="stop"):
     parts = [
         {"type": "reasoning", "content": "Hm."},
-        *(p if isinstance(p, dict) else {"type": "text", "content": p} for p in parts),
+        *(part if isinstance(part, dict) else {"type": "text", "content": part} for part in parts),
     ]
     return [{"role": "assistant", "parts": parts, "finish_reason": finish}]
 
@@ -105,12 +111,12 @@ def answered(text):
     """(format, body) for each shape that holds this answer."""
     start, end = text[:3], text[3:]
     events = [
-        {"type": "content_block_delta", "delta": {"type": "text_delta", "text": t}}
-        for t in (start, end)
+        {"type": "content_block_delta", "delta": {"type": "text_delta", "text": piece}}
+        for piece in (start, end)
     ]
     spans = [
-        {"parent_span_id": p, "attributes": {"mlflow.spanOutputs": json.dumps(t)}}
-        for p, t in (("0", "No."), (None, text))
+        {"parent_span_id": parent_id, "attributes": {"mlflow.spanOutputs": json.dumps(output)}}
+        for parent_id, output in (("0", "No."), (None, text))
     ]
     attribute = {"key": "gen_ai.output.messages", "value": {"stringValue": json.dumps(otel(text))}}
     blocks = {
@@ -135,7 +141,9 @@ def answered(text):
         ("bedrock", invocation([{"type": "message_start"}, *events])),
         (
             "bedrock",
-            invocation([{"contentBlockDelta": {"delta": {"text": t}}} for t in (start, end)]),
+            invocation(
+                [{"contentBlockDelta": {"delta": {"text": piece}}} for piece in (start, end)]
+            ),
         ),
         ("mlflow", {"response": json.dumps(chat(text)), "response_preview": start}),
         ("mlflow", {"response": json.dumps(text)}),
@@ -149,7 +157,7 @@ def answered(text):
 
 def events(bodies, named=False):
     lines = (
-        f"event: {each.get('type')}\r\n" * named + f"data: {json.dumps(each)}" for each in bodies
+        f"event: {body.get('type')}\r\n" * named + f"data: {json.dumps(body)}" for body in bodies
     )
     return ": ping\n\n" + "\n\n".join([*lines, "data: [DONE]"]) + "\n\n"
 
@@ -157,18 +165,18 @@ def events(bodies, named=False):
 def chunks(*pieces, finish="stop"):
     deltas = [
         {"role": "assistant"},
-        *(p if isinstance(p, dict) else {"content": p} for p in pieces),
+        *(part if isinstance(part, dict) else {"content": part} for part in pieces),
     ]
-    choices = [*({"delta": each} for each in deltas), {"delta": {}, "finish_reason": finish}]
+    choices = [*({"delta": delta} for delta in deltas), {"delta": {}, "finish_reason": finish}]
     usual = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m"}
-    made = (ChatCompletionChunk(**usual, choices=[{"index": 0, **each}]) for each in choices)
-    return [*(each.model_dump(mode="json") for each in made), {**usual, "choices": []}]
+    made = (ChatCompletionChunk(**usual, choices=[{"index": 0, **choice}]) for choice in choices)
+    return [*(made_chunk.model_dump(mode="json") for made_chunk in made), {**usual, "choices": []}]
 
 
 def gemini(*parts, **stop):
     parts = [
         {"text": "Hm.", "thought": True},
-        *({"text": p} if isinstance(p, str) else p for p in parts),
+        *({"text": part} if isinstance(part, str) else part for part in parts),
     ]
     return {"candidates": [{"content": {"role": "model", "parts": parts}, **stop}]}
 
@@ -186,21 +194,21 @@ def of_other_tools(text):
     deltas = [
         {"type": "message_start", "message": {"role": "assistant", "content": []}},
         {"type": "content_block_delta", "delta": {"type": "thinking_delta", "thinking": "Hm."}},
-        *({"type": "content_block_delta", "delta": {"text": t}} for t in (start, end)),
+        *({"type": "content_block_delta", "delta": {"text": piece}} for piece in (start, end)),
         {"type": "message_delta", "delta": {"stop_reason": "end_turn"}},
     ]
     early, final = responses("Let me see.")["output"][1], responses(text)["output"][1]
     search = {"type": "web_search_call", "id": "w", "status": "completed"}
     used = [{"type": "server_tool_use", "name": "s"}, {"type": "web_search_tool_result"}]
     stored = {"lc": 1, "id": ["langchain", "AIMessage"], "kwargs": {"content": text}}
-    blocks = [THOUGHT, *({"type": "text", "text": t} for t in (start, end))]
+    blocks = [THOUGHT, *({"type": "text", "text": piece} for piece in (start, end))]
     return [
         gemini(start, end, finishReason="STOP"),
         {"status": "", "request": {"contents": []}, "response": gemini(text, finish_reason="STOP")},
         [gemini(start), gemini(end, finishReason="STOP")],
         ollama(text, done_reason="stop"),
         {"model": "m", "response": text, "done": True},
-        "\n".join(json.dumps(ollama(t)) for t in (start, end, "")),
+        "\n".join(json.dumps(ollama(piece)) for piece in (start, end, "")),
         {"finish_reason": "COMPLETE", "message": {"role": "assistant", "content": blocks}},
         {"status": "success", "messages": [{"role": "user"}], "response": chat(text)},
         {"level": "DEFAULT", "output": {"role": "assistant", "content": text}},

@@ -47,7 +47,10 @@ COMPRESSORS = [gzip.compress, bz2.compress, lzma.compress]
 
 
 def make_rows(texts, count=3):
-    return [[f"r{n}", texts[n % len(texts)], texts[(n + 1) % len(texts)]] for n in range(count)]
+    return [
+        [f"r{number}", texts[number % len(texts)], texts[(number + 1) % len(texts)]]
+        for number in range(count)
+    ]
 
 
 def rows_in(language, count=3):
@@ -210,7 +213,7 @@ def test_the_size_of_a_zip_file_is_the_sum_of_its_members(tmp_path, compress):
 
 
 def test_the_size_of_parquet_comes_from_its_metadata_if_pyarrow_is_there(tmp_path, monkeypatch):
-    content = pd.DataFrame({"text": [f"{n}{'a' * MB}" for n in range(3)]}).to_parquet()
+    content = pd.DataFrame({"text": [f"{number}{'a' * MB}" for number in range(3)]}).to_parquet()
     assert len(content) < MB
     assert size_of(tmp_path, content) == pytest.approx(3 * MB, rel=0.01)
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)

@@ -41,24 +41,26 @@ def test_random_rows_in_every_format_and_folder_shape_come_back(spark_read, tmp_
     for folder in (".", "late", "day=1", "day=2/hour=3", "day=2/late [1]", "2031/01"):
         (tmp_path / folder).mkdir(parents=True, exist_ok=True)
         for name, write in WRITERS.items():
-            pieces = [p for p in PIECES if not (name.endswith("xlsx") and p in ("=", "\r\n"))]
+            pieces = [
+                piece for piece in PIECES if not (name.endswith("xlsx") and piece in ("=", "\r\n"))
+            ]
             rows = [
                 [
-                    f"r{len(expected) + at:04}",
+                    f"r{len(expected) + number:04}",
                     *("x" + "".join(draw.choices(pieces, k=draw.randrange(9))) for _ in "cr"),
                 ]
-                for at in range(draw.randint(1, 12))
+                for number in range(draw.randint(1, 12))
             ]
             write(
                 pd.DataFrame(rows, columns=["id", "candidate", "reference"]),
                 tmp_path / folder / name,
             )
             expected += rows
-    found = spark_read(tmp_path)
+    preview = spark_read(tmp_path)
     assert [
-        [row["id"], row["candidate"], *row["references"]] for row in found.first_rows
+        [row["id"], row["candidate"], *row["references"]] for row in preview.first_rows
     ] == expected
-    assert found.counts["read"] == len(expected)
+    assert preview.counts["read"] == len(expected)
 
 
 def write_days(folder):
@@ -73,9 +75,9 @@ def write_days(folder):
 def test_folders_that_where_rules_out_are_never_opened(spark_read, tmp_path):
     write_days(tmp_path)
     (tmp_path / "day=1/b.json").write_text("[{broken")
-    found = spark_read(tmp_path, where="department <> 'billing' AND day BETWEEN 2 AND 5")
-    assert [row["id"] for row in found.first_rows] == ["2-r1", "2-r2"]
-    assert [found.counts[key] for key in ("read", "filtered", "files_not_opened")] == [3, 1, 2]
+    preview = spark_read(tmp_path, where="department <> 'billing' AND day BETWEEN 2 AND 5")
+    assert [row["id"] for row in preview.first_rows] == ["2-r1", "2-r2"]
+    assert [preview.counts[key] for key in ("read", "filtered", "files_not_opened")] == [3, 1, 2]
     with pytest.raises(InputError, match=r"b\.json"):
         spark_read(tmp_path, where="day = 2 OR department IS NOT NULL")
 
@@ -88,8 +90,8 @@ def test_every_file_is_read_or_named(spark_read, tmp_path, monkeypatch, through_
     for name in ("top.jsonl", "_billing.jsonl", ".copy.jsonl", "_SUCCESS"):
         write_jsonl(tmp_path / name, [row | {"id": name + row["id"]} for row in make_rows(2)])
     with pytest.warns(ScoreWarning, match=r"Not read.*: \S*/\.copy\.jsonl\.$"):
-        found = spark_read(tmp_path / "**/*.{jsonl,csv}")
-    assert (found.rows, found.counts["files_skipped"]) == (10, 1)
+        preview = spark_read(tmp_path / "**/*.{jsonl,csv}")
+    assert (preview.rows, preview.counts["files_skipped"]) == (10, 1)
 
 
 @pytest.mark.ci
@@ -107,8 +109,8 @@ def test_where_only_spark_can_list_a_hidden_data_file_is_refused(spark, tmp_path
 def test_parquet_with_times_in_nanoseconds_is_read_in_its_zone(spark_read, tmp_path):
     times = pd.to_datetime(["2031-01-06 23:30", "2031-01-07 00:30"]).astype("datetime64[ns]")
     pd.DataFrame(make_rows(2)).assign(at=times).to_parquet(tmp_path / "a.parquet")
-    found = spark_read(tmp_path, time_column="at", date="2031-01-06", timezone="Asia/Tokyo")
-    assert [row["id"] for row in found.first_rows] == ["r0"]
+    preview = spark_read(tmp_path, time_column="at", date="2031-01-06", timezone="Asia/Tokyo")
+    assert [row["id"] for row in preview.first_rows] == ["r0"]
 
 
 def test_a_part_of_a_delta_table_is_refused(spark_read, spark, tmp_path):
@@ -144,7 +146,7 @@ def test_an_odd_parquet_file_and_a_guessed_code_page_get_warnings(spark_read, tm
     frame[2:].assign(candidate="The café").to_csv(tmp_path / "c.csv", encoding="cp1252")
     with pytest.warns(ScoreWarning) as caught:
         assert spark_read(tmp_path).rows == 3
-    said = " ".join(str(each.message) for each in caught)
+    said = " ".join(str(warning.message) for warning in caught)
     assert all(part in said for part in ("b.parquet", "cp1252", "c.csv", "--encoding"))
 
 

@@ -27,8 +27,8 @@ ROWS = [
 
 def read(content, names=HEADER, lists=(), file="/logs", **options):
     """The rows that were read, and each problem or refusal."""
-    columns = {f"c{at}": Wanted(name, "") for at, name in enumerate(names)}
-    columns |= {f"l{at}": Wanted(name, "", "texts") for at, name in enumerate(lists)}
+    columns = {f"c{number}": Wanted(name, "") for number, name in enumerate(names)}
+    columns |= {f"l{number}": Wanted(name, "", "texts") for number, name in enumerate(lists)}
     *rows, summary = Extraction(Request(columns, **options)).rows([content], file, 0)
     problems = [row[len(columns)] for row in rows] + [json.loads(summary[-1])["refusal"]]
     good = [row[: len(columns)] for row in rows if not row[len(columns)]]
@@ -59,10 +59,10 @@ def as_xlsx(*sheets):
 
 LINES = "\n".join(as_json(ensure_ascii=False))
 FORMS = {
-    **{f"separator {each!r}": as_csv(delimiter=each).encode() for each in ",;\t|"},
+    **{f"separator {separator!r}": as_csv(delimiter=separator).encode() for separator in ",;\t|"},
     **{
-        each: as_csv().encode(each)
-        for each in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")
+        encoding: as_csv().encode(encoding)
+        for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")
     },
     "crlf": as_csv(lineterminator="\r\n").encode(),
     "cr": as_csv(lineterminator="\r", quoting=csv.QUOTE_ALL).encode(),
@@ -92,7 +92,11 @@ FORMS = {
     },
     "json by column": json.dumps(dict(zip(HEADER, zip(*ROWS, strict=True), strict=True))).encode(),
     "json by id": json.dumps(
-        {i: {"candidate": c, "reference": r} for i, c, r in ROWS}, indent=1
+        {
+            row_id: {"candidate": answer, "reference": reference}
+            for row_id, answer, reference in ROWS
+        },
+        indent=1,
     ).encode(),
     "gzip": gzip.compress(as_csv().encode("utf-16")),
     "bzip2": bz2.compress(LINES.encode()),
@@ -110,7 +114,7 @@ texts = st.lists(st.lists(st.text(), min_size=2, max_size=2), min_size=1, max_si
 
 @given(texts, st.sampled_from(["utf-8", "utf-16"]), st.sampled_from(",;\t"))
 def test_any_text_survives_csv_and_json(pairs, encoding, separator):
-    rows = [[f"r{at}", *pair] for at, pair in enumerate(pairs)]
+    rows = [[f"r{number}", *pair] for number, pair in enumerate(pairs)]
     written = as_csv([HEADER, *rows], delimiter=separator, quoting=csv.QUOTE_ALL)
     objects = as_json(rows, ensure_ascii=False)
     for text in (written, "\n".join(objects), f"[{','.join(objects)}]"):
@@ -177,9 +181,9 @@ def test_a_tsv_without_quoting_keeps_its_quotes():
     ]
 
 
-RUSSIAN = as_csv([HEADER, *([at, "Возврат отправлен", "Деньги в пути"] for at in "123")]).encode(
-    "cp1251"
-)
+RUSSIAN = as_csv(
+    [HEADER, *([number, "Возврат отправлен", "Деньги в пути"] for number in "123")]
+).encode("cp1251")
 
 
 @pytest.mark.parametrize(
@@ -215,19 +219,19 @@ def test_quotes_in_two_rows_of_a_tsv_do_not_join_them():
 
 @pytest.mark.parametrize("closing", [201, 204, 15_000, None])
 def test_a_stray_quote_costs_only_its_own_line(closing):
-    rows = [[str(at), "Paid, in full.", "It is paid."] for at in range(20_000)]
-    lines = [f"{at},Paid in full.,It is paid.\n" for at in range(len(rows))]
+    rows = [[str(number), "Paid, in full.", "It is paid."] for number in range(20_000)]
+    lines = [f"{number},Paid in full.,It is paid.\n" for number in range(len(rows))]
     lines[200] = '200,"Paid in full.,It is paid.\n'
     if closing:
         lines[closing] = f'{closing},Paid in full.",It is paid.\n'
-    found, (problem,) = read("".join([",".join(HEADER) + "\n", *lines]).encode())
-    assert [row[0] for row in found] == [row[0] for row in rows if row[0] != "200"]
+    read_rows, (problem,) = read("".join([",".join(HEADER) + "\n", *lines]).encode())
+    assert [row[0] for row in read_rows] == [row[0] for row in rows if row[0] != "200"]
     assert problem.startswith("/logs, line 202: a")
 
 
 def test_after_a_stray_quote_memory_stays_flat():
     def peak(count):
-        lines = (b"%d,%s,r\n" % (at, b"word " * 100) for at in range(count))
+        lines = (b"%d,%s,r\n" % (number, b"word " * 100) for number in range(count))
         chunks = (line for part in ([b'id,candidate,reference\n0,"a,r\n'], lines) for line in part)
         tracemalloc.start()
         rows = sum(1 for _ in Extraction(Request({"id": Wanted("id", "")})).rows(chunks, "/a", 0))
@@ -284,9 +288,9 @@ def test_one_path_syntax_reaches_through_lists_json_strings_and_dotted_keys(writ
 
 def test_one_damaged_byte_garbles_no_other_line():
     rows = [["1", "The café is open.", "Zoë’s résumé"], ["2", "x y", "z"], ["3", "5 €", "naïve"]]
-    rows += [[f"r{at}", "The refund is paid on Monday", "It is paid"] for at in range(99)]
-    found, _ = read(as_csv([HEADER, *rows]).encode().replace(b"x y", b"x\xffy"))
-    assert [row for row in found if row[0] != "2"] == [rows[0], *rows[2:]]
+    rows += [[f"r{number}", "The refund is paid on Monday", "It is paid"] for number in range(99)]
+    read_rows, _ = read(as_csv([HEADER, *rows]).encode().replace(b"x y", b"x\xffy"))
+    assert [row for row in read_rows if row[0] != "2"] == [rows[0], *rows[2:]]
 
 
 def sheet_rows(change, rows):
@@ -321,14 +325,14 @@ def test_a_number_in_a_sheet_is_what_the_sheet_shows(value, code, shown):
 
 def test_a_merged_cell_is_in_each_of_its_rows_and_a_formula_without_a_value_is_named():
     rows = [[1, "a", "r"], [2, "b", None], [3, "= 5 + 2", "s"], [4, "d", None]]
-    found = sheet_rows(lambda sheet: sheet.merge_cells("C2:C3"), rows)
-    assert [row[2] for row in found] == [["r"], ["r"], None, [""]]
-    assert found[2][3].startswith("/a, row 4: a cell starts with =")
+    read_rows = sheet_rows(lambda sheet: sheet.merge_cells("C2:C3"), rows)
+    assert [row[2] for row in read_rows] == [["r"], ["r"], None, [""]]
+    assert read_rows[2][3].startswith("/a, row 4: a cell starts with =")
 
 
 def test_rows_deep_in_a_file_spans_results_and_epochs():
     def attributes(**values):
-        return [{"key": key, "value": {"stringValue": own}} for key, own in values.items()]
+        return [{"key": key, "value": {"stringValue": value}} for key, value in values.items()]
 
     spans = [
         {"spanId": "a", "attributes": attributes(q="1", **{"gen_ai.output.messages": "[]"})},
@@ -346,7 +350,7 @@ def test_rows_deep_in_a_file_spans_results_and_epochs():
         ["r", "a"]
     ]
 
-    samples = [{"id": 1, "epoch": n, "input": "?", "target": "t"} for n in (1, 2)]
+    samples = [{"id": 1, "epoch": epoch, "input": "?", "target": "t"} for epoch in (1, 2)]
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for sample in samples:
             archive.writestr(f"samples/1_epoch_{sample['epoch']}.json", json.dumps(sample))

@@ -43,48 +43,53 @@ def test_other_questions_and_ids_have_not():
         "x²",
         "x2",
     ]
-    assert len({loose_key(f"What is {each}?") for each in ends}) == len(ends)
-    assert {loose_key(each) for each in ("Q-17", "faq_billing", "a1b2", "C++", "SKU 12")} == {None}
+    assert len({loose_key(f"What is {end}?") for end in ends}) == len(ends)
+    assert {loose_key(key) for key in ("Q-17", "faq_billing", "a1b2", "C++", "SKU 12")} == {None}
 
 
 def test_the_exact_key_comes_first_and_a_doubt_matches_nothing(read):
     keys = ["What is polish?", "What is Polish?", "When do you open?", "Q1"]
     typed = ["What is Polish?", "what is polish", "WHEN do you open", "q1"]
     logs = pd.DataFrame({"id": range(4), "q": typed, "candidate": "a"})
-    found = read(
+    preview = read(
         logs, reference_table=pd.DataFrame({"q": keys, "reference": keys}), reference_key="q"
     )
-    assert [row["references"] for row in found.first_rows] == [[keys[1]], [], [keys[2]], []]
+    assert [row["references"] for row in preview.first_rows] == [[keys[1]], [], [keys[2]], []]
 
 
 def test_a_whole_number_matches_as_a_float_or_a_decimal(spark_read):
     numbers = [7, 10_000_000, 123_456_789_012]
     logs = pd.DataFrame({"id": range(3), "q": map(float, numbers), "candidate": "a"})
     golden = pd.DataFrame(
-        {"q": [decimal.Decimal(f"{n}.00") for n in numbers], "reference": [*"xyz"]}
+        {"q": [decimal.Decimal(f"{number}.00") for number in numbers], "reference": [*"xyz"]}
     )
-    found = spark_read(logs, reference_table=golden, reference_key="q")
-    assert [row["references"] for row in found.first_rows] == [["x"], ["y"], ["z"]]
+    preview = spark_read(logs, reference_table=golden, reference_key="q")
+    assert [row["references"] for row in preview.first_rows] == [["x"], ["y"], ["z"]]
 
 
 @pytest.mark.ci
 def test_an_edited_golden_answer_is_set_apart_and_the_tables_needs_are_listed(job, tmp_path):
     rows = make_rows(60)
     golden = [
-        {"q": f"What of parcel {at}?", "reference": r["reference"]} for at, r in enumerate(rows)
+        {"q": f"What of parcel {number}?", "reference": row["reference"]}
+        for number, row in enumerate(rows)
     ]
-    logs = [{"q": each["q"].lower(), "candidate": each["reference"]} for each in golden]
+    logs = [{"q": row["q"].lower(), "candidate": row["reference"]} for row in golden]
     logs[0]["candidate"] = "zebra"
-    logs += [{"q": q, "candidate": "a"} for q in ("Where is parcel 7?", "where is parcel 7", "=Hi")]
+    logs += [
+        {"q": question, "candidate": "a"}
+        for question in ("Where is parcel 7?", "where is parcel 7", "=Hi")
+    ]
     golden.append({"q": "Is anyone there?", "reference": "yes"})
 
     def night(day, edited, wrong=0):
         table = [
-            g | {"reference": "quite another text"} if 0 < at <= edited else g
-            for at, g in enumerate(golden)
+            row | {"reference": "quite another text"} if 0 < number <= edited else row
+            for number, row in enumerate(golden)
         ]
         answers = [
-            r | {"candidate": "zebra"} if at >= 60 - wrong else r for at, r in enumerate(logs)
+            row | {"candidate": "zebra"} if number >= 60 - wrong else row
+            for number, row in enumerate(logs)
         ]
         options = {
             "reference_table": write_jsonl(tmp_path / "g.jsonl", table),
@@ -99,11 +104,11 @@ def test_an_edited_golden_answer_is_set_apart_and_the_tables_needs_are_listed(jo
     assert "golden answers were edited: 15 rows" in verdict.reason
 
     needs = second.golden(tmp_path / "lacking.csv")
-    assert [(each.asked, each.nearest) for each in needs.lacking] == [
+    assert [(need.asked, need.nearest) for need in needs.lacking] == [
         (2, "What of parcel 7?"),
         (1, None),
     ]
-    assert (needs.unasked, [each.key for each in needs.failing]) == (
+    assert (needs.unasked, [need.key for need in needs.failing]) == (
         ["Is anyone there?"],
         ["What of parcel 0?"],
     )

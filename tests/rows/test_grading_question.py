@@ -73,6 +73,7 @@ def test_check_grades_with_a_detected_question_and_shows_it_nowhere(tiny, monkey
     graded, run = [], ScoringTask.run
 
     def spy(task, batches):
+        batches = list(batches)
         graded.extend(pair.question for pairs in batches for pair in pairs)
         return run(task, batches)
 

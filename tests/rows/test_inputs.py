@@ -11,8 +11,8 @@ from tests.rows.test_formats import FORMS, HEADER, ROWS, as_csv, as_xlsx
 from tests.support import make_rows, write_jsonl
 
 
-def cells(found):
-    return [[row["id"], row["candidate"], *row["references"]] for row in found.first_rows]
+def cells(preview):
+    return [[row["id"], row["candidate"], *row["references"]] for row in preview.first_rows]
 
 
 @pytest.mark.parametrize(
@@ -38,15 +38,15 @@ def test_a_folder_or_glob_of_mixed_files_with_folders_as_columns(spark_read, tmp
     (tmp_path / "day=2/b.xlsx").write_bytes(as_xlsx([HEADER, ROWS[1]]))
     write_jsonl(tmp_path / "day=2/c.jsonl", [dict(zip(HEADER, ROWS[2], strict=True))])
     (tmp_path / "README.md").write_text("Not data.")
-    found = spark_read(tmp_path, slice="day")
-    assert cells(found) == ROWS
-    assert [row["slices"]["day"] for row in found.first_rows] == ["1", "2", "2"]
+    preview = spark_read(tmp_path, slice="day")
+    assert cells(preview) == ROWS
+    assert [row["slices"]["day"] for row in preview.first_rows] == ["1", "2", "2"]
     assert cells(spark_read(tmp_path / "day=*/*.csv")) == ROWS[:1]
 
 
 @pytest.mark.parametrize("name", ["big.csv", "big.jsonl"])
 def test_a_file_that_spark_splits_loses_no_row(spark, spark_read, tmp_path, name):
-    rows = [[f"{at:04}", f'one "{at}"\ntwo', "x" * 50] for at in range(1_500)]
+    rows = [[f"{number:04}", f'one "{number}"\ntwo', "x" * 50] for number in range(1_500)]
     lines = "\n".join(json.dumps(dict(zip(HEADER, row, strict=True))) for row in rows)
     (tmp_path / name).write_text(as_csv([HEADER, *rows]) if name.endswith("csv") else lines)
     spark.conf.set("spark.sql.files.maxPartitionBytes", "20000")
@@ -61,7 +61,7 @@ def test_a_file_that_spark_splits_loses_no_row(spark, spark_read, tmp_path, name
 @given(st.lists(st.text(min_size=1), min_size=30, max_size=30, unique=True))
 def test_any_text_survives_parquet_delta_and_a_table(spark, spark_read, tmp_path_factory, texts):
     folder = tmp_path_factory.mktemp("typed")
-    rows = [(9007199254740993 + at, (text,), [text[::-1]]) for at, text in enumerate(texts)]
+    rows = [(9007199254740993 + number, (text,), [text[::-1]]) for number, text in enumerate(texts)]
     frame = spark.createDataFrame(
         rows, "ID long, response struct<text:string>, references array<string>"
     )
@@ -76,27 +76,32 @@ def test_any_text_survives_parquet_delta_and_a_table(spark, spark_read, tmp_path
 def test_without_ids_they_are_derived_and_do_not_depend_on_order_or_format(read, tmp_path):
     rows = [{"candidate": text, "reference": "r"} for text in "aab"]
     (tmp_path / "a.csv").write_text("reference,candidate\nr,b\nr,a\nr,a\n")
-    found = cells(read(write_jsonl(tmp_path / "a.jsonl", rows)))
-    assert len({row[0] for row in found}) == 3
-    assert cells(read(tmp_path / "a.csv")) == found
+    preview = cells(read(write_jsonl(tmp_path / "a.jsonl", rows)))
+    assert len({row[0] for row in preview}) == 3
+    assert cells(read(tmp_path / "a.csv")) == preview
 
 
 def test_where_sees_typed_and_nested_columns_and_keeps_malformed_lines(spark_read, tmp_path):
-    extras = [{"score": at / 2, "ok": at != 2, "meta": {"tags": ["a"], "n": at}} for at in range(5)]
+    extras = [
+        {"score": number / 2, "ok": number != 2, "meta": {"tags": ["a"], "n": number}}
+        for number in range(5)
+    ]
     path = tmp_path / "a.jsonl"
     write_jsonl(path, [row | extra for row, extra in zip(make_rows(5), extras, strict=True)])
     path.write_text(path.read_text() + "{broken\n")
-    found = spark_read(path, where="score > 0 AND ok AND meta.n < 4 AND array_contains(meta.tags, 'a')")
-    assert [row["id"] for row in found.first_rows if row["status"] == "ok"] == ["r1", "r3"]
-    assert found.malformed == {str(path): 1}
+    preview = spark_read(
+        path, where="score > 0 AND ok AND meta.n < 4 AND array_contains(meta.tags, 'a')"
+    )
+    assert [row["id"] for row in preview.first_rows if row["status"] == "ok"] == ["r1", "r3"]
+    assert preview.malformed == {str(path): 1}
 
 
 def test_a_key_that_first_appears_late_is_found(spark_read, tmp_path):
     rows = make_rows(1_200)
     rows[-1]["late key"] = "x"
-    found = spark_read(write_jsonl(tmp_path / "a.jsonl", rows), slice=["late key", "length"])
-    assert {row["slices"]["late key"] for row in found.first_rows} == {None, "x"}
-    assert {row["slices"]["length"] for row in found.first_rows} == {"under 100"}
+    preview = spark_read(write_jsonl(tmp_path / "a.jsonl", rows), slice=["late key", "length"])
+    assert {row["slices"]["late key"] for row in preview.first_rows} == {None, "x"}
+    assert {row["slices"]["length"] for row in preview.first_rows} == {"under 100"}
 
 
 @pytest.mark.ci
@@ -119,7 +124,7 @@ def test_a_huge_text_is_a_row_that_is_too_long(spark_read, tmp_path):
         ([], {}, "has no rows"),
         ([{"candidate": {"text": "a"}, "reference": "b"}], {}, r"such as candidate\.text"),
         (
-            [{"candidate": "a", "reference": "b", "n": n} for n in range(10_001)],
+            [{"candidate": "a", "reference": "b", "n": number} for number in range(10_001)],
             {"slice": "n"},
             "over 10,000 distinct",
         ),

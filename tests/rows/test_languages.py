@@ -5,8 +5,14 @@ from bertscore_udf import InputError
 from bertscore_udf.metric.languages import PER_ROW
 from bertscore_udf.rows.languages import encoder_language, row_language
 
-EN = [f"The parcel with the number {n} will reach you by the end of the week." for n in range(20)]
-DE = [f"Das Paket mit der Nummer {n} erreicht Sie bis zum Ende der Woche." for n in range(20)]
+EN = [
+    f"The parcel with the number {number} will reach you by the end of the week."
+    for number in range(20)
+]
+DE = [
+    f"Das Paket mit der Nummer {number} erreicht Sie bis zum Ende der Woche."
+    for number in range(20)
+]
 ZH = ["北京", "上海的仓库", "星期一", "退款已经到账", "五十元", "明天早上"]
 NAMES = ["Wilhelm Conrad Röntgen", "Les Misérables", "1984", "San José", "the Seine", "Der Spiegel"]
 

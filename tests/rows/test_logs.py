@@ -16,7 +16,8 @@ NOON = 1_925_467_200  # of that day, in UTC
 
 def logged(bodies):
     return [
-        {"id": f"{at:03}", "candidate": body, "reference": "r"} for at, body in enumerate(bodies)
+        {"id": f"{number:03}", "candidate": body, "reference": "r"}
+        for number, body in enumerate(bodies)
     ]
 
 
@@ -25,21 +26,21 @@ def test_every_shape_is_unwrapped_with_no_flag_and_the_rest_get_their_statuses(r
     bodies = [*(body for _, body in responses.answered(ANSWER)), *odd]
     as_strings = [*map(json.dumps, bodies), "It is paid.", '{"choices": [{"mess', None]
     rows = logged([*bodies, *as_strings])
-    found = read(write_jsonl(tmp_path / "a.jsonl", rows))
+    preview = read(write_jsonl(tmp_path / "a.jsonl", rows))
     answers = len(bodies) - len(odd)
     expected = [*["ok"] * answers, *outcomes] * 2 + ["malformed", "malformed", "missing_candidate"]
-    assert [" ".join([row["status"], *row["flags"]]) for row in found.first_rows] == expected
-    assert {row["candidate"] for row in found.first_rows[:answers]} == {ANSWER}
-    assert sum(found.malformed.values()) == expected.count("malformed")
+    assert [" ".join([row["status"], *row["flags"]]) for row in preview.first_rows] == expected
+    assert {row["candidate"] for row in preview.first_rows[:answers]} == {ANSWER}
+    assert sum(preview.malformed.values()) == expected.count("malformed")
 
 
 @pytest.mark.parametrize("name", ["openai", "anthropic", "bedrock", "mlflow", "otel"])
 def test_a_named_format_reads_its_own_shapes(read, tmp_path, name):
-    own = [body for kind, body in responses.answered(ANSWER) if kind == name]
+    bodies = [body for kind, body in responses.answered(ANSWER) if kind == name]
     other = responses.anthropic("a") if name in ("openai", "otel") else responses.otel("a")
-    found = read(write_jsonl(tmp_path / "a.jsonl", logged([*own, other])), log_format=name)
-    assert [row["candidate"] for row in found.first_rows[:-1]] == [ANSWER] * len(own)
-    assert found.first_rows[-1]["status"] == ("ok" if name == "mlflow" else "malformed")
+    preview = read(write_jsonl(tmp_path / "a.jsonl", logged([*bodies, other])), log_format=name)
+    assert [row["candidate"] for row in preview.first_rows[:-1]] == [ANSWER] * len(bodies)
+    assert preview.first_rows[-1]["status"] == ("ok" if name == "mlflow" else "malformed")
 
 
 @pytest.mark.ci
@@ -55,14 +56,17 @@ def test_a_named_format_is_read_from_structs(spark_read, spark, tmp_path, name):
 def test_chat_logs_with_a_golden_table_score_as_the_bare_answers_do(job, spark, tiny, tmp_path):
     bare = make_rows(18)
     logs = []
-    for at, row in enumerate(bare):
+    for number, row in enumerate(bare):
         first, rest = row["candidate"].split(" ", 1)
-        body = responses.answered(f"<think>we pay</think>\n**{first}** {rest}")[at][1]
-        request = {"messages": [{"content": f"question {at}"}], "metadata": {"question_id": at}}
+        body = responses.answered(f"<think>we pay</think>\n**{first}** {rest}")[number][1]
+        request = {
+            "messages": [{"content": f"question {number}"}],
+            "metadata": {"question_id": number},
+        }
         logs.append(
             {
                 "id": row["id"],
-                "at": (NOON + at) * 1000,
+                "at": (NOON + number) * 1000,
                 "request": json.dumps(request),
                 "response": json.dumps(body),
                 "model": "m1",
@@ -74,11 +78,11 @@ def test_chat_logs_with_a_golden_table_score_as_the_bare_answers_do(job, spark, 
         logs[1] | {"at": (NOON + 86_400) * 1000},
         logs[2] | {"id": "filtered", "model": "test"},
         logs[3] | {"id": "failed", "response": None, "status_code": 500},
-        *(logs[4] | {"id": f"live-{at}", "request": "{}"} for at in range(30)),
+        *(logs[4] | {"id": f"live-{number}", "request": "{}"} for number in range(30)),
     ]
     golden = [
-        {"question_id": at, "gold": r["reference"], "team": r["department"]}
-        for at, r in enumerate(bare)
+        {"question_id": number, "gold": row["reference"], "team": row["department"]}
+        for number, row in enumerate(bare)
     ]
     pd.DataFrame([*golden, {"question_id": 99, "gold": "never asked"}]).to_csv(tmp_path / "g.csv")
     night = job(
@@ -99,7 +103,7 @@ def test_chat_logs_with_a_golden_table_score_as_the_bare_answers_do(job, spark, 
     scores, pairs = (read_table(job.output, name) for name in ("scores", "pairs"))
     plain = scores.loc[[row["id"] for row in bare], [f"plain_{name}" for name in SCORES]]
     assert plain.to_numpy().tolist() == [
-        pytest.approx(each, abs=1e-5) for each in by_the_paper(tiny, *texts(bare))
+        pytest.approx(expected, abs=1e-5) for expected in by_the_paper(tiny, *texts(bare))
     ]
     assert scores["status"].value_counts().to_dict() == {"unmatched": 30, "ok": 18, "error": 1}
     assert scores[scores["status"] != "ok"]["backend"].isna().all()
@@ -146,14 +150,14 @@ def test_times_in_any_form_pick_the_day_in_its_zone(read, tmp_path):
     outside = [start - 1, (start + 86_400) * 1000, "2031-01-06T23:00:00Z", "2031-01-05 23:59:59"]
     unreadable = ["06/01/2031", "2031-13-45", "", None, 20310106]
     rows = [
-        row | {"at": at}
-        for row, at in zip(logged(["a"] * 19), [*inside, *outside, *unreadable], strict=True)
+        row | {"at": time}
+        for row, time in zip(logged(["a"] * 19), [*inside, *outside, *unreadable], strict=True)
     ]
-    found = read(write_jsonl(tmp_path / "a.jsonl", rows), **DAY, timezone="Europe/Berlin")
-    assert [row["id"] for row in found.first_rows if row["status"] == "ok"] == [
+    preview = read(write_jsonl(tmp_path / "a.jsonl", rows), **DAY, timezone="Europe/Berlin")
+    assert [row["id"] for row in preview.first_rows if row["status"] == "ok"] == [
         row["id"] for row in rows[:10]
     ]
-    assert (found.statuses["malformed"], found.counts["other_day"], found.counts["read"]) == (
+    assert (preview.statuses["malformed"], preview.counts["other_day"], preview.counts["read"]) == (
         5,
         4,
         19,
@@ -181,23 +185,25 @@ def test_retries_are_settled_by_time_and_a_row_without_a_time_stays(read, rule, 
     frame = pd.DataFrame(
         {"id": "a", "candidate": list(times), "reference": "r", "at": list(times.values())}
     )
-    found = read(frame, **DAY, duplicates=rule)
-    assert [(row["candidate"], row["status"]) for row in found.first_rows] == [
+    preview = read(frame, **DAY, duplicates=rule)
+    assert [(row["candidate"], row["status"]) for row in preview.first_rows] == [
         (kept, "ok"),
         ("lost", "malformed"),
     ]
-    assert found.counts["duplicate"] == 2
+    assert preview.counts["duplicate"] == 2
 
 
 def test_several_golden_rows_lists_and_a_separator_are_several_references(read, tmp_path):
     (tmp_path / "g.csv").write_text(
         "q,reference\n1.0,b\n1.0,a\n2.0,\"['c', 'd']\"\n3.0,e <OR> f\n,g\n"
     )
-    logs = write_jsonl(tmp_path / "a.jsonl", [{"id": at, "candidate": "x"} for at in (1, 2, 3, 4)])
+    logs = write_jsonl(
+        tmp_path / "a.jsonl", [{"id": number, "candidate": "x"} for number in (1, 2, 3, 4)]
+    )
     options = {"reference_table": tmp_path / "g.csv", "reference_separator": "<OR>"}
     with pytest.warns(ScoreWarning, match="1 rows of the reference table have no key"):
-        found = read(logs, reference_key="id=q", **options)
-    assert [row["references"] for row in found.first_rows] == [
+        preview = read(logs, reference_key="id=q", **options)
+    assert [row["references"] for row in preview.first_rows] == [
         ["a", "b"],
         ["c", "d"],
         ["e", "f"],
@@ -210,8 +216,8 @@ def test_several_golden_rows_lists_and_a_separator_are_several_references(read, 
 def test_lists_in_cells_are_references_unless_the_answers_are_lists_too(read, tmp_path):
     frame = pd.DataFrame({"id": [1, 2], "candidate": ["a", "b"], "references": [["a", "it's"], []]})
     frame.to_csv(tmp_path / "a.csv")
-    found = read(tmp_path / "a.csv").first_rows
-    assert [(row["references"], row["status"]) for row in found] == [
+    preview = read(tmp_path / "a.csv").first_rows
+    assert [(row["references"], row["status"]) for row in preview] == [
         (["a", "it's"], "ok"),
         ([], "missing_reference"),
     ]
@@ -221,7 +227,7 @@ def test_lists_in_cells_are_references_unless_the_answers_are_lists_too(read, tm
 
 def test_a_day_and_month_are_read_where_the_file_shows_which_is_which(read):
     def of(*times, **options):
-        rows = [row | {"at": at} for row, at in zip(logged(times), times, strict=True)]
+        rows = [row | {"at": time} for row, time in zip(logged(times), times, strict=True)]
         return [row["candidate"] for row in read(pd.DataFrame(rows), **DAY, **options).first_rows]
 
     late, other = "1/6/2031, 11:59:10.500 PM", "1/7/2031, 12:01:00.000 AM"
@@ -235,7 +241,7 @@ def test_a_day_and_month_are_read_where_the_file_shows_which_is_which(read):
 
 
 @pytest.mark.parametrize(
-    "how", ["input", *(pytest.param(each, marks=pytest.mark.ci) for each in ("where", "query"))]
+    "how", ["input", *(pytest.param(how, marks=pytest.mark.ci) for how in ("where", "query"))]
 )
 def test_a_day_in_another_zone_opens_both_of_its_utc_folders(spark_read, tmp_path, how):
     for day, hours in (("06", ("03", "15")), ("07", ("02", "06"))):
@@ -243,20 +249,20 @@ def test_a_day_in_another_zone_opens_both_of_its_utc_folders(spark_read, tmp_pat
         times = [f"2031-01-{day}T{hour}:00Z" for hour in hours]
         write_jsonl(
             folder / "a.jsonl",
-            [{"id": t, "at": t, "candidate": "a", "reference": "r"} for t in times],
+            [{"id": time, "at": time, "candidate": "a", "reference": "r"} for time in times],
         )
     options = {
         "input": {"source": tmp_path / "day={date}"},
         "where": {"source": tmp_path, "where": "candidate = 'a' AND day = '{date}'"},
         "query": {"query": f"SELECT * FROM json.`{tmp_path}` WHERE day >= '{{date}}'"},
     }
-    found = spark_read(**options[how], **DAY, timezone="America/New_York")
-    assert [row["id"] for row in found.first_rows] == ["2031-01-06T15:00Z", "2031-01-07T02:00Z"]
+    preview = spark_read(**options[how], **DAY, timezone="America/New_York")
+    assert [row["id"] for row in preview.first_rows] == ["2031-01-06T15:00Z", "2031-01-07T02:00Z"]
 
 
 @pytest.mark.ci
 def test_a_row_without_a_time_is_counted_on_one_night(job, tmp_path):
-    rows = [row | {"at": NOON + 86_400 * (at % 2)} for at, row in enumerate(make_rows(12))]
+    rows = [row | {"at": NOON + 86_400 * (number % 2)} for number, row in enumerate(make_rows(12))]
     path = write_jsonl(tmp_path / "a.jsonl", [*rows, rows[0] | {"id": "odd", "at": "soon"}])
     counts = []
     for day in (6, 7, 6):
@@ -280,9 +286,9 @@ def test_no_secret_of_a_log_reaches_a_row_or_a_message(read, tmp_path):
     path = write_jsonl(tmp_path / "a.jsonl", [{"request": request} | row for row in logged(bodies)])
     with open(path, "a") as file:
         file.write(json.dumps({"request": json.dumps(request)})[:-20])
-    found = read(path, prompt_column="request", keep_column="request.headers.authorization")
-    assert found.statuses == {"ok": 2, "error": 1, "malformed": 2}
-    assert "t0psecret" not in str(found)
+    preview = read(path, prompt_column="request", keep_column="request.headers.authorization")
+    assert preview.statuses == {"ok": 2, "error": 1, "malformed": 2}
+    assert "t0psecret" not in str(preview)
     with pytest.raises(InputError, match='"prompt": …') as refusal:
         read(path, prompt_column="request.promt")
     assert "t0p" not in str(refusal.value)
@@ -290,9 +296,9 @@ def test_no_secret_of_a_log_reaches_a_row_or_a_message(read, tmp_path):
 
 def test_a_row_that_is_a_response_needs_no_column_but_a_plain_text_does(read, spark_read):
     row = {"recordId": "r", "reference": "r", "modelOutput": responses.anthropic("a")}
-    found = spark_read(pd.DataFrame([row | {"modelOutput": json.dumps(row["modelOutput"])}]))
-    assert found.first_rows[0]["candidate"] == "a"
-    assert found.suggested_flags == ["--candidate-column modelOutput", "--id-column recordId"]
+    preview = spark_read(pd.DataFrame([row | {"modelOutput": json.dumps(row["modelOutput"])}]))
+    assert preview.first_rows[0]["candidate"] == "a"
+    assert preview.suggested_flags == ["--candidate-column modelOutput", "--id-column recordId"]
     for unclear in ({"output": "a"}, {"messages": '[{"role": "assistant", "content": "r"}]'}):
         with pytest.raises(InputError, match='"candidate" is not in'):
             read(pd.DataFrame([unclear | {"reference": "r"}]))
@@ -300,10 +306,10 @@ def test_a_row_that_is_a_response_needs_no_column_but_a_plain_text_does(read, sp
 
 def test_a_query_is_an_input_and_cannot_change_a_table(spark_read, spark):
     row = "named_struct('m', array(map('a.b', '{\"t\": [1, 2]}'))) AS log, '{date}' AS reference"
-    found = spark_read(
+    preview = spark_read(
         query=f"SELECT {row};", candidate_column="log.m.-1.a.b.t.-1", date=datetime.date(2031, 1, 6)
     )
-    assert (found.first_rows[0]["candidate"], found.first_rows[0]["references"]) == (
+    assert (preview.first_rows[0]["candidate"], preview.first_rows[0]["references"]) == (
         "2",
         ["2031-01-06"],
     )
@@ -329,6 +335,6 @@ def test_preview_names_the_flags_for_a_log_that_it_knows(spark_read, tmp_path):
         "--reference-table GOLDEN --reference-key request.metadata.question_id"
     )
     with pytest.warns(ScoreWarning, match="1 of 3 answers hold Markdown"):
-        found = spark_read(pd.DataFrame(logged(["**a**", "b</think>c", "d"])))
-    assert found.suggested_flags == ["--clean markdown"]
-    assert found.done == ["Reasoning or end tokens came off 1 answers."]
+        preview = spark_read(pd.DataFrame(logged(["**a**", "b</think>c", "d"])))
+    assert preview.suggested_flags == ["--clean markdown"]
+    assert preview.done == ["Reasoning or end tokens came off 1 answers."]

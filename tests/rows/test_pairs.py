@@ -22,12 +22,15 @@ def written(body):
 
 def pairs(answers, references, **settings):
     rules = pair_rules(answers, references, InputSettings.checked(settings))
-    return [extract_texts(a, [r], {}, rules) for a, r in zip(answers, references, strict=True)]
+    return [
+        extract_texts(answer, [reference], {}, rules)
+        for answer, reference in zip(answers, references, strict=True)
+    ]
 
 
-@pytest.mark.parametrize("at", range(len(responses.answered(""))))
-def test_a_column_of_each_shape_gives_the_bare_answer_also_if_encoded_twice(at):
-    body = written(responses.answered(f"<think>Hm.</think>\n{ANSWER}<|im_end|>")[at][1])
+@pytest.mark.parametrize("position", range(len(responses.answered(""))))
+def test_a_column_of_each_shape_gives_the_bare_answer_also_if_encoded_twice(position):
+    body = written(responses.answered(f"<think>Hm.</think>\n{ANSWER}<|im_end|>")[position][1])
     for logged in (body, json.dumps(body)):
         assert pairs([logged] * 3, ["r"] * 3)[0][:4] == (ANSWER, ["r"], None, False)
 
@@ -41,7 +44,10 @@ def test_a_response_without_a_whole_answer_gets_its_status(outcome, body):
 
 def test_a_column_beside_the_response_may_tell_of_an_error():
     assert extract_texts(None, ["r"], {"level": "ERROR"}, AUTO).status == "error"
-    assert extract_texts(written(responses.chat("a")), ["r"], {"status": "failed"}, AUTO).status is None
+    assert (
+        extract_texts(written(responses.chat("a")), ["r"], {"status": "failed"}, AUTO).status
+        is None
+    )
 
 
 def test_unwrapping_is_decided_for_the_column():
@@ -49,7 +55,8 @@ def test_unwrapping_is_decided_for_the_column():
 
     def read(answers, reference="r", **settings):
         return [
-            p.status or p.candidate for p in pairs(answers, [reference] * len(answers), **settings)
+            pair.status or pair.candidate
+            for pair in pairs(answers, [reference] * len(answers), **settings)
         ]
 
     assert read([chat, chat, "timeout"]) == ["a", "a", "malformed"]
@@ -62,7 +69,10 @@ def test_unwrapping_is_decided_for_the_column():
 
 
 def test_marks_that_are_the_reference_stay():
-    assert extract_texts("</s>", ["</s>"], {}, PairRules(clean=("reasoning",)))[:2] == ("</s>", ["</s>"])
+    assert extract_texts("</s>", ["</s>"], {}, PairRules(clean=("reasoning",)))[:2] == (
+        "</s>",
+        ["</s>"],
+    )
 
 
 KEYS = [
@@ -86,7 +96,9 @@ VALUES = st.none() | st.booleans() | st.integers() | st.sampled_from(["assistant
 @given(
     st.recursive(
         VALUES,
-        lambda v: st.lists(v, max_size=3) | st.dictionaries(st.sampled_from(KEYS), v, max_size=4),
+        lambda inner: (
+            st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=4)
+        ),
     )
 )
 def test_any_json_gives_a_text_or_a_status(value):
@@ -117,7 +129,7 @@ def test_an_error_in_a_column_of_plain_text_loses_its_key_and_an_answer_does_not
         f"Error code: 401 - bad key {key}",
         f"Set it to {key}, with max_tokens: 50000000.",
     )
-    assert [p.candidate for p in pairs([error, answer], ["r", "r"])] == [
+    assert [pair.candidate for pair in pairs([error, answer], ["r", "r"])] == [
         error.replace(key, "***"),
         answer,
     ]

@@ -36,7 +36,8 @@ def as_rows(given: Any, references: Sequence[Any] | None) -> Any:
         raise InputError(f"For a list of {len(rows):,} answers, pass as many references=.")
     pairs = enumerate(zip(rows, references, strict=True))
     return [
-        {"id": number, "candidate": answer, "reference": reference} for number, (answer, reference) in pairs
+        {"id": number, "candidate": answer, "reference": reference}
+        for number, (answer, reference) in pairs
     ]
 
 
@@ -53,7 +54,11 @@ def read_sides(old: Any, new: Any, config: Config) -> tuple[Side, Side]:
 
 
 def read_side(
-    given: Any, name: str, settings: InputSettings, usual_language: str | None, day: Day | None = None
+    given: Any,
+    name: str,
+    settings: InputSettings,
+    usual_language: str | None,
+    day: Day | None = None,
 ) -> Side:
     def open_golden(request: Request) -> AbstractContextManager[Source]:
         return nullcontext(

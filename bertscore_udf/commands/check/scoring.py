@@ -71,7 +71,9 @@ def score_sides(
         corpus = ListCorpus(list(references), model, settings, dict(baselines))
         scorer = fit(unfitted, corpus, sorted(side.checked.profile.languages))
         baselines |= {
-            language: b for language, b in scorer.baselines.items() if b and not b.provisional
+            language: baseline
+            for language, baseline in scorer.baselines.items()
+            if baseline and not baseline.provisional
         }
 
         task = ScoringTask(model, scorer, signals, on_rows=count_rows, keeps_matches=True)

@@ -9,7 +9,7 @@ from bertscore_udf.errors import listing, warn
 from bertscore_udf.rows.conditions import conjuncts
 from bertscore_udf.rows.local_input import NeedsSpark
 
-# These choose a night's rows, or name what an output holds. The two files take their place.
+# These choose a night's rows or refer to stored runs. A check has its two inputs instead.
 _OF_A_NIGHT = (
     *("input", "query", "where", "date", "sample"),
     *("like", "idf_from", "threshold", "judge", "judge_url", "judge_rows", "judge_timeout"),
@@ -23,7 +23,7 @@ _OF_TIMES = ("time_column", "time_format", "timezone")
 
 
 def settings_of_check(config: Config, rules: GateRules) -> Config:
-    """Says which settings it leaves out."""
+    """Removes the settings that do not apply to a check, and names them in a warning."""
     if config.where and any("{date}" not in part for part in conjuncts(config.where)):
         raise NeedsSpark("--where has a condition that is not on {date}")
     for signal in config.own_signals:

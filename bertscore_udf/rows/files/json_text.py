@@ -184,7 +184,9 @@ def read_eval_log(content: bytes, name: str, request: Request) -> Iterator[Recor
     """Inspect's .eval: a JSON file for each sample."""
     try:
         archive = zipfile.ZipFile(io.BytesIO(content))
-        members = sorted({m for m in archive.namelist() if re.fullmatch(r"samples/.*\.json", m)})
+        members = sorted(
+            {member for member in archive.namelist() if re.fullmatch(r"samples/.*\.json", member)}
+        )
         samples = [DECODER.decode(archive.read(member).decode()) for member in members]
     except (NotImplementedError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(

@@ -125,7 +125,9 @@ def _cell(value: Any, cell: Any) -> str:
 def _shown(value: float, code: str) -> str | None:
     """The number as Excel shows a percentage, money, decimals or leading zeros. Else None."""
     code = re.sub(
-        r'\[\$([^\]-]*)[^\]]*\]|\[\w+\]|[_*].|["\\]', lambda m: m[1] or "", code.split(";")[0]
+        r'\[\$([^\]-]*)[^\]]*\]|\[\w+\]|[_*].|["\\]',
+        lambda match: match[1] or "",
+        code.split(";")[0],
     )
     parts = re.fullmatch(r"([^#0?]*)([#,]*0+)(?:\.(0+))?([^#0?,]*)", code)
     if not parts:

@@ -52,19 +52,21 @@ def extract_texts(
     body = answer and answer.removeprefix(NESTED)
     text, status, signs, problem = body, None, frozenset[str](), None
     if rules.log_format:
-        found = unwrap(body) if body else Response(None)
-        if found.shape not in SHAPES_OF.get(rules.log_format, [found.shape]):
-            found = found._replace(text=None)
-        if rules.keeps_plain_text and body == answer and not (found.shape or found.signs):
-            found = Response(body)
-        signs = found.signs | signs_of({key: decoded(own) for key, own in beside.items() if own})
-        text = found.text and well_formed(found.text)
+        response = unwrap(body) if body else Response(None)
+        if response.shape not in SHAPES_OF.get(rules.log_format, [response.shape]):
+            response = response._replace(text=None)
+        if rules.keeps_plain_text and body == answer and not (response.shape or response.signs):
+            response = Response(body)
+        signs = response.signs | signs_of(
+            {key: decoded(value) for key, value in beside.items() if value}
+        )
+        text = response.text and well_formed(response.text)
         if ERROR in signs or (TROUBLE in signs and not text):
             status = ERROR
         elif text is None and body and body.strip():
             status, problem = MALFORMED, "has a body that is not JSON, or of no known shape"
         else:
-            status = next((each for each in (REFUSED, TOOL_CALL) if each in signs), None)
+            status = next((sign for sign in (REFUSED, TOOL_CALL) if sign in signs), None)
     elif body != answer:
         status, problem = MALFORMED, "has an object or a list where a text belongs"
 
@@ -77,15 +79,16 @@ def extract_texts(
         return Texts(body and safe_to_keep(body), references, status, problem=problem)
     if text and _AN_ERROR.match(text) and text not in references:
         text = without_credentials(text)
-    cleaned = [each and clean_text(each, rules.clean) for each in references]
-    if any(own and not left for own, left in zip(references, cleaned, strict=True)):
-        return Texts(text, references, status, CUT_OFF in signs)  # the marks are the answer
+    cleaned = [reference and clean_text(reference, rules.clean) for reference in references]
+    if any(reference and not left for reference, left in zip(references, cleaned, strict=True)):
+        # Cleaning would empty a reference, so this row is not cleaned.
+        return Texts(text, references, status, CUT_OFF in signs)
     bare = clean_text(text, rules.clean) if text and not status else text
     return Texts(bare, cleaned, status, CUT_OFF in signs, None if bare == text else text)
 
 
 def safe_to_keep(body: str) -> str:
-    # Cut last, so that no secret is left half and unknown.
+    # Secrets are hidden before the text is cut, as a secret that was cut might not be recognised.
     return without_credentials(body[: 2 * MOST_RAW_CHARACTERS])[:MOST_RAW_CHARACTERS]
 
 
@@ -97,15 +100,17 @@ def without_secrets(value: str | None, is_prose: bool) -> str | None:
 
 
 def _split(cells: Sequence[str | None], answer: str | None, rules: PairRules) -> list[str | None]:
-    found = list(cells)
-    # Where the answer is a list too, a list is the task's answer, and so one text.
-    if rules.has_lists and (len(found) == 1 or rules.is_golden) and not is_list(answer):
-        lists = (parse_list(each) if each and is_list(each) else None for each in cells)
-        found = [
-            each
+    references = list(cells)
+    # If the answer is a list too, the task is to write a list, so the reference stays one text.
+    if rules.has_lists and (len(references) == 1 or rules.is_golden) and not is_list(answer):
+        lists = (parse_list(cell) if cell and is_list(cell) else None for cell in cells)
+        references = [
+            item
             for cell, items in zip(cells, lists, strict=True)
-            for each in ([cell] if items is None else items)
+            for item in ([cell] if items is None else items)
         ]
     if mark := rules.separator:
-        found = [own.strip(" ") for each in found if each is not None for own in each.split(mark)]
-    return list(dict.fromkeys(found)) if rules.is_golden else found
+        references = [
+            part.strip(" ") for text in references if text is not None for part in text.split(mark)
+        ]
+    return list(dict.fromkeys(references)) if rules.is_golden else references

@@ -15,7 +15,7 @@ from bertscore_udf.rows.paths import NESTED, as_json, as_text, decoded, is_neste
 from bertscore_udf.rows.request import Named
 from bertscore_udf.rows.wanted import log_request
 
-_FEW = 0.1  # of the answers; fewer responses than this are what the model wrote
+_MIN_RESPONSE_SHARE = 0.1  # below this, answers that look like responses are scored as written
 
 
 def pair_rules(
@@ -27,12 +27,14 @@ def pair_rules(
         responses, errors = _count_responses(answers)
         like_them = sum(_count_responses(references)) / max(1, len(references))
         share = (responses + errors) / max(1, len(answers))
-        is_logged = share >= 0.5 or (share > _FEW and responses + errors > 1)
-        # References of the same shape make them structured answers.
+        is_logged = share >= 0.5 or (share > _MIN_RESPONSE_SHARE and responses + errors > 1)
+        # If the references look like responses too, both are structured answers and stay wrapped.
         log_format = "auto" if is_logged and like_them < share / 2 else "none"
         is_mixed = responses < len(answers) - responses - errors or not responses
     texts = (
-        answers if log_format == "none" else [unwrap(a.removeprefix(NESTED)).text for a in answers]
+        answers
+        if log_format == "none"
+        else [unwrap(answer.removeprefix(NESTED)).text for answer in answers]
     )
     has_wrapped_answers = has_wrapped_references = False
     if settings.log_format != "none":
@@ -60,7 +62,7 @@ def require_answers(
     source: Named,
     is_whole: bool,
 ) -> None:
-    objects = [decoded(each[1:]) for each in answers if each.startswith(NESTED)]
+    objects = [decoded(answer[1:]) for answer in answers if answer.startswith(NESTED)]
     if is_whole and objects and not settings.log_format:
         if not rules.log_format or rules.keeps_plain_text or not any(map(is_a_response, objects)):
             raise source.missing(log_request(settings, True).columns["candidate"])
@@ -75,21 +77,23 @@ def require_answers(
 
 
 def is_a_response(row: dict[str, Any]) -> bool:
-    """Not for its `messages` or a plain `output`: those may as well be the trusted answer."""
-    own = {
-        k: v
-        for k, v in row.items()
-        if k != "messages" and (k != "output" or is_nested(decoded(as_text(v) or "")))
+    """Ignores `messages` and a plain-text `output`, which could also hold the reference."""
+    fields = {
+        name: value
+        for name, value in row.items()
+        if name != "messages" and (name != "output" or is_nested(decoded(as_text(value) or "")))
     }
-    found = unwrap(as_json(own))
-    return found.text is not None or bool(found.signs & {ERROR, TROUBLE})
+    response = unwrap(as_json(fields))
+    return response.text is not None or bool(response.signs & {ERROR, TROUBLE})
 
 
 def _count_responses(texts: Sequence[str]) -> tuple[int, int]:
-    """Those of a known shape, and error bodies. A quoted text is one only if all others are."""
-    found = [unwrap(text.removeprefix(NESTED)) for text in texts]
-    known = sum(each.text is not None and bool(each.shape) for each in found)
-    quoted = sum(each.text is not None for each in found) - known
-    errors = sum(each.text is None and bool(each.signs & {ERROR, TROUBLE}) for each in found)
+    """Counts responses and error bodies. JSON strings count only if no text is plain."""
+    responses = [unwrap(text.removeprefix(NESTED)) for text in texts]
+    known = sum(response.text is not None and bool(response.shape) for response in responses)
+    quoted = sum(response.text is not None for response in responses) - known
+    errors = sum(
+        response.text is None and bool(response.signs & {ERROR, TROUBLE}) for response in responses
+    )
     is_all = known + quoted + errors == len(texts) > 2
     return known + quoted * is_all, errors

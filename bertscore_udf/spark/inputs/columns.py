@@ -19,7 +19,7 @@ from bertscore_udf.rows.request import Wanted
 _NESTED = (ArrayType, MapType, StructType)
 
 
-class Found(NamedTuple):
+class Located(NamedTuple):
     column: Column
     type: DataType
     is_certain: bool = True  # false where only the rows can tell whether the path exists
@@ -30,23 +30,23 @@ class Columns:
     def __init__(self, frame: DataFrame, source: str) -> None:
         self._schema, self._source = frame.schema, source
 
-    def find(self, path: str) -> Found | None:
+    def find(self, path: str) -> Located | None:
         if path == paths.WHOLE_ROW:
             # Spark cannot select a name that two columns have, and by default it ignores case.
             counts = Counter(name.lower() for name in self._schema.names)
             row = StructType([field for field in self._schema if counts[field.name.lower()] == 1])
-            return Found(F.struct(*map(quoted, row.names)), row)
+            return Located(F.struct(*map(quoted, row.names)), row)
         if (field := _field(self._schema, path.split("."))) is None:
             return None
         name, rest = field
-        return _follow(Found(quoted(name), self._schema[name].dataType), rest)
+        return _follow(Located(quoted(name), self._schema[name].dataType), rest)
 
     def value(self, wanted: Wanted) -> Column:
-        if (found := self.find(wanted.path)) is None:
+        if (located := self.find(wanted.path)) is None:
             raise missing_column(wanted.path, self._source, self._schema.names, wanted.option)
-        column, kind = found.column, found.type
-        if found.rest:
-            return _inside_json(_as_json(column, kind), found.rest, wanted)
+        column, kind = located.column, located.type
+        if located.rest:
+            return _inside_json(_as_json(column, kind), located.rest, wanted)
         if wanted.kind == "answer" and isinstance(kind, _NESTED):
             return F.concat(F.lit(paths.NESTED), _as_json(column, kind))
         if wanted.kind in ("json", "answer"):
@@ -91,23 +91,23 @@ def _field(struct: StructType, steps: Sequence[str]) -> tuple[str, Sequence[str]
     return None
 
 
-def _follow(found: Found, steps: Sequence[str]) -> Found | None:
+def _follow(located: Located, steps: Sequence[str]) -> Located | None:
     if not steps:
-        return found
-    column, kind = found.column, found.type
+        return located
+    column, kind = located.column, located.type
     if isinstance(kind, ArrayType) and paths.INDEX.fullmatch(steps[0]):
-        at = int(steps[0])
-        item = F.try_element_at(column, F.lit(at if at < 0 else at + 1))
-        return _follow(Found(item, kind.elementType, is_certain=False), steps[1:])
+        index = int(steps[0])
+        item = F.try_element_at(column, F.lit(index if index < 0 else index + 1))
+        return _follow(Located(item, kind.elementType, is_certain=False), steps[1:])
     if isinstance(kind, StructType):
         if (field := _field(kind, steps)) is None:
             return None
-        inner = found._replace(column=column.getField(field[0]), type=kind[field[0]].dataType)
+        inner = located._replace(column=column.getField(field[0]), type=kind[field[0]].dataType)
         return _follow(inner, field[1])
     if isinstance(kind, MapType) and len(steps) == 1:
-        return Found(column[steps[0]], kind.valueType, is_certain=False)
+        return Located(column[steps[0]], kind.valueType, is_certain=False)
     if isinstance(kind, (StringType, ArrayType, MapType)) or kind.typeName() == "variant":
-        return Found(column, kind, is_certain=False, rest=steps)
+        return Located(column, kind, is_certain=False, rest=steps)
     return None
 
 
@@ -117,7 +117,7 @@ def _inside_json(text: Column, steps: Sequence[str], wanted: Wanted) -> Column:
     def as_text(value: Any) -> str | None:
         is_text = wanted.kind in ("json", "answer") or not paths.is_nested(value)
         write = paths.as_answer if wanted.kind == "answer" else paths.as_text
-        return (own := write(value) if is_text else None) and well_formed(own)
+        return (cell := write(value) if is_text else None) and well_formed(cell)
 
     def pick(document: str | None) -> Any:
         value = paths.follow(document, steps)
@@ -126,6 +126,6 @@ def _inside_json(text: Column, steps: Sequence[str], wanted: Wanted) -> Column:
         return as_text(value)
 
     def pick_all(documents: pd.Series) -> pd.Series:
-        return pd.Series([pick(each) for each in documents], dtype=object)
+        return pd.Series([pick(document) for document in documents], dtype=object)
 
     return F.pandas_udf(pick_all, wanted.type)(text)  # type: ignore[call-overload]

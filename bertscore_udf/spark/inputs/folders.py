@@ -25,13 +25,13 @@ def files_to_open(
     values = {file.path.rpartition("/")[0]: folder_values(file.path) for file in files}
     # A folder that lacks a key may have it as a column in its files, so it is never ruled out.
     groups: dict[tuple[str, ...], list[str]] = {}
-    for folder, own in values.items():
-        groups.setdefault(tuple(own), []).append(folder)
-    wanted = set()
+    for folder, values_by_key in values.items():
+        groups.setdefault(tuple(values_by_key), []).append(folder)
+    kept = set()
     for keys, folders in groups.items():
         rows = [list(values[folder].values()) for folder in folders]
-        wanted |= {folders[at] for at in _possible_rows(spark, keys, rows, request, day)}
-    return [file for file in files if file.path.rpartition("/")[0] in wanted]
+        kept |= {folders[position] for position in _possible_rows(spark, keys, rows, request, day)}
+    return [file for file in files if file.path.rpartition("/")[0] in kept]
 
 
 def _possible_rows(
@@ -42,23 +42,28 @@ def _possible_rows(
     day: Day | None,
 ) -> Sequence[int]:
     where = request.where or ""
-    times = [fold(each.path) for each in request.columns.values() if day and each.kind == "time"]
+    times = [
+        fold(wanted.path) for wanted in request.columns.values() if day and wanted.kind == "time"
+    ]
     if not {*map(fold, keys)} & {*map(fold, column_names(where)), *times}:
         return range(len(rows))
     parsed = F.from_json(F.lit(json.dumps(rows)), "array<array<string>>")
     frame = spark.range(0, 1, 1, 1).select(F.posexplode(parsed).alias("_at", "_values"))
     columns = []
-    for at, key in enumerate(keys):
-        text = F.col("_values")[at]
-        kind = reduce(merged, (type_of(row[at], True) for row in rows))
+    for position, key in enumerate(keys):
+        text = F.col("_values")[position]
+        kind = reduce(merged, (type_of(row[position], True) for row in rows))
         columns.append(typed_for_where(text, key, kind, where))
         if day and fold(key) in times:
             start, end = day.bounds
             parsed_times = (
-                parse_time(row[at], day.zone) if day.has_standard_times else None for row in rows
+                parse_time(row[position], day.zone) if day.has_standard_times else None
+                for row in rows
             )
             other_days = [
-                n for n, t in enumerate(parsed_times) if t is not None and not start <= t < end
+                row_number
+                for row_number, time in enumerate(parsed_times)
+                if time is not None and not start <= time < end
             ]
             frame = frame.where(~F.col("_at").isin(other_days))
     frame = frame.select("_at", *columns)
@@ -66,7 +71,7 @@ def _possible_rows(
         if {*map(fold, keys)} & {*map(fold, column_names(part))}:
             with suppress(AnalysisException):  # it names a column inside the files too
                 narrowed = frame.where(F.expr(part))
-                narrowed.schema  # noqa: B018  Spark Connect looks only when asked
+                narrowed.schema  # noqa: B018  Spark Connect analyses lazily
                 frame = narrowed
     with checking_where():
         return [row[0] for row in frame.select("_at").collect()]

@@ -42,13 +42,15 @@ def file_system(spark: SparkSession, path: str) -> FileSystem | None:
     """None for a remote path through Spark Connect, which has no way to list a folder."""
     local = locations.on_this_machine(path)
     if local and (local.exists() or os.path.exists(_fixed_part(str(local)))):
-        return FileSystem(lambda each: os.path.exists(_local(each)), _local_children)
+        return FileSystem(lambda path: os.path.exists(_local(path)), _local_children)
     if not has_jvm(spark):
         return None
     with translate_errors(f"The input {path} cannot be read"):
         remote = RemoteFiles(spark, _fixed_part(path))
         remote.exists(_fixed_part(path))
-    return FileSystem(remote.exists, lambda folder: [File(*f) for f in remote.children(folder)])
+    return FileSystem(
+        remote.exists, lambda folder: [File(*entry) for entry in remote.children(folder)]
+    )
 
 
 def list_files(spark: SparkSession, system: FileSystem | None, path: str) -> list[File]:
@@ -60,7 +62,9 @@ def list_files(spark: SparkSession, system: FileSystem | None, path: str) -> lis
     if not system.exists(root := _fixed_part(path)):
         return []
     patterns = _without_braces(path[len(root) :].strip("/"))
-    return sorted({file for each in patterns for file in _matching(system, root, each.split("/"))})
+    return sorted(
+        {file for pattern in patterns for file in _matching(system, root, pattern.split("/"))}
+    )
 
 
 def read_on_the_driver(spark: SparkSession, file: File) -> bytes:
@@ -92,9 +96,11 @@ def delta_table_above(system: FileSystem, path: str) -> str | None:
 
 
 def _everything(system: FileSystem, folder: str) -> Iterator[File]:
-    for each in system.children(folder):
+    for child in system.children(folder):
         yield from (
-            _everything(system, each.path) if each.size is None and not each.is_hidden else [each]
+            _everything(system, child.path)
+            if child.size is None and not child.is_hidden
+            else [child]
         )
 
 
@@ -102,17 +108,17 @@ def _matching(system: FileSystem, folder: str, steps: Sequence[str]) -> Iterator
     step, *rest = steps
     if step == "**" and rest:
         yield from _matching(system, folder, rest)
-    for each in system.children(folder):
-        if each.name == DELTA_LOG:
-            yield each
+    for child in system.children(folder):
+        if child.name == DELTA_LOG:
+            yield child
         elif step == "**" and rest:
-            if each.size is None:
-                yield from [each] if each.is_hidden else _matching(system, each.path, steps)
-        elif fnmatch.fnmatchcase(each.name, step.replace("[^", "[!")):
-            if each.size is None and not each.is_hidden:
-                yield from _matching(system, each.path, rest or ["*"])
-            elif each.size is None or not rest:
-                yield each
+            if child.size is None:
+                yield from [child] if child.is_hidden else _matching(system, child.path, steps)
+        elif fnmatch.fnmatchcase(child.name, step.replace("[^", "[!")):
+            if child.size is None and not child.is_hidden:
+                yield from _matching(system, child.path, rest or ["*"])
+            elif child.size is None or not rest:
+                yield child
 
 
 def _fixed_part(path: str) -> str:
@@ -124,7 +130,11 @@ def _without_braces(pattern: str) -> list[str]:
     if (group := re.search(r"\{([^{}]*)\}", pattern)) is None:
         return [pattern]
     before, after = pattern[: group.start()], pattern[group.end() :]
-    return [own for each in group[1].split(",") for own in _without_braces(before + each + after)]
+    return [
+        pattern
+        for option in group[1].split(",")
+        for pattern in _without_braces(before + option + after)
+    ]
 
 
 def _local(path: str) -> str:
@@ -137,14 +147,15 @@ def _local_children(path: str) -> list[File]:
         [f"{path.rstrip('/')}/{name}" for name in os.listdir(_local(path))] if is_folder else [path]
     )
     return [
-        File(p, None if os.path.isdir(_local(p)) else os.path.getsize(_local(p))) for p in paths
+        File(path, None if os.path.isdir(_local(path)) else os.path.getsize(_local(path)))
+        for path in paths
     ]
 
 
 def _listed_by_spark(spark: SparkSession, path: str) -> list[File]:
     try:
-        found = spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(path)
-        files = sorted(File(*row) for row in found.select("path", "length").collect())
+        listed = spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(path)
+        files = sorted(File(*row) for row in listed.select("path", "length").collect())
     except AnalysisException:
         return []
     # Spark lists no name that starts with _, but it does say whether a glob matches one.
@@ -155,9 +166,9 @@ def _listed_by_spark(spark: SparkSession, path: str) -> list[File]:
 
 
 def _refuse_hidden_files(spark: SparkSession, folder: str, files: Sequence[File]) -> None:
-    below = (each.path.partition(_fixed_part(folder).rpartition(":")[2])[2] for each in files)
+    below = (file.path.partition(_fixed_part(folder).rpartition(":")[2])[2] for file in files)
     ending = files[0].name.partition(".")[2].rpartition(".")[2]
-    for depth in range(max(each.count("/") for each in below) + 1) if ending else ():
+    for depth in range(max(path.count("/") for path in below) + 1) if ending else ():
         with suppress(AnalysisException):
             pattern = f"{folder.rstrip('/')}{'/[^_.]*' * depth}/_*.{ending}"
             spark.read.format("binaryFile").load(pattern).schema  # noqa: B018

@@ -21,20 +21,25 @@ from bertscore_udf.spark.inputs.sources import open_input, run_query, together
 def open_day(
     spark: SparkSession, settings: InputSettings, request: Request, date: datetime.date
 ) -> Iterator[Source]:
-    # Folders are often by UTC. The time column drops the rows that were opened in vain.
+    # Folders are often by UTC. Rows of other days are dropped later, by the time column.
     day = Day.of(date, settings)
     dates = day.folders if day else [date]
     if "{date}" in (where := request.where or ""):
-        forms = (dict.fromkeys(with_date(part, d) for d in dates) for part in conjuncts(where))
-        either = (" OR ".join(f"({each}\n)" for each in own) for own in forms)
-        request = replace(request, where=" AND ".join(f"({each})" for each in either))
+        forms = (
+            dict.fromkeys(with_date(part, folder_date) for folder_date in dates)
+            for part in conjuncts(where)
+        )
+        either = (" OR ".join(f"({form}\n)" for form in part_forms) for part_forms in forms)
+        request = replace(request, where=" AND ".join(f"({condition})" for condition in either))
     given = [settings.input]
     if settings.query:
-        first, *other = dict.fromkeys(with_date(settings.query, each) for each in dates)
+        first, *other = dict.fromkeys(
+            with_date(settings.query, folder_date) for folder_date in dates
+        )
         given = [run_query(spark, first)]
         given = [_once_each(given[0], run_query(spark, other[0]))] if other else given
     elif isinstance(settings.input, str):
-        given = list(dict.fromkeys(with_date(settings.input, each) for each in dates))
+        given = list(dict.fromkeys(with_date(settings.input, folder_date) for folder_date in dates))
     with ExitStack() as stack:
         source = stack.enter_context(open_input(spark, given[0], request, day))
         for name in given[1:]:

@@ -25,14 +25,16 @@ _ABOVE_LAST_PARTITIONS = re.compile(r"(.*?)(?:/[^/=]+=[^/]*)+(?:/[^/=]+)*/[^/]+$
 def parquet_sources(
     spark: SparkSession, files: Sequence[File], name: str, request: Request, day: Day | None
 ) -> tuple[dict[str, Source], list[File]]:
-    """A source for each set of files whose types agree, by its first; and what Spark refuses."""
+    """A source for each group of files with the same types, and the files Spark cannot read."""
     # Spark reads only folders of one shape at once. Given a tree, it would leave the others out.
     shapes: dict[tuple[str | None, ...], list[File]] = {}
     for file in files:
         shapes.setdefault((_base(file), *folder_values(file.path)), []).append(file)
     groups: dict[str, DataFrame] = {}
     refused: list[File] = []
-    for first, frame in (each for own in shapes.values() for each in _read(spark, own, refused)):
+    for first, frame in (
+        read for of_shape in shapes.values() for read in _read(spark, of_shape, refused)
+    ):
         agreeing = next((key for key, other in groups.items() if _types_agree(frame, other)), None)
         if agreeing:
             groups[agreeing] = groups[agreeing].unionByName(frame, allowMissingColumns=True)
@@ -41,8 +43,8 @@ def parquet_sources(
     sources = {}
     for first, frame in groups.items():
         source = typed_source(frame.drop(_FILE), name, request, day)
-        found = _columns_by_file(frame, name, request, source) if len(files) > 1 else {}
-        sources[first] = replace(source, warnings=check_files_agree(found, request))
+        roles_by_file = _columns_by_file(frame, name, request, source) if len(files) > 1 else {}
+        sources[first] = replace(source, warnings=check_files_agree(roles_by_file, request))
     return sources, refused
 
 
@@ -54,12 +56,12 @@ def _base(file: File) -> str | None:
 def _read(
     spark: SparkSession, files: Sequence[File], refused: list[File]
 ) -> Iterator[tuple[str, DataFrame]]:
-    """Files that cannot be read together are halved, until each part can or one is at fault."""
+    """Splits the list in half until Spark can read each part, or a single file fails."""
     first, base = display_name(files[0].path), _base(files[0])
     options = {"mergeSchema": "true"} | ({"basePath": base} if base else {})
     try:
-        frame = file_reader(spark).options(**options).parquet(*(f.path for f in files))
-        frame.schema  # noqa: B018  Spark Connect looks only when asked
+        frame = file_reader(spark).options(**options).parquet(*(file.path for file in files))
+        frame.schema  # noqa: B018  Spark Connect analyses lazily
     except Exception as error:  # a bad footer arrives as a Java error
         if len(files) == 1 or "NANOS" in str(error):
             refused += files  # pyarrow reads them, or names the fault
@@ -82,10 +84,14 @@ def _columns_by_file(
     """A column that a file lacks reads as null in all its rows."""
     columns = Columns(frame, name)
     wanted = {
-        r: w for r, w in request.columns.items() if r in source.found and w.if_odd != "ignore"
+        role: column
+        for role, column in request.columns.items()
+        if role in source.found_roles and column.if_odd != "ignore"
     }
-    values = frame.select(_FILE, *(columns.value(w).alias(role) for role, w in wanted.items()))
-    filled = (F.max(is_filled(F.col(role), w)).alias(role) for role, w in wanted.items())
+    values = frame.select(
+        _FILE, *(columns.value(column).alias(role) for role, column in wanted.items())
+    )
+    filled = (F.max(is_filled(F.col(role), column)).alias(role) for role, column in wanted.items())
     rows = values.groupBy(_FILE).agg(F.count("*"), *filled).collect()
     return {
         display_name(unquote(row[_FILE])): [role for role in wanted if row[role]] for row in rows

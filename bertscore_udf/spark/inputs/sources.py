@@ -60,7 +60,7 @@ def run_query(spark: SparkSession, query: str) -> DataFrame:
     try:
         # As a subquery, so that a statement which would change a table is refused.
         frame = spark.sql(f"SELECT * FROM (\n{query.strip().rstrip(';')}\n)")
-        frame.schema  # noqa: B018  Spark Connect looks only when asked
+        frame.schema  # noqa: B018  Spark Connect analyses lazily
     except AnalysisException as error:
         cause = cause_of(error)
         raise InputError(f"--query is not a SELECT that Spark can run: {cause}") from None
@@ -118,16 +118,18 @@ def _open(
 
 def together(by_first_file: dict[str, Source], request: Request) -> Source:
     sources = list(by_first_file.values())
-    odd = check_files_agree({file: each.found for file, each in by_first_file.items()}, request)
+    odd = check_files_agree(
+        {file: source.found_roles for file, source in by_first_file.items()}, request
+    )
     return replace(
         sources[0],
         rows=union_of(source.rows for source in sources),
         rows_near_the_day=union_of(source.rows_near_the_day or source.rows for source in sources),
-        found={role for each in sources for role in each.found},
-        columns=list(dict.fromkeys(name for each in sources for name in each.columns)),
-        count=lambda: sum(each.count() for each in sources),
-        warnings=[*(warning for each in sources for warning in each.warnings), *odd],
-        file_counts=dict(sum((Counter(each.file_counts) for each in sources), Counter())),
+        found_roles={role for source in sources for role in source.found_roles},
+        columns=list(dict.fromkeys(name for source in sources for name in source.columns)),
+        count=lambda: sum(source.count() for source in sources),
+        warnings=[*(warning for source in sources for warning in source.warnings), *odd],
+        file_counts=dict(sum((Counter(source.file_counts) for source in sources), Counter())),
     )
 
 
@@ -174,7 +176,11 @@ def _data_files(listed: Sequence[File], name: str) -> tuple[list[File], list[str
     """The files to read, and the paths of the others, such as a README or Excel's lock file."""
     listed = [file for file in listed if not _BOOKKEEPING.fullmatch(file.name)]
     visible = [file for file in listed if not (file.is_hidden or file.name.startswith("~$"))]
-    data = [f for f in visible if locations.TEXT_FILE.search(f.name) or PARQUET_FILE.search(f.name)]
+    data = [
+        file
+        for file in visible
+        if locations.TEXT_FILE.search(file.name) or PARQUET_FILE.search(file.name)
+    ]
     data = [file for file in data if not file.name.lower().endswith(".txt")] or data or visible
     # Spark hides a name that starts with _, but one that is named like the others holds rows too.
     endings = {file.name.partition(".")[2] for file in data}

@@ -17,7 +17,7 @@ def expression_columns(frame: DataFrame, request: Request) -> list[Column]:
         try:
             # Beside another column, an aggregate is refused; inside a cast, a generator is.
             value = F.expr(expression.sql).cast("string").alias(role)
-            frame.select("*", value).schema  # noqa: B018  Spark Connect looks only when asked
+            frame.select("*", value).schema  # noqa: B018  Spark Connect analyses lazily
         except AnalysisException as error:
             raise InputError(
                 f'The signal "{expression.signal}" is not a SQL expression on one row of the '

@@ -54,12 +54,14 @@ def text_source(
         if (request.where or request.expressions) and total.columns:
             rows = _under_sql(rows, extraction, total)
         elif request.expressions:
-            rows = rows.withColumns({r: F.lit(None).cast("string") for r in request.expressions})
+            rows = rows.withColumns(
+                {role: F.lit(None).cast("string") for role in request.expressions}
+            )
         frame = rows.select(*request.columns, *request.expressions, PROBLEM, PROBLEM_FILE, RAW)
         yield Source(
             name,
             SparkDataset.of(frame),
-            total.found,
+            total.found_roles,
             total.columns,
             lambda: total.sample,
             lambda: total.rows,
@@ -69,11 +71,11 @@ def text_source(
 
 
 def _summaries(parsed: DataFrame) -> Iterator[FileSummary]:
-    """Of files that are alike, the driver gets one whole summary, and the others' counts."""
-    fields, own = F.from_json(SUMMARY, "map<string,string>"), ("file", "rows", "other_spans")
-    kind = F.to_json(F.map_filter(fields, lambda name, _: ~name.isin(*own, "sample")))
+    """Summaries that differ only in file name and counts are sent to the driver once."""
+    fields, per_file = F.from_json(SUMMARY, "map<string,string>"), ("file", "rows", "other_spans")
+    kind = F.to_json(F.map_filter(fields, lambda name, _: ~name.isin(*per_file, "sample")))
     kinds = parsed.where(F.col(SUMMARY).isNotNull()).groupBy(kind)
-    files = F.to_json(F.collect_list(F.array(*(fields[name] for name in own))))
+    files = F.to_json(F.collect_list(F.array(*(fields[name] for name in per_file))))
     for _, first, alike in sorted(kinds.agg(F.min(SUMMARY), files).collect()):
         whole = FileSummary(**json.loads(first))
         for file, rows, other_spans in json.loads(alike):
@@ -97,7 +99,7 @@ def _under_sql(rows: DataFrame, extraction: Extraction, total: FileSummary) -> D
     if request.where:
         with checking_where(is_being_parsed=True):
             both = both.where(F.col("_row")[PROBLEM].isNotNull() | F.expr(request.where))
-            both.schema  # noqa: B018  Spark Connect looks only when asked
+            both.schema  # noqa: B018  Spark Connect analyses lazily
     return both.select("_row.*", *expression_columns(both, request))
 
 
@@ -110,7 +112,7 @@ class _Reader:
         """Each file goes to Python in one of three ways: in splits, whole, or line by line."""
         hidden, smallest = [file for file in files if file.is_hidden], self._smallest_split()
         files = [file for file in files if not file.is_hidden]
-        large = [f for f in files if (f.size or 0) > smallest and not _is_packed(f)]
+        large = [file for file in files if (file.size or 0) > smallest and not _is_packed(file)]
         large = sorted(large, key=lambda file: -(file.size or 0))[:_MOST_SPLIT_FILES]
         layouts = {file: layout for file in large if (layout := self._layout_if_splittable(file))}
         others = [file for file in files if file not in layouts]
@@ -138,7 +140,7 @@ class _Reader:
             lines = _lines(self.spark, sorted(streamed)).repartition("path")
             in_order = lines.sortWithinPartitions("path", "offset", "line")
             frames.append(_parsed(in_order.withColumn("offset", F.lit(0)), self.extraction))
-        return reduce(lambda a, b: a.unionByName(b), frames)
+        return reduce(lambda one, other: one.unionByName(other), frames)
 
     def _smallest_split(self) -> int:
         with suppress(Exception):  # it may have a unit, and serverless clusters hide it
@@ -160,7 +162,7 @@ class _Reader:
 
 
 def _is_packed(file: File) -> bool:
-    return any(each.search(file.name) for each in (_BINARY, _PYTHON_CODECS, _HADOOP_CODECS))
+    return any(pattern.search(file.name) for pattern in (_BINARY, _PYTHON_CODECS, _HADOOP_CODECS))
 
 
 def _is_streamed(file: File) -> bool:
@@ -197,12 +199,16 @@ def _first_lines(lines: DataFrame) -> bytes:
 
 def _parsed(chunks: DataFrame, extraction: Extraction) -> DataFrame:
     def parse(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        found = (each for batch in batches for each in zip(*(batch[c] for c in batch), strict=True))
+        pieces = (
+            piece
+            for batch in batches
+            for piece in zip(*(batch[name] for name in batch), strict=True)
+        )
         rows = (
             row
-            for (path, offset), own in groupby(found, key=lambda each: each[:2])
+            for (path, offset), of_split in groupby(pieces, key=lambda piece: piece[:2])
             for row in extraction.rows(
-                (bytes(each[2]) for each in own), display_name(unquote(path)), offset
+                (bytes(piece[2]) for piece in of_split), display_name(unquote(path)), offset
             )
         )
         while batch := list(islice(rows, _BATCH_ROWS)):

@@ -24,20 +24,23 @@ def typed_source(frame: DataFrame, name: str, request: Request, day: Day | None)
     for role, wanted in request.columns.items():
         if role in DETECTED_COLUMNS and not _may_hold_text(columns, wanted.path):
             continue
-        if wanted.instead_of in values or (found := columns.find(wanted.path)) is None:
+        if wanted.instead_of in values or (located := columns.find(wanted.path)) is None:
             continue
         value = columns.value(wanted)
-        if found.is_certain or _matches_a_row(chosen, value, wanted):
+        if located.is_certain or _matches_a_row(chosen, value, wanted):
             values[role] = value
-        if day and wanted.kind == "time" and not found.rest:
-            near_day = may_be_on(day, found.column, found.type)
+        if day and wanted.kind == "time" and not located.rest:
+            near_day = may_be_on(day, located.column, located.type)
 
     def sample() -> str | None:
         rows = frame.select(columns.value(Wanted(WHOLE_ROW, "", "json"))).head(1)
         return outline(decoded(rows[0][0])) if rows else None
 
     selected = [
-        *(values.get(r, F.lit(None).cast(w.type)).alias(r) for r, w in request.columns.items()),
+        *(
+            values.get(role, F.lit(None).cast(wanted.type)).alias(role)
+            for role, wanted in request.columns.items()
+        ),
         *expression_columns(chosen, request),
         *(F.lit(None).cast("string").alias(role) for role in (PROBLEM, PROBLEM_FILE, RAW)),
     ]

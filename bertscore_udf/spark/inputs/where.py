@@ -36,6 +36,8 @@ def _sql(kind: Type) -> str:
     if isinstance(kind, list):
         return f"array<{_sql(kind[0])}>"
     if isinstance(kind, dict):
-        fields = (f"`{key.replace('`', '``')}`:{_sql(own)}" for key, own in kind.items())
+        fields = (
+            f"`{key.replace('`', '``')}`:{_sql(field_type)}" for key, field_type in kind.items()
+        )
         return f"struct<{','.join(fields)}>"
     return str(kind or "string")
