@@ -26,7 +26,7 @@ class NeedsSpark(InputError):
 
 
 def require_small(given: Any, max_rows: int) -> None:
-    """As far as can be told without parsing it."""
+    """Refuses an input that needs Spark, as far as that shows without parsing it."""
     if hasattr(type(given), "sparkSession"):
         raise NeedsSpark("An input is a Spark DataFrame")
     if not isinstance(given, (str, os.PathLike)):
@@ -35,7 +35,7 @@ def require_small(given: Any, max_rows: int) -> None:
         return
     name = os.fspath(given)
     if locations.input_is_table(name) or locations.is_remote(name):
-        raise NeedsSpark(f"{name} is a table or a URL")
+        raise NeedsSpark(f"{name} is not a file here, so it is taken as a table or a URL")
     path = _path(name)
     if not (path.exists() or {"*", "?", "[", "{"} & {*name}):
         raise locations.no_such_input(name)
@@ -57,7 +57,7 @@ def open_local(given: Any, name: str, request: Request, max_rows: int) -> Source
         require_distinct(given.columns)
         content = given.to_json(orient="records", lines=True, date_format="iso").encode()
     else:
-        content = "\n".join(json.dumps(row, default=str) for row in given).encode()
+        content = "\n".join(json.dumps(row, default=_as_json_value) for row in given).encode()
     extraction, rows = Extraction(request), list[dict[str, Any]]()
     for values in extraction.rows([content], file, 0):
         rows.append(dict(zip(extraction.schema, values, strict=True)))
@@ -79,6 +79,10 @@ def open_local(given: Any, name: str, request: Request, max_rows: int) -> Source
     )
     source.require_columns(request)
     return source
+
+
+def _as_json_value(value: Any) -> str | None:
+    return None if value is pd.NA or value is pd.NaT else str(value)
 
 
 def _path(name: str) -> Path:

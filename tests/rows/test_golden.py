@@ -67,7 +67,7 @@ def test_a_whole_number_matches_as_a_float_or_a_decimal(spark_read):
     assert [row["references"] for row in preview.first_rows] == [["x"], ["y"], ["z"]]
 
 
-@pytest.mark.ci
+@pytest.mark.release
 def test_an_edited_golden_answer_is_set_apart_and_the_tables_needs_are_listed(job, tmp_path):
     rows = make_rows(60)
     golden = [

@@ -154,6 +154,11 @@ def test_a_column_that_a_dataframe_has_twice_is_refused(read, spark_read, spark)
             reader(frame)
 
 
+def test_a_missing_value_from_pandas_in_a_list_of_dicts_is_no_text(read):
+    rows = [{"candidate": answer, "reference": "r"} for answer in ("a", pd.NA, float("nan"))]
+    assert read(rows).statuses == {"ok": 1, "missing_candidate": 2}
+
+
 def test_a_file_that_cannot_be_read_stops_the_whole_folder(spark_read, tmp_path):
     write_jsonl(tmp_path / "a.jsonl", make_rows(3))
     (tmp_path / "b.json").write_text('[{"id": ')

@@ -260,7 +260,7 @@ def test_a_day_in_another_zone_opens_both_of_its_utc_folders(spark_read, tmp_pat
     assert [row["id"] for row in preview.first_rows] == ["2031-01-06T15:00Z", "2031-01-07T02:00Z"]
 
 
-@pytest.mark.ci
+@pytest.mark.release
 def test_a_row_without_a_time_is_counted_on_one_night(job, tmp_path):
     rows = [row | {"at": NOON + 86_400 * (number % 2)} for number, row in enumerate(make_rows(12))]
     path = write_jsonl(tmp_path / "a.jsonl", [*rows, rows[0] | {"id": "odd", "at": "soon"}])
