@@ -83,7 +83,9 @@ def test_check_grades_with_a_detected_question_and_shows_it_nowhere(tiny, monkey
     assert graded == [ASKED, OTHER, ""] * 2
     assert ASKED not in result.scores.to_json()
     without = check(*[rows.drop(columns="question")] * 2, model=tiny, layer=LAYER)
-    assert result.scores["question"].equals(without.scores["question"])
+    assert dict(result.scores[["id", "question"]].to_numpy()) == dict(
+        without.scores[["id", "question"]].to_numpy()
+    )
 
 
 @pytest.mark.release
