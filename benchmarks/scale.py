@@ -46,6 +46,8 @@ def measure(folder, rows, settings):
     spark = local_session(logged | {"spark.sql.shuffle.partitions": str(TASKS)})
     start = time.perf_counter()
     result = run(slice="group", partitions=TASKS, **settings)
+    if settings.get("gate"):
+        result.report(str(folder / "report.html"))
     seconds = time.perf_counter() - start
     java = next(each for each in psutil.Process().children() if each.name() == "java")
     found = {
@@ -91,23 +93,30 @@ def main(args, folder):
     tiny, rows_a_file = workloads.tiny_encoder(folder / "model"), args.rows // args.files
     inputs = {n: in_files(folder, n, rows_a_file) for n in (1_000, args.rows // 10, args.rows)}
 
+    sizes = [*inputs][1:]
+
     def night(rows, name, **more):
         settings = {"input": inputs[rows], "output": str(folder / f"{name}-{rows}"), "run_id": "a"}
         return in_own_process(folder, rows, settings | tiny | more)
 
-    compare("whole", *(night(rows, "whole") for rows in [*inputs][1:]))
+    compare("first night", *(night(rows, "whole") for rows in sizes))
+    gated = (night(rows, "whole", run_id="b", gate=True) for rows in sizes)
+    compare("second night, with gate and report", *gated)
+    if args.nights_only:
+        return
     night(1_000, "whole")
     late = ({**row, "id": f"late {row['id']}"} for row in workloads.invented_rows(5))
     update = {"input": workloads.write(folder / "late.jsonl", late), "update": True}
     small, large = (night(rows, "whole", **update)["seconds"] for rows in (1_000, args.rows))
     print(f"five late rows: {small:.0f} s and {large:.0f} s, ratio {large / small:.2f}", flush=True)
-    compare("sample", *(night(rows, "sample", sample=1_500) for rows in [*inputs][1:]))
+    compare("sample", *(night(rows, "sample", sample=1_500) for rows in sizes))
 
 
 if __name__ == "__main__":
     parser = workloads.parser(__doc__)
-    parser.add_argument("--rows", type=int, default=20_000_000, help="also a tenth of it is run")
+    parser.add_argument("--rows", type=int, default=10_000_000, help="also a tenth of it is run")
     parser.add_argument("--files", type=int, default=20_000)
+    parser.add_argument("--nights-only", action="store_true", help="no update and no sample")
     print(workloads.cpu())
     with tempfile.TemporaryDirectory() as scratch:
         main(parser.parse_args(), Path(scratch))

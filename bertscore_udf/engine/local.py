@@ -134,8 +134,12 @@ class LocalDataset(Dataset):
         """Equal for rows that agree in all keys, where a missing value is one more value."""
         groups = np.zeros(self.count(), dtype=np.int64)
         for key in keys:
-            codes, distinct = pd.factorize(self._columns[key])
-            groups = pd.factorize(groups * (len(distinct) + 1) + codes + 1)[0]
+            values = self._columns[key]
+            if values.dtype == object:
+                # In an array of nothing but strings, pandas ignores what follows a NUL character.
+                values = np.append(values, None)
+            codes, distinct = pd.factorize(values)
+            groups = pd.factorize(groups * (len(distinct) + 1) + codes[: len(groups)] + 1)[0]
         return groups
 
 

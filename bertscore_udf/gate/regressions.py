@@ -140,7 +140,8 @@ def _listing_order(finding: Finding) -> tuple[bool, int, int, float]:
     names = [*(test.name for test in OF_THE_METRIC), finding.test]
     rank = names.index("mean" if finding.test == "rate" else finding.test)
     is_of_whole_run = finding.slice == WHOLE_RUN and finding.question is None
-    return is_of_whole_run, len(finding.keys), rank, -finding.effect
+    # Rounded, so that the order in which the rows were summed does not break a tie.
+    return is_of_whole_run, len(finding.keys), rank, -round(finding.effect, 9)
 
 
 def _slice_weights(run: RunSums, rules: GateRules) -> dict[Slice, float]:

@@ -121,15 +121,13 @@ def _lines(content: Content) -> list[Line]:
 
     def changed_first(slice_line: Line) -> tuple[int, float, float]:
         rank = ranks.get(Slice(slice_line.view.dimension, slice_line.view.keys), len(ranks))
-        # By the interval's upper end, so that a small slice's noise does not lead.
-        change = (
-            slice_line.change.interval[1]
-            if slice_line.change and slice_line.change.interval
-            else inf
-        )
+        # By the interval's upper end, so that a small slice's noise does not lead. Rounded, so
+        # that the order in which the rows were summed does not break a tie.
+        interval = slice_line.change.interval if slice_line.change else None
+        change = round(interval[1], 9) if interval else inf
         if content.record.is_of_languages(slice_line.view.dimension):
             return rank, change, inf  # so they stay in the order of their names
-        return rank, change, -9 if slice_line.view.mean is None else slice_line.view.mean
+        return rank, change, -9 if slice_line.view.mean is None else round(slice_line.view.mean, 9)
 
     return sorted(map(line, content.views), key=changed_first)
 
