@@ -13,8 +13,7 @@ import workloads
 
 from bertscore_udf import Scorer
 from bertscore_udf.metric.alignment import ALIGNMENT
-from bertscore_udf.metric.claims.checker import flag_of
-from bertscore_udf.metric.claims.models import THRESHOLDS, Thresholds
+from bertscore_udf.metric.claims.checker import THRESHOLDS, Thresholds, flag_of
 from bertscore_udf.metric.pair_scorer import PairScorer
 from bertscore_udf.metric.rows import Pair
 from bertscore_udf.signals.facts import FactChecks

@@ -15,7 +15,7 @@ from bertscore_udf.encoder.checkpoint import Checkpoint
 from bertscore_udf.encoder.device import choose_device, exact_arithmetic, to_device
 from bertscore_udf.encoder.loading import PROBE_TEXTS, batch_budget, batches, packed_forwards
 from bertscore_udf.encoder.packed import PackedForward
-from bertscore_udf.encoder.stock import load_classifier
+from bertscore_udf.encoder.stock import load_model
 from bertscore_udf.encoder.tokens import Window, ids_of, input_limit, lengths_of
 from bertscore_udf.encoder.vocabulary import pack_ids
 
@@ -38,16 +38,11 @@ class EntailmentModel:
             folder, trust_remote_code=checkpoint.trust_remote_code, split_special_tokens=True
         )
         self._limit, self._device = min(512, input_limit(folder)), torch.device("cpu")
-        self._model = load_classifier(checkpoint)
+        self._model = load_model(checkpoint, layer=None)
         self._packed: PackedForward | None = None
-        self._budget = batch_budget(
-            choose_device(device), self._model.config.hidden_size, getattr(torch, dtype)
-        )
-        self._move_to(choose_device(device), dtype)
-
-    @property
-    def is_packed(self) -> bool:
-        return self._packed is not None
+        target = choose_device(device)
+        self._budget = batch_budget(target, self._model.config.hidden_size, getattr(torch, dtype))
+        self._move_to(target, dtype)
 
     def probabilities(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
         """[pairs, 2]: entailment and contradiction, for each premise and hypothesis."""

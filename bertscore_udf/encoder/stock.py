@@ -19,17 +19,11 @@ _PER_LAYER_SETTINGS = ("layer_types", "attention_window")
 _UNUSED_WEIGHTS = ("pooler.", "decoder.", "mask_emb", "position_ids")
 
 
-def load_model(checkpoint: Checkpoint, layer: int) -> Any:
-    """The encoder's first layers, in float32 on the CPU. Later layers are never built."""
-    model = _load(checkpoint, layer)
-    return model.get_encoder() if hasattr(model, "decoder") else model
+def load_model(checkpoint: Checkpoint, layer: int | None) -> Any:
+    """Loads the encoder's first layers, in float32 on the CPU. Later layers are never built.
 
-
-def load_classifier(checkpoint: Checkpoint) -> Any:
-    return _load(checkpoint, None)
-
-
-def _load(checkpoint: Checkpoint, layer: int | None) -> Any:
+    Without a `layer`, it loads the whole model as a classifier.
+    """
     if not transformers.is_torch_available():  # it would say that torch is not installed
         raise InputError(
             f"transformers {transformers.__version__} does not work with torch "
@@ -67,7 +61,8 @@ def _load(checkpoint: Checkpoint, layer: int | None) -> Any:
             f"transformers {transformers.__version__} ignores the relative positions of "
             f"{checkpoint.name}, so its scores would be wrong. Install transformers 4."
         )
-    return model.eval()
+    model.eval()
+    return model.get_encoder() if layer is not None and hasattr(model, "decoder") else model
 
 
 def _keep_layers(config: Any, layer: int) -> None:

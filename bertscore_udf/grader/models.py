@@ -1,6 +1,6 @@
 """Which NLI model the grader uses for which language."""
 
-from bertscore_udf.metric.nli import MULTILINGUAL_MODEL, NliModel, find_nli_model
+from bertscore_udf.metric.nli import NliModel, default_nli_models, find_nli_model
 
 WORDS, ENTAILMENT = "words", "entailment"  # the values of --grader that name no model
 ENGLISH_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
@@ -20,10 +20,8 @@ def find_grader_models(
 ) -> tuple[NliModel, ...]:
     """Downloaded and checked. `language` is None where each row names its own."""
     names = [] if grader in (WORDS, ENTAILMENT) else [grader]
-    if grader == ENTAILMENT and language in ("en", None):
-        names.append(ENGLISH_MODEL)
-    if grader == ENTAILMENT and language != "en" and language in (*_PRETRAINING_LANGUAGES, None):
-        names.append(MULTILINGUAL_MODEL)
+    if grader == ENTAILMENT:
+        names = default_nli_models(language, ENGLISH_MODEL, _PRETRAINING_LANGUAGES)
     return tuple(
         find_nli_model(name, "--grader", trust_remote_code, _PRETRAINING_LANGUAGES)
         for name in names

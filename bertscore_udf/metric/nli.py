@@ -49,6 +49,17 @@ class NliModel:
         return list(probabilities.tolist())
 
 
+def default_nli_models(
+    language: str | None, english_model: str, many_languages: tuple[str, ...]
+) -> list[str]:
+    """Names the models that a language needs. `language` is None if each row names its own."""
+    if language is None:
+        return [english_model, MULTILINGUAL_MODEL]
+    if language == "en":
+        return [english_model]
+    return [MULTILINGUAL_MODEL] if language in many_languages else []
+
+
 def find_nli_model(
     name: str, flag: str, trust_remote_code: bool, many_languages: tuple[str, ...]
 ) -> NliModel:
@@ -69,14 +80,13 @@ def find_nli_model(
             f"has: {listing(labels.values(), 5) or 'none'}. Pass {flag} an NLI cross-encoder, "
             f"such as {MULTILINGUAL_MODEL}."
         )
-    languages = dict.fromkeys(_ENGLISH_VOCABULARIES, ("en",))
-    languages_by_size = {**languages, **dict.fromkeys(_MULTILINGUAL_VOCABULARIES, many_languages)}
-    return NliModel(
-        checkpoint,
-        (entailment, contradiction),
-        languages_by_size.get(config.get("vocab_size", 0)),
-        hash_of_hub_files(checkpoint) or checkpoint.revision,
-    )
+    languages = None
+    if config.get("vocab_size") in _MULTILINGUAL_VOCABULARIES:
+        languages = many_languages
+    elif config.get("vocab_size") in _ENGLISH_VOCABULARIES:
+        languages = ("en",)
+    files_hash = hash_of_hub_files(checkpoint) or checkpoint.revision
+    return NliModel(checkpoint, (entailment, contradiction), languages, files_hash)
 
 
 @lru_cache(maxsize=4)  # the grader and the claims check have up to two each

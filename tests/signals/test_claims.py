@@ -1,5 +1,6 @@
 import pickle
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from bertscore_udf import InputError, RunError, Scorer
 from bertscore_udf.encoder.entailment import EntailmentModel
 from bertscore_udf.metric import matching
 from bertscore_udf.metric.alignment import ALIGNMENT
-from bertscore_udf.metric.claims.models import find_models
+from bertscore_udf.metric.claims import ClaimChecker
 from bertscore_udf.metric.claims.names import names_differ
 from bertscore_udf.metric.claims.sentences import split_sentences
 from bertscore_udf.metric.pair_scorer import PairScorer
@@ -152,10 +153,10 @@ def test_a_model_without_entailment_labels_is_named(tiny):
 
 @pytest.mark.ci
 @pytest.mark.parametrize("language", ["en", "de"])
-def test_the_default_models_are_packed_and_equal_transformers(language):
-    (default,) = find_models(None, language, trust_remote_code=False)
+def test_the_default_models_are_packed_and_equal_transformers(scorer, language):
+    (default,) = ClaimChecker.for_scorer(replace(scorer._settings, language=language), None).models
     model = default.load("float32", "cpu")
-    assert model.is_packed
+    assert model._packed
     pairs = [
         ("Omar signed the lease.", "Anna signed the lease."),
         ("Der Laden öffnet um neun. " + "Das Paket kam spät an. " * 35, "Er öffnet früh."),

@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from bertscore_udf.metric.alignment import Alignment
 from bertscore_udf.metric.claims.evidence import Evidenced, pick_evidence
-from bertscore_udf.metric.claims.models import THRESHOLDS, Thresholds, find_models
 from bertscore_udf.metric.claims.names import names_differ
-from bertscore_udf.metric.nli import NliModel
+from bertscore_udf.metric.nli import NliModel, default_nli_models, find_nli_model
 from bertscore_udf.metric.settings import ScorerSettings
 
 CLAIM_NUMBERS = {
@@ -24,7 +23,22 @@ CLAIM_FLAGS = {
 }
 UNCHECKED = "unchecked"
 Side = Literal["candidate", "reference"]
-_Probabilities = dict[tuple[str, str], list[float]]  # by premise and hypothesis
+_Pair = tuple[str, str]  # a premise and a hypothesis
+_Probabilities = dict[_Pair, list[float]]  # of entailment and contradiction
+
+ENGLISH_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
+_XNLI = ("ar", "bg", "de", "el", "en", "es", "fr", "hi", "ru", "sw", "th", "tr", "ur", "vi", "zh")
+
+
+class Thresholds(NamedTuple):
+    """Thresholds on the NLI model's probabilities, chosen with benchmarks/claims.py."""
+
+    contradicted: float  # contradiction above this
+    lacking: float  # entailment below this: unsupported, or omitted
+    added: float  # or below this, where the answer entails the evidence and only adds to it
+
+
+THRESHOLDS = Thresholds(0.8, 0.02, 0.2)
 
 
 @dataclass(frozen=True)
@@ -69,7 +83,10 @@ class ClaimChecker:
 
     @classmethod
     def for_scorer(cls, settings: ScorerSettings, model: str | None) -> "ClaimChecker":
-        models = find_models(model, settings.language, settings.checkpoint.trust_remote_code)
+        """Downloads and checks the given model, or else the default ones for the language."""
+        names = [model] if model else default_nli_models(settings.language, ENGLISH_MODEL, _XNLI)
+        trusted = settings.checkpoint.trust_remote_code
+        models = tuple(find_nli_model(name, "--claims-model", trusted, _XNLI) for name in names)
         return cls(models, settings.dtype, settings.references == "pooled")
 
     def load(self, languages: Sequence[str], device: str | None) -> None:
@@ -82,48 +99,52 @@ class ClaimChecker:
             pick_evidence(alignment, self.pooled) if model else ([], [])
             for alignment, model in zip(alignments, models, strict=True)
         ]
-        by_model: dict[NliModel | None, _Probabilities] = defaultdict(dict)
-        for model, (candidate, reference) in zip(models, rows, strict=True):
-            # A reference sentence whose subject the answer does not cover counts as omitted, and
-            # a sentence that both texts have counts as entailed. Neither needs the model.
-            reached = [sentence for sentence in reference if sentence.is_reached]
-            for evidenced in candidate + reached:
-                if not evidenced.is_equal:
-                    by_model[model][evidenced.evidence, evidenced.sentence] = []
-        self._classify(by_model, device)
+        by_model = self._classify(models, [_pairs_to_classify(*row) for row in rows], device)
         return [
             CheckedRow(_claims(*row, by_model[model], alignment.language == "en"))
             for model, row, alignment in zip(models, rows, alignments, strict=True)
         ]
 
     def entailments(
-        self, rows: Sequence[tuple[str, Sequence[tuple[str, str]]]], device: str | None
+        self, rows: Sequence[tuple[str, Sequence[_Pair]]], device: str | None
     ) -> dict[int, float]:
         """Takes a language and (premise, hypothesis) pairs per row.
 
         Returns the highest entailment by row number, for the rows that have pairs and a model.
         """
-        by_model: dict[NliModel | None, _Probabilities] = defaultdict(dict)
-        for language, pairs in rows:
-            by_model[self._model_for(language)] |= {pair: [] for pair in pairs}
-        self._classify(by_model, device)
-        highest = {}
-        for row, (language, pairs) in enumerate(rows):
-            model = self._model_for(language)
-            if pairs and model:
-                highest[row] = max(by_model[model][pair][0] for pair in pairs)
-        return highest
+        models = [self._model_for(language) for language, _ in rows]
+        pairs_by_row = [pairs for _, pairs in rows]
+        by_model = self._classify(models, pairs_by_row, device)
+        return {
+            row: max(by_model[model][pair][0] for pair in pairs)
+            for row, (model, pairs) in enumerate(zip(models, pairs_by_row, strict=True))
+            if model and pairs
+        }
 
     def _classify(
-        self, by_model: dict[NliModel | None, _Probabilities], device: str | None
-    ) -> None:
-        for model, pairs in by_model.items():
-            if model and pairs:
-                probabilities = model.classify(list(pairs), self.dtype, device)
-                pairs.update(zip(list(pairs), probabilities, strict=True))
+        self, models: list[NliModel | None], rows: Sequence[Sequence[_Pair]], device: str | None
+    ) -> dict[NliModel | None, _Probabilities]:
+        """Takes a model and pairs per row. Each model reads its distinct pairs in one call."""
+        by_model: dict[NliModel | None, _Probabilities] = defaultdict(dict)
+        for model, pairs in zip(models, rows, strict=True):
+            by_model[model] |= {pair: [] for pair in pairs}
+        for model, probabilities in by_model.items():
+            if model and probabilities:
+                pairs = list(probabilities)
+                results = model.classify(pairs, self.dtype, device)
+                probabilities.update(zip(pairs, results, strict=True))
+        return by_model
 
     def _model_for(self, language: str) -> NliModel | None:
         return next((model for model in self.models if model.knows(language)), None)
+
+
+def _pairs_to_classify(candidate: list[Evidenced], reference: list[Evidenced]) -> list[_Pair]:
+    # A reference sentence whose subject the answer does not cover counts as omitted, and
+    # a sentence that both texts have counts as entailed. Neither needs the model.
+    reached = [evidenced for evidenced in reference if evidenced.is_reached]
+    differing = [evidenced for evidenced in candidate + reached if not evidenced.is_equal]
+    return [(evidenced.evidence, evidenced.sentence) for evidenced in differing]
 
 
 def _claims(
