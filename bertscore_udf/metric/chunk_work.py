@@ -4,7 +4,6 @@ Both classes work in two phases. The constructor fills `steps`, which the device
 `read` then takes the last step's result, or None if there were no steps.
 """
 
-from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
@@ -13,11 +12,11 @@ from bertscore_udf.encoder.attention import positions_within
 from bertscore_udf.encoder.cache import VectorCache
 from bertscore_udf.encoder.device_queue import Step, send_to_host
 from bertscore_udf.encoder.model import LoadedModel
-from bertscore_udf.encoder.tokens import Tokens, windows_of
+from bertscore_udf.encoder.tokens import windows_of
 from bertscore_udf.metric.alignment import Alignment, align
 from bertscore_udf.metric.columns import RawScores
 from bertscore_udf.metric.idf import Weights
-from bertscore_udf.metric.matching import MatchPlan, Side, match_one_to_many
+from bertscore_udf.metric.matching import MatchPlan, match_one_to_many
 from bertscore_udf.metric.reuse import MatchCodec
 from bertscore_udf.metric.rows import Row
 from bertscore_udf.metric.weighting import harmonic_mean, weigh
@@ -80,29 +79,19 @@ class PairWork:
         text_needs_encoder = np.tile(texts_differ & ~self._is_cached, 2)
         self._token_needs_encoder = np.repeat(text_needs_encoder, lengths)
         if text_needs_encoder.any():
-            to_encode = list(compress(texts, text_needs_encoder.tolist()))
-            self._plan_matching(to_encode, lengths[text_needs_encoder], cache, model.encoder.budget)
-
-    def _plan_matching(
-        self, texts: Sequence[Tokens], lengths: np.ndarray, cache: VectorCache, budget: int
-    ) -> None:
-        vector_rows, self.steps = cache.plan(windows_of(texts))
-        candidate_lengths, reference_lengths = np.split(lengths, 2)
-        candidate_rows, reference_rows = np.split(vector_rows, [candidate_lengths.sum()])
-        candidates = Side(candidate_rows, candidate_lengths)
-        references = Side(reference_rows, reference_lengths)
-        self._plan = plan = MatchPlan(candidates, references, budget, self._aligns)
-        self.steps.append(lambda: send_to_host(plan.run(cache.vectors)))
+            to_encode = compress(texts, text_needs_encoder.tolist())
+            vector_rows, self.steps = cache.plan(windows_of(to_encode))
+            budget = model.encoder.budget
+            self._plan = plan = MatchPlan(vector_rows, lengths[text_needs_encoder], budget, aligns)
+            self.steps.append(lambda: send_to_host(plan.run(cache.vectors)))
 
     def read(self, device_result: np.ndarray | None) -> RawScores:
         if not self._rows:
             return RawScores.empty(self._aligns)
         weighted, values = self._weighted, self._values
         if device_result is not None:
-            matches = self._plan.read(device_result)
-            values[0, self._token_needs_encoder] = matches.similarity
-            if self._aligns:
-                values[1, self._token_needs_encoder] = matches.place
+            for all_tokens, encoded in zip(values, self._plan.read(device_result), strict=True):
+                all_tokens[self._token_needs_encoder] = encoded
         precision, recall = np.split(weighted.means(values[0]).T, 2)
         has_equal_weights = np.logical_or(*np.split(weighted.has_equal_weights, 2))
         scores, best_pairs = _best_of_references(self._rows, precision, recall, has_equal_weights)
@@ -150,10 +139,9 @@ class WideWork:
         self._candidate = weigh([row.candidate], [row.language], model.tokenizer, idf)
         self._references = weigh(references, [row.language] * len(references), model.tokenizer, idf)
         vector_rows, self.steps = cache.plan(windows_of([row.candidate, *references]))
-        candidate_rows, reference_rows = np.split(vector_rows, self._candidate.lengths)
-        weights, side = self._candidate.weights, Side(reference_rows, self._references.lengths)
+        weights, lengths = self._candidate.weights, self._references.lengths
         self.steps.append(
-            lambda: send_to_host(match_one_to_many(cache.vectors, candidate_rows, weights, side))
+            lambda: send_to_host(match_one_to_many(cache.vectors, vector_rows, weights, lengths))
         )
 
     def read(self, device_result: np.ndarray | None) -> RawScores:

@@ -13,7 +13,7 @@ from bertscore_udf.errors import InputError
 from bertscore_udf.metric.alignment import ALIGNMENT
 from bertscore_udf.metric.claims import Claim, ClaimChecker
 from bertscore_udf.metric.fit import FittedScorer
-from bertscore_udf.metric.matching import MatchPlan, Side
+from bertscore_udf.metric.matching import MatchPlan
 from bertscore_udf.metric.pair_scorer import PairScorer
 from bertscore_udf.metric.rows import Pair, prepare
 from bertscore_udf.metric.statuses import OK
@@ -83,25 +83,18 @@ def _match(
     model: LoadedModel, scorer: FittedScorer, cache: VectorCache, texts: list[Tokens], language: str
 ) -> _Match:
     weighted = weigh(texts, [language] * 2, model.tokenizer, scorer.idf)
-    candidate_end = weighted.lengths[:1]
     vector_rows, steps = cache.plan(windows_of(texts))
     for step in steps:
         step()
-    candidate, reference = (
-        Side(rows, np.array([len(rows)])) for rows in np.split(vector_rows, candidate_end)
-    )
-    plan = MatchPlan(candidate, reference, model.encoder.budget, places=False)
-    matches = plan.read(plan.run(cache.vectors).cpu().numpy())
-    similarities = np.split(matches.similarity, candidate_end)
-    weights_by_side = np.split(weighted.weights[0], candidate_end)
+    plan = MatchPlan(vector_rows, weighted.lengths, model.encoder.budget, places=False)
+    (best,) = plan.read(plan.run(cache.vectors).cpu().numpy())
 
     words, matrix_rows = [], []
-    for text, side, similarity, weights in zip(
-        texts, (candidate, reference), similarities, weights_by_side, strict=True
-    ):
+    for text, side in zip(texts, np.split(np.arange(len(best)), weighted.lengths[:1]), strict=True):
+        rows, similarity, weights = vector_rows[side], best[side], weighted.weights[0, side]
         groups = _word_groups(model.tokenizer, text, weights)
         words.append([_word(word, similarity[tokens], weights[tokens]) for word, tokens in groups])
-        matrix_rows.append([side.rows[tokens] for _, tokens in groups[:MATRIX_WORDS]])
+        matrix_rows.append([rows[tokens] for _, tokens in groups[:MATRIX_WORDS]])
 
     # Two words' similarity is the highest between any of their tokens.
     left, right = (

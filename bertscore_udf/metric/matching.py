@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,29 +14,15 @@ BLOCK = 2_048  # a block of the similarity matrix has at most this many tokens p
 _REFERENCE_TOKENS = 512  # matched with one candidate at a time, in `match_one_to_many`
 
 
-class Side(NamedTuple):
-    """The candidates or the references of some pairs, concatenated."""
-
-    rows: np.ndarray  # each token's row in the vectors
-    lengths: np.ndarray
-
-
-class Matches(NamedTuple):
-    """Every token's best match: the candidates' tokens first, and then the references'."""
-
-    similarity: np.ndarray
-    place: np.ndarray | None  # the best match's position in the other text
-
-
 class MatchPlan:
     """Groups pairs of similar length into padded batches.
 
     The constructor and `read` work on the host, and `run` on the device.
     """
 
-    def __init__(self, candidates: Side, references: Side, budget: int, places: bool) -> None:
-        rows = np.concatenate([candidates.rows, references.rows])
-        self._lengths = lengths = np.stack([candidates.lengths, references.lengths])  # [2, pairs]
+    def __init__(self, rows: np.ndarray, lengths: np.ndarray, budget: int, places: bool) -> None:
+        """Takes each token's row in the vectors, and each text's length: all candidates first."""
+        self._lengths = lengths = lengths.reshape(2, -1)  # [2, pairs]
         starts = np.cumsum(lengths).reshape(lengths.shape) - lengths
         self._places, self._batches = places, []
         real_masks, targets = [], []
@@ -58,33 +43,35 @@ class MatchPlan:
             results += [best.flatten(1) for best in both_sides]
         return torch.cat(results, dim=1)
 
-    def read(self, device_result: np.ndarray) -> Matches:
+    def read(self, device_result: np.ndarray) -> np.ndarray:
+        """[1 or 2, tokens]: the best match's similarity, and its position in the other text."""
         best = np.empty((len(device_result), len(self._targets)), dtype=np.float32)
         for unpadded, padded in zip(best, device_result, strict=True):
             unpadded[self._targets] = padded[self._is_real]
-        if not self._places:
-            return Matches(best[0], None)
-        # A match with padding is a match with the other text's last token.
-        last_position = np.repeat(self._lengths[::-1].ravel() - 1, self._lengths.ravel())
-        return Matches(best[0], np.minimum(best[1].astype(np.int64), last_position))
+        if self._places:  # a match with padding is a match with the other text's last token
+            last_position = np.repeat(self._lengths[::-1].ravel() - 1, self._lengths.ravel())
+            best[1] = np.minimum(best[1], last_position)
+        return best
 
 
 def match_one_to_many(
-    vectors: Tensor, candidate: np.ndarray, weights: np.ndarray, references: Side
+    vectors: Tensor, rows: np.ndarray, weights: np.ndarray, lengths: np.ndarray
 ) -> Tensor:
     """Matches one candidate with many references, without a copy of it per reference.
 
-    `weights` is the candidate's, [2, tokens]. The flat result has two precision values per
-    reference, and then every reference token's best similarity.
+    `rows` has the candidate's tokens first. `weights` is the candidate's, [2, tokens], and
+    `lengths` is the references'. The flat result has two precision values per reference, and then
+    every reference token's best similarity.
     """
-    lengths, device = references.lengths, vectors.device
+    device = vectors.device
+    candidate, references = np.split(rows, [weights.shape[1]])
     candidate_rows, starts = to_device(candidate[None], device), np.cumsum(lengths) - lengths
     candidate_weights = torch.from_numpy(weights.astype(np.float32)).to(device, non_blocking=True)
     precision = torch.empty((len(lengths), 2), device=device)
     best = torch.empty(int(lengths.sum()), device=device)
     for group in _batches(lengths, _REFERENCE_TOKENS // 2):
         padded, _ = padded_places(lengths[group], starts[group])
-        reference_rows = to_device(references.rows[padded], device)
+        reference_rows = to_device(references[padded], device)
         forward, backward = _match(vectors, candidate_rows, reference_rows, False)
         precision[to_device(group, device)] = (forward[0, :, None] * candidate_weights).sum(dim=2)
         best[to_device(padded, device)] = backward[0]

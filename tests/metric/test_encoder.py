@@ -10,7 +10,7 @@ from bertscore_udf.encoder import attention, device, loading
 from bertscore_udf.encoder.packed import PackedForward, can_pack
 from bertscore_udf.encoder.stock import load_model
 from bertscore_udf.metric import rows
-from bertscore_udf.metric.matching import MatchPlan, Side
+from bertscore_udf.metric.matching import MatchPlan
 from tests.support import LAYER, SCORES, by_the_paper, make_rows, texts
 
 LENGTHS = np.array([3, 3, 7, 20])
@@ -107,8 +107,7 @@ def test_on_cuda_no_tensor_strays_to_the_cpu_and_no_batch_waits_for_the_host(mod
     with FakeTensorMode():
         fake = {name: torch.empty(tensor.shape) for name, tensor in weights.items()}
         vectors = PackedForward(model.config, fake, gpu, dtype, attention.padded)(IDS, LENGTHS)
-        sides = Side(np.arange(6), LENGTHS[:2]), Side(np.arange(6, 33), LENGTHS[2:])
-        best = MatchPlan(*sides, budget=1024, places=True).run(vectors.float())
+        best = MatchPlan(np.arange(33), LENGTHS, budget=1024, places=True).run(vectors.float())
     assert (vectors.device, vectors.dtype, vectors.shape) == (gpu, dtype, (33, 32))
     assert (best.device, best.dtype, len(best)) == (gpu, torch.float32, 2)
 
