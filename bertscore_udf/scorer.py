@@ -99,9 +99,8 @@ class Scorer(ModelHolder):
         if idf_corpus is not None:
             items = as_list(idf_corpus, "idf_corpus")
             pairs = [Pair(None, as_references(item), self._language) for item in items]
-            idf_only = FittedScorer(replace(settings, rescale=False))
-            counted = fit(idf_only, ListCorpus(pairs, self._model, settings), [self._language])
-            self._start = replace(self._start, idf=counted.idf)
+            counted = ListCorpus(pairs, self._model, settings).count_idf([self._language])
+            self._start = replace(self._start, idf=counted)
 
     def score(
         self,

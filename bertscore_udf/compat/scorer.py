@@ -15,8 +15,9 @@ from bertscore_udf.encoder.texts import MAX_TOKENS
 from bertscore_udf.encoder.tokens import Tokenizer
 from bertscore_udf.errors import InputError, warn
 from bertscore_udf.metric.arguments import as_list, as_pairs, as_references
+from bertscore_udf.metric.baseline import published_baseline, read_baseline_file
 from bertscore_udf.metric.corpus import ListCorpus
-from bertscore_udf.metric.fit import FittedScorer, fit
+from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.idf import Weights
 from bertscore_udf.metric.model_holder import ModelHolder
 from bertscore_udf.metric.pair_scorer import PairScorer
@@ -153,8 +154,7 @@ class BERTScorer(ModelHolder):
         """
         pairs = [Pair(None, as_references(item), "") for item in as_list(sents, "idf_sents")]
         corpus = ListCorpus([_truncated(pair) for pair in pairs], self._model, self._settings)
-        idf_only = FittedScorer(replace(self._settings, idf=True, rescale=False))
-        self._weights = fit(idf_only, corpus, [""]).idf
+        self._weights = corpus.count_idf([""])
 
     def score(
         self,
@@ -196,12 +196,12 @@ class BERTScorer(ModelHolder):
     def _baseline(self, layer: int) -> np.ndarray:
         if not self.rescale_with_baseline:
             return np.zeros(3)
-        settings = replace(self._settings, layer=layer, idf=False)
-        language = self._settings.language or ""
-        start = FittedScorer.unfitted(settings, self.baseline_path)
-        # An empty corpus, because bert-score never measures a baseline.
-        fitted = fit(start, ListCorpus([], self._model, settings), [language])
-        baseline = fitted.baselines[language]
+        checkpoint, language = self._settings.checkpoint, self._settings.language or ""
+        baseline = (
+            published_baseline(checkpoint.name, layer, language)
+            if self.baseline_path is None
+            else read_baseline_file(self.baseline_path, checkpoint, layer)
+        )
         if baseline:
             return np.array(baseline.values)
         raise InputError(

@@ -9,7 +9,7 @@ from bertscore_udf.encoder.texts import has_text
 from bertscore_udf.metric.baseline import Baseline, unrelated_pairs
 from bertscore_udf.metric.columns import MEASURES
 from bertscore_udf.metric.fit import FittedScorer
-from bertscore_udf.metric.idf import DocumentCounter, Idf, idf_from_counts
+from bertscore_udf.metric.idf import Idf, count_documents, idf_from_counts
 from bertscore_udf.metric.pair_scorer import PairScorer
 from bertscore_udf.metric.rows import Pair
 from bertscore_udf.metric.settings import ScorerSettings
@@ -26,9 +26,8 @@ class ListCorpus:
     def count_idf(self, languages: Sequence[str]) -> Idf:
         wanted = (pair for pair in self.pairs if pair.language in languages)
         times = Counter((pair.language, text) for pair in wanted for text in pair.references)
-        counter = DocumentCounter(self.model.tokenizer)
-        counter.add((language, text, count) for (language, text), count in times.items())
-        return idf_from_counts(counter.counts())
+        distinct = ((language, text, count) for (language, text), count in times.items())
+        return idf_from_counts(count_documents(distinct, self.model.tokenizer))
 
     def measure_baselines(self, languages: Sequence[str]) -> dict[str, Baseline | None]:
         return {

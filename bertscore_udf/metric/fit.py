@@ -15,7 +15,7 @@ from bertscore_udf.metric.baseline import (
 )
 from bertscore_udf.metric.idf import Idf
 from bertscore_udf.metric.settings import ScorerSettings
-from bertscore_udf.metric.signature import bert_score_hash, signature_parts, signature_text
+from bertscore_udf.metric.signature import hash_code, signature_parts, signature_text
 
 _EVERY_LANGUAGE = "*"
 
@@ -50,7 +50,9 @@ class FittedScorer:
     @property
     def bert_score_hash(self) -> str:
         sources = {baseline.source for baseline in self.baselines.values() if baseline}
-        return bert_score_hash(self.settings, custom_baseline=bool(sources - {PUBLISHED}))
+        settings, is_custom = self.settings, bool(sources - {PUBLISHED})
+        name = settings.checkpoint.name
+        return hash_code(name, settings.layer, settings.idf, settings.rescale, is_custom)
 
 
 class Corpus(Protocol):
@@ -85,7 +87,7 @@ def _fit_idf(given: Idf | None, corpus: Corpus, languages: Sequence[str]) -> Idf
     if not new:
         return given
     warn(f"The given IDF lacks {', '.join(new)}. That is counted from this run's references.")
-    return given.extended(corpus.count_idf(new))
+    return Idf({**corpus.count_idf(new).languages, **given.languages})
 
 
 def _fit_baselines(

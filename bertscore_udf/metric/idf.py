@@ -61,47 +61,39 @@ class Idf:
             return np.zeros(len(ids))
         return self.languages[language].dense.take(ids, mode="clip")
 
-    def extended(self, other: "Idf") -> "Idf":
-        """This table, plus the languages that only the other has."""
-        return Idf({**other.languages, **self.languages})
 
+def count_documents(
+    references: Iterable[tuple[str, str | None, int]], tokenizer: Tokenizer
+) -> pd.DataFrame:
+    """Counts document frequencies: the references that contain a token in their scored part.
 
-class DocumentCounter:
-    """Counts document frequencies: the references that contain a token in their scored part."""
-
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self._tokenizer = tokenizer
-        self._counts: dict[str, Counter[int]] = defaultdict(Counter)
-
-    def add(self, references: Iterable[tuple[str, str | None, int]]) -> None:
-        """Takes (language, text, how many times it occurs) for every distinct text."""
-        rows = iter(references)
-        while block := list(islice(rows, _TEXTS_AT_ONCE)):
-            tokens = self._tokenizer.tokenize(text for _, text, _ in block)
-            block = [row for row in block if tokens[row[1]].size]
-            windows = windows_of(tokens[text] for _, text, _ in block)
-            body = ids_of(windows)[self._tokenizer.in_body(lengths_of(windows))].tolist()
-            start = 0
-            for language, text, times in block:
-                end = start + tokens[text].size
-                token_ids = {_DOCUMENTS, *body[start:end]}
-                # Counter.update is faster with a set than with a mapping.
-                increments = token_ids if times == 1 else dict.fromkeys(token_ids, times)
-                self._counts[language].update(increments)
-                self._counts[language][_DISTINCT] += 1
-                start = end
-
-    def counts(self) -> pd.DataFrame:
-        rows = [
-            (language, token_id, count)
-            for language, counter in self._counts.items()
-            for token_id, count in counter.items()
-        ]
-        return pd.DataFrame(rows, columns=COUNT_COLUMNS)
+    Takes (language, text, how many times it occurs) for every distinct text.
+    """
+    counters: dict[str, Counter[int]] = defaultdict(Counter)
+    remaining = iter(references)
+    while block := list(islice(remaining, _TEXTS_AT_ONCE)):
+        tokens = tokenizer.tokenize(text for _, text, _ in block)
+        block = [row for row in block if tokens[row[1]].size]
+        windows = windows_of(tokens[text] for _, text, _ in block)
+        body = ids_of(windows)[tokenizer.in_body(lengths_of(windows))].tolist()
+        start = 0
+        for language, text, times in block:
+            end = start + tokens[text].size
+            token_ids = {_DOCUMENTS, *body[start:end]}
+            # Counter.update is faster with a set than with a mapping.
+            counters[language].update(token_ids if times == 1 else dict.fromkeys(token_ids, times))
+            counters[language][_DISTINCT] += 1
+            start = end
+    rows = [
+        (language, token_id, count)
+        for language, counter in counters.items()
+        for token_id, count in counter.items()
+    ]
+    return pd.DataFrame(rows, columns=COUNT_COLUMNS)
 
 
 def idf_from_counts(counts: pd.DataFrame) -> Idf:
-    """Takes the summed rows of `DocumentCounter.counts`. Warns if the corpus is too small."""
+    """Takes the summed rows of `count_documents`. Warns if the corpus is too small."""
     languages, small = {}, []
     for language, rows in counts.sort_values("token_id").groupby("language"):
         ids, document_counts = (rows[name].to_numpy("int64") for name in COUNT_COLUMNS[1:])

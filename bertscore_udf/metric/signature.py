@@ -78,11 +78,6 @@ def without_baselines(parts: Mapping[str, str]) -> dict[str, str]:
     return {key: value for key, value in parts.items() if not key.startswith(_BASELINE)}
 
 
-def bert_score_hash(settings: ScorerSettings, custom_baseline: bool) -> str:
-    name = settings.checkpoint.name
-    return hash_code(name, settings.layer, settings.idf, settings.rescale, custom_baseline)
-
-
 def hash_code(
     model: str,
     num_layers: int,

@@ -1,6 +1,7 @@
 """Pass 1: document counts, made on the executors. Only token ids and counts reach the driver."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import pandas as pd
 from pyspark.sql import DataFrame
@@ -8,16 +9,18 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.encoder.texts import MAX_CHARACTERS
 from bertscore_udf.encoder.tokens import Tokenizer
-from bertscore_udf.metric.idf import COUNT_COLUMNS, DocumentCounter, Idf, idf_from_counts
+from bertscore_udf.metric.idf import COUNT_COLUMNS, Idf, count_documents, idf_from_counts
 from bertscore_udf.metric.settings import ScorerSettings
 
 
 def count_idf(pairs: DataFrame, settings: ScorerSettings) -> Idf:
     def count(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        counter = DocumentCounter(Tokenizer(settings.checkpoint, settings.long_text))
-        for batch in batches:
-            counter.add(zip(batch["language"], batch["text"], batch["count"].tolist(), strict=True))
-        if len(counts := counter.counts()):
+        rows = chain.from_iterable(
+            zip(batch["language"], batch["text"], batch["count"].tolist(), strict=True)
+            for batch in batches
+        )
+        counts = count_documents(rows, Tokenizer(settings.checkpoint, settings.long_text))
+        if len(counts):
             yield counts
 
     references = pairs.select("language", F.explode("references").alias("text"))
