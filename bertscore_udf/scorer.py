@@ -3,10 +3,13 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
 from bertscore_udf.config import SignalSettings
+from bertscore_udf.encoder.model import LoadedModel
 from bertscore_udf.encoder.texts import References, has_text
 from bertscore_udf.errors import InputError, warn
 from bertscore_udf.metric.alignment import ALIGNMENT
@@ -17,7 +20,6 @@ from bertscore_udf.metric.corpus import ListCorpus
 from bertscore_udf.metric.explanation import Explanation
 from bertscore_udf.metric.fit import FittedScorer, fit
 from bertscore_udf.metric.languages import UNKNOWN_LANGUAGE
-from bertscore_udf.metric.model_holder import ModelHolder
 from bertscore_udf.metric.pair_scorer import PairScorer
 from bertscore_udf.metric.rows import Pair
 from bertscore_udf.metric.settings import resolve_settings
@@ -31,7 +33,7 @@ Texts = Iterable[str | None]
 _ROWS_PER_CLAIMS_CALL = 2_000
 
 
-class Scorer(ModelHolder):
+class Scorer:
     """Loads an encoder once and scores lists of texts. It pickles without the weights.
 
     Args:
@@ -160,6 +162,13 @@ class Scorer(ModelHolder):
             ScoringTask(self._model, self._fit(pairs), signals),
             pairs[0]._replace(question=question),
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_model"}
+
+    @cached_property
+    def _model(self) -> LoadedModel:
+        return LoadedModel.load(*self._settings.model_key, self._device)
 
     def _fit(self, pairs: Sequence[Pair]) -> FittedScorer:
         corpus = ListCorpus(pairs, self._model, self._settings, self._measured)

@@ -19,7 +19,6 @@ from bertscore_udf.metric.baseline import published_baseline, read_baseline_file
 from bertscore_udf.metric.corpus import ListCorpus
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.idf import Weights
-from bertscore_udf.metric.model_holder import ModelHolder
 from bertscore_udf.metric.pair_scorer import PairScorer
 from bertscore_udf.metric.rows import Pair
 from bertscore_udf.metric.settings import resolve_settings
@@ -59,7 +58,7 @@ class _GivenWeights:
         return np.array([self._by_token[token] for token in ids.tolist()], dtype=float)
 
 
-class BERTScorer(ModelHolder):
+class BERTScorer:
     """bert-score's class of this name. It pickles without the weights.
 
     Args:
@@ -127,6 +126,9 @@ class BERTScorer(ModelHolder):
         if name in _FIXED and vars(self).get(name, value) != value:
             raise AttributeError(f"{name} cannot be changed. Make a new BERTScorer with it.")
         super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_model"}
 
     @property
     def hash(self) -> str:
