@@ -13,8 +13,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from bertscore_udf.encoder.hub_cache import repository_folder, writable_cache
-from bertscore_udf.encoder.hub_names import hub_names, short_name
+from bertscore_udf.encoder.hub import hub_names, repository_folder, short_name, writable_cache
 from bertscore_udf.errors import InputError, RunError, cause_of, listing
 
 log = logging.getLogger(__name__)

@@ -1,9 +1,10 @@
 """Turns texts into windows of token ids. A long text is windowed, truncated or skipped."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
+from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,13 +13,13 @@ import numpy as np
 from bertscore_udf.encoder.checkpoint import Checkpoint, read_json
 from bertscore_udf.encoder.texts import MAX_TOKENS, has_text, normalised, surely_too_long
 from bertscore_udf.encoder.vocabulary import ID_BYTES, load_vocabulary, pack_ids, unpack_ids
-from bertscore_udf.encoder.windows import window_bounds
 
 # The int32 ids of one encoder input, start and end tokens included. Bytes hash and join fast.
 Window = bytes
 
 _FINGERPRINT_TEXT = "The 42 Zebras of Zürich weren't quibbling: привет, 世界, jumpily!"
 _DEFAULT_LIMIT = 512
+_REACH = 32  # tokens to look for a word boundary, either way
 _POSITIONS_START_AFTER_PADDING = {"roberta", "xlm-roberta", "camembert", "longformer", "mpnet"}
 
 
@@ -97,24 +98,16 @@ class Tokenizer:
 
     def starts_word(self, previous: int, token: int) -> bool:
         piece = self.vocabulary.piece(token)
-        if self._marks_word_starts:
+        if "▁" in self._sample_pieces or "Ġ" in self._sample_pieces:  # word starts are marked
             return piece.startswith(("▁", "Ġ", "Ċ"))
         before = self.vocabulary.piece(previous)
-        if self._marks_word_ends:
+        if "</w>" in self._sample_pieces:  # word ends are marked
             return before.endswith("</w>")
         return not piece.startswith("##") and not before.endswith("@@")
 
     @cached_property
     def _sample_pieces(self) -> str:
         return "".join(map(self.vocabulary.piece, self.vocabulary.encode(["a a"])[0]))
-
-    @cached_property
-    def _marks_word_starts(self) -> bool:
-        return "▁" in self._sample_pieces or "Ġ" in self._sample_pieces
-
-    @cached_property
-    def _marks_word_ends(self) -> bool:
-        return "</w>" in self._sample_pieces
 
     def _split_into_windows(self, packed_ids: bytes) -> Tokens:
         size = len(packed_ids) // ID_BYTES
@@ -135,6 +128,20 @@ class Tokenizer:
 
     def _window(self, ids: list[int]) -> Window:
         return pack_ids(self._start + ids + self._end)
+
+
+def window_bounds(length: int, size: int, starts_word: Callable[[int], bool]) -> list[int]:
+    """Positions 0 … length that give near-equal windows of at most `size` tokens."""
+    bounds = [0]
+    while length - bounds[-1] > size:
+        rest = length - bounds[-1]
+        start, count = bounds[-1], ceil(rest / size)
+        ideal = start + ceil(rest / count)
+        near = range(max(start + 1, ideal - _REACH), min(start + size, ideal + _REACH) + 1)
+        earliest = length - (count - 1) * size  # a cut before this costs one more window
+        cuts = [cut for cut in near if starts_word(cut)]
+        bounds.append(min(cuts, key=lambda cut: (cut < earliest, abs(cut - ideal)), default=ideal))
+    return [*bounds, length]
 
 
 def input_limit(folder: Path) -> int:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bertscore_udf.config import ScorerOptions
 from bertscore_udf.encoder.checkpoint import find_checkpoint
-from bertscore_udf.encoder.hub_names import short_name
+from bertscore_udf.encoder.hub import short_name
 from bertscore_udf.errors import InputError
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.languages import language_code

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from bertscore_udf import Scorer
 from bertscore_udf.encoder import cache
-from bertscore_udf.encoder.windows import window_bounds
+from bertscore_udf.encoder.tokens import window_bounds
 from bertscore_udf.metric import matching
 from bertscore_udf.metric.fit import FittedScorer
 from bertscore_udf.metric.pair_scorer import PairScorer
