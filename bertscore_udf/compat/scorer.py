@@ -117,7 +117,7 @@ class BERTScorer:
             self._layers = range(depth + 1) if all_layers else [self.num_layers]
             self._device = None if device is None else str(device)
             self._baselines = [self._baseline(layer) for layer in self._layers]
-        self.device = str(self._model.encoder.device)
+            self.device = str(self._model.encoder.device)
         self._weights: Weights | None = None
         if idf_sents is not None:
             self.compute_idf(idf_sents)
