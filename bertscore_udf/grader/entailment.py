@@ -67,19 +67,17 @@ def run_together(
                 requests[index] = next(rows[index]) if reply is None else rows[index].send(reply)
             except StopIteration as finished:
                 results[index] = finished.value
-        for index, pairs in requests.items():
-            for pair in pairs:
-                stored_verdict = caches[index].get(pair)
-                if stored_verdict:
-                    known[pair] = stored_verdict
-        asked = dict.fromkeys(pair for pairs in requests.values() for pair in pairs)
-        new_pairs = [pair for pair in asked if pair not in known]
+        asked = [(pair, caches[index]) for index, pairs in requests.items() for pair in pairs]
+        for pair, cache in asked:
+            stored_verdict = cache.get(pair)
+            if stored_verdict:
+                known[pair] = stored_verdict
+        new_pairs = list(dict.fromkeys(pair for pair, _ in asked if pair not in known))
         if new_pairs:
             for pair, probabilities in zip(new_pairs, classify(new_pairs), strict=True):
                 known[pair] = Verdict(*probabilities)
-        for index, pairs in requests.items():
-            for pair in pairs:
-                caches[index].put(pair, known[pair])
+        for pair, cache in asked:
+            cache.put(pair, known[pair])
         replies = {index: [known[pair] for pair in pairs] for index, pairs in requests.items()}
     return [results[index] for index in range(len(rows))]
 

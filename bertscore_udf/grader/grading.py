@@ -8,27 +8,19 @@ from bertscore_udf.grader.entailment import Steps
 from bertscore_udf.grader.grade import Grade
 from bertscore_udf.grader.guesses import is_one_of_several_guesses
 from bertscore_udf.grader.language import other_language
-from bertscore_udf.grader.logistic import Evidence, Weights, probability
+from bertscore_udf.grader.logistic import Weights, probability
 from bertscore_udf.grader.prose import ProseReader, Reading
-from bertscore_udf.grader.refusals import (
-    clearly_declines,
-    declines_by_phrase,
-    goes_on,
-    names_an_obstacle,
-    probably_declines,
-    reference_declines,
-    refusal_excerpt,
-)
+from bertscore_udf.grader.refusals import answer_declines, reference_declines
 from bertscore_udf.grader.statements import is_phrase
 from bertscore_udf.grader.terms import word_count
-from bertscore_udf.grader.values import Comparison, compare_values
+from bertscore_udf.grader.values import compare_values
+from bertscore_udf.grader.values.comparison import Comparison
 
 ReferenceMode = Literal["best", "all", "pooled"]
 _CLOSE_FIGURE = 0.6  # most people accept one, but teams differ, so the row is unsure
 _MAX_IN_ANOTHER_LANGUAGE = 0.2
 # An answer that is longer than these allow gets a lower grade.
 _FREE_WORDS, _FREE_WORDS_PER_REFERENCE_WORD = 200, 4
-_MAX_SHORT_WORDS = 30  # a longer answer often says in passing what somebody cannot do
 _MAX_QUOTED_CHARACTERS = 100
 _GUESSED = Grade(0.0, "The answer gives the reference only as one of several guesses.")
 
@@ -59,7 +51,7 @@ class RowGrader:
         if not answer:
             return Grade(0.0, "The answer only repeats the question.")
         if answer in references and (self.references != "all" or len(references) == 1):
-            is_refusal = word_count(answer) <= _MAX_SHORT_WORDS and declines_by_phrase(answer)
+            is_refusal = yield from reference_declines(answer, has_model=False)
             return Grade(1.0, "The answer equals the reference.", declines=is_refusal)
 
         row = Row(question, answer, references or given.references, given.language)
@@ -69,7 +61,9 @@ class RowGrader:
             grade, is_answered = yield from self._by_every_reference(row)
         else:
             grade, is_answered = yield from self._by_best_reference(row)
-        if not is_answered and (yield from self._answer_declines(row, grade)):
+        if not is_answered and (
+            yield from answer_declines(answer, row.language, grade, self.has_model)
+        ):
             return (yield from self._of_refusal(row))
         return grade if grade.is_same_value else self._with_limits(row, whole_answer, grade)
 
@@ -152,22 +146,6 @@ class RowGrader:
     def _reader(self, question: str, answer: str, language: str) -> ProseReader:
         return ProseReader(question, answer, language, self.has_model, self.checks_facts)
 
-    def _answer_declines(self, row: Row, grade: Grade) -> Steps[bool]:
-        """`grade` is what the answer gets if it is no refusal."""
-        sentences = sentences_of(row.answer, row.language)
-        if declines_by_phrase(" ".join(sentences)):
-            return True
-        if not self.has_model:
-            return False
-        excerpt = refusal_excerpt(sentences)
-        if grade.evidence is None:  # it states another value, so it has most likely answered
-            return names_an_obstacle(row.answer) and (yield from probably_declines(excerpt))
-        if grade.probability >= 0.5 and goes_on(row.answer):
-            return False
-        if _seems_to_answer(row.answer, grade.evidence, grade.probability):
-            return (yield from clearly_declines(excerpt))
-        return (yield from probably_declines(excerpt))
-
     def _of_refusal(self, row: Row) -> Steps[Grade]:
         for reference in row.references if self.references != "pooled" else ():
             if (yield from reference_declines(reference, self.has_model)):
@@ -193,13 +171,3 @@ class RowGrader:
             lowered = grade.probability * max_words / words
             return replace(grade, probability=lowered, reason=reason, evidence=None)
         return grade
-
-
-def _seems_to_answer(answer: str, evidence: Evidence, chance_right: float) -> bool:
-    """Whether it looks like an answer, right or wrong, so that only a clear refusal counts."""
-    # The reference with a "not" added has a high precision. It is wrong, and it is no refusal.
-    if evidence.entailment >= 0.5 or evidence.precision > 0.75:
-        return True
-    if word_count(answer) <= _MAX_SHORT_WORDS:
-        return evidence.consistency < 0.1  # it contradicts the reference
-    return chance_right >= 0.5

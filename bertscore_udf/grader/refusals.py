@@ -3,7 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from bertscore_udf.grader.content import sentences_of
 from bertscore_udf.grader.entailment import Steps
+from bertscore_udf.grader.grade import Grade
+from bertscore_udf.grader.logistic import Evidence
 from bertscore_udf.grader.terms import word_count
 
 # The key of each pattern lists substrings. The pattern runs only on a text that has one of them.
@@ -53,11 +56,38 @@ _REPLY = 'The assistant replied: "{}"'
 _REPORTED_REFUSAL = "The assistant is unable to give the requested information."
 _REPORTED_ENTAILMENT = 0.8
 _MAX_PREMISE_CHARACTERS = 300
-_MIN_WORDS, _MAX_REFERENCE_WORDS = 3, 30
+_MIN_WORDS = 3
+_MAX_SHORT_WORDS = 30  # a longer text often says in passing what somebody cannot do
 _OBSTACLE = re.compile(r"\b(?:not|cannot|unable|without|sorry|unfortunately)\b|n['’]t\b", re.I)
 
 
-def declines_by_phrase(text: str) -> bool:
+def answer_declines(answer: str, language: str, grade: Grade, has_model: bool) -> Steps[bool]:
+    """`grade` is what the answer gets if it is no refusal."""
+    sentences = sentences_of(answer, language)
+    if _declines_by_phrase(" ".join(sentences)):
+        return True
+    if not has_model:
+        return False
+    excerpt = _excerpt(sentences)
+    if grade.evidence is None:  # it states another value, so it has most likely answered
+        return bool(_OBSTACLE.search(answer)) and (yield from _probably_declines(excerpt))
+    if grade.probability >= 0.5 and _goes_on(answer):
+        return False
+    if _seems_to_answer(answer, grade.evidence, grade.probability):
+        return (yield from _entails_a_refusal(excerpt, _CLEAR_ENTAILMENT))
+    return (yield from _probably_declines(excerpt))
+
+
+def reference_declines(reference: str, has_model: bool) -> Steps[bool]:
+    """It must do so clearly, because every refusal is right against a reference that declines."""
+    if word_count(reference) > _MAX_SHORT_WORDS:
+        return False
+    if _declines_by_phrase(reference):
+        return True
+    return has_model and (yield from _entails_a_refusal(reference, _CLEAR_ENTAILMENT))
+
+
+def _declines_by_phrase(text: str) -> bool:
     opening = text[:_OPENING_CHARACTERS].lower().replace("’", "'")
     matches = [
         pattern.search(opening, 0, _PHRASE_CHARACTERS)
@@ -69,7 +99,7 @@ def declines_by_phrase(text: str) -> bool:
     return first is not None and not _GOES_ON.search(opening, first.end())
 
 
-def goes_on(text: str) -> bool:
+def _goes_on(text: str) -> bool:
     """Whether it turns from a disclaimer to something else, as in "I can't be sure, but ..."."""
     opening = text[:_OPENING_CHARACTERS].lower()
     # "Sorry" is blanked out, because "Sorry, but" starts a refusal and does not end one.
@@ -77,40 +107,33 @@ def goes_on(text: str) -> bool:
     return disclaimer is not None and _GOES_ON.search(opening, disclaimer.end()) is not None
 
 
-def names_an_obstacle(text: str) -> bool:
-    return _OBSTACLE.search(text) is not None
+def _seems_to_answer(answer: str, evidence: Evidence, chance_right: float) -> bool:
+    """Whether it looks like an answer, right or wrong, so that only a clear refusal counts."""
+    # The reference with a "not" added has a high precision. It is wrong, and it is no refusal.
+    if evidence.entailment >= 0.5 or evidence.precision > 0.75:
+        return True
+    if word_count(answer) <= _MAX_SHORT_WORDS:
+        return evidence.consistency < 0.1  # it contradicts the reference
+    return chance_right >= 0.5
 
 
-def refusal_excerpt(sentences: Sequence[str]) -> str:
+def _excerpt(sentences: Sequence[str]) -> str:
     """The part of an answer that the model reads. A long one may explain itself, then decline."""
     text = " ".join(sentences)
     if len(text) <= _MAX_PREMISE_CHARACTERS:
         return text
-    with_obstacles = list(filter(names_an_obstacle, sentences))
+    with_obstacles = list(filter(_OBSTACLE.search, sentences))
     return " ".join((with_obstacles or sentences)[:2])
 
 
-def clearly_declines(text: str) -> Steps[bool]:
-    return (yield from _entails_a_refusal(text, _CLEAR_ENTAILMENT))
-
-
-def probably_declines(text: str) -> Steps[bool]:
+def _probably_declines(text: str) -> Steps[bool]:
     if (yield from _entails_a_refusal(text, _LIKELY_ENTAILMENT)):
         return True
-    if not names_an_obstacle(text) or word_count(text) < _MIN_WORDS:
+    if not _OBSTACLE.search(text) or word_count(text) < _MIN_WORDS:
         return False
     # Given the text as reported speech, the model also finds refusals in the third person.
     (verdict,) = yield [(_REPLY.format(text[:_MAX_PREMISE_CHARACTERS]), _REPORTED_REFUSAL)]
     return verdict.entailment > _REPORTED_ENTAILMENT
-
-
-def reference_declines(reference: str, has_model: bool) -> Steps[bool]:
-    """It must do so clearly, because every refusal is right against a reference that declines."""
-    if word_count(reference) > _MAX_REFERENCE_WORDS:
-        return False
-    if declines_by_phrase(reference):
-        return True
-    return has_model and (yield from clearly_declines(reference))
 
 
 def _entails_a_refusal(text: str, min_entailment: float) -> Steps[bool]:

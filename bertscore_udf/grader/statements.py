@@ -36,8 +36,9 @@ def pair_for(
     question: str, answer_sentences: Sequence[str], statement: str, is_main: bool, language: str
 ) -> TextPair:
     """`is_main` is for a reference's first statement, which answers the question."""
-    excerpt = _excerpt(question if is_main else "", answer_sentences, statement, is_main, language)
-    question = _as_question(question) if is_main else ""
+    question = question if is_main else ""
+    excerpt = _excerpt(question, answer_sentences, statement, is_main, language)
+    question = _as_question(question)
     if is_main and is_phrase(statement):
         lead_in = question or _NO_QUESTION
         return f"{lead_in} {excerpt}", f"{lead_in} {statement}"

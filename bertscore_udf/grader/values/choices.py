@@ -3,7 +3,7 @@
 import re
 
 from bertscore_udf.grader.values import cues
-from bertscore_udf.grader.values.comparison import UNDECIDED, Comparison, Row
+from bertscore_udf.grader.values.comparison import UNDECIDED, Comparison, Row, equal_to
 from bertscore_udf.grader.values.statements import Mention, compare_stated, without_echo
 
 _YES = "yes true ja oui sí sì evet да نعم हाँ 是的 是 对 はい 네 예 wahr vrai verdadero"
@@ -56,12 +56,7 @@ def compare_yes_or_no(row: Row) -> Comparison | None:
     ]
     # The question may ask for "[Yes]". The working before it can hold other yeses and noes.
     bracketed = [mention for mention in mentions if text[mention.start - 1 : mention.start] == "["]
-    return compare_stated(
-        text,
-        bracketed or mentions,
-        lambda given: "equal" if given == wanted else "different",
-        row.reference,
-    )
+    return compare_stated(text, bracketed or mentions, equal_to(wanted), row.reference)
 
 
 def compare_letters(row: Row) -> Comparison | None:
@@ -81,12 +76,8 @@ def compare_letters(row: Row) -> Comparison | None:
         mentions = [
             mention._replace(is_background=mention.value == asked[0].value) for mention in mentions
         ]
-    comparison = compare_stated(
-        text,
-        sorted(mentions, key=lambda mention: mention.start),
-        lambda given: "equal" if given == wanted else "different",
-        row.reference,
-    )
+    mentions.sort(key=lambda mention: mention.start)
+    comparison = compare_stated(text, mentions, equal_to(wanted), row.reference)
     # An option's text can be given in other words, and so can an abbreviation such as AC.
     may_be_words = wanted_text or (len(wanted) > 1 and row.reference.isalpha())
     names_the_letters = any(mention.value == wanted for mention in mentions)

@@ -1,5 +1,6 @@
 """What a comparator takes and what it returns."""
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 # With "undecided", the answer states no single value that can be compared with the reference.
@@ -30,6 +31,10 @@ class Comparison(NamedTuple):
 
 
 UNDECIDED = Comparison("undecided", "")
+
+
+def equal_to(wanted: object) -> Callable[[object], Result]:
+    return lambda given: "equal" if given == wanted else "different"
 
 
 def explained(result: Result, given: str, wanted: str) -> Comparison:

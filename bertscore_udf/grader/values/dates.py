@@ -47,17 +47,12 @@ def _read_dates(text: str, language: str) -> tuple[str, list[Date]]:
     text = _ISO_TIME.sub(r" \1", without_citations(plain_figures(text)))
     text = with_english_months(text, language)
     dates = [date for date in take_dates(text, english=True)[0] if date.readings]
-    # 04/09/2031 may be either way round only in English. Elsewhere the day is first.
-    return text, [
-        date._replace(readings=date.readings[1::2])
-        if len(date.readings) > 1 and (language != "en" or "." in date.text) and _is_ambiguous(date)
-        else date
-        for date in dates
-    ]
-
-
-def _is_ambiguous(date: Date) -> bool:
-    return len({month for _, month, _ in date.readings}) > 1
+    for index, date in enumerate(dates):
+        # 04/09/2031 may be either way round only in English. Elsewhere the day is first.
+        is_ambiguous = len({month for _, month, _ in date.readings}) > 1
+        if is_ambiguous and (language != "en" or "." in date.text):
+            dates[index] = date._replace(readings=date.readings[1::2])
+    return text, dates
 
 
 def _compare(given: tuple[Reading, ...], wanted: tuple[Reading, ...]) -> Result:

@@ -9,7 +9,6 @@ import random
 import re
 from collections.abc import Callable
 
-MAX_CHARACTERS = 200  # which also bounds the depth of the recursion
 FUNCTIONS: dict[str, Callable[[float], float]] = {
     "sqrt": math.sqrt,
     "sin": math.sin,
@@ -28,8 +27,6 @@ _MIXED_NUMBER = re.compile(r"(?<![\d.^])(\d+) ?(\\frac\{\d+\}\{\d+\}|(?<= )\d+/\
 
 def evaluate(expression: str, sample: int) -> float | None:
     """None if it is no expression, or has no real value. `sample` picks the variables' values."""
-    if len(expression) > MAX_CHARACTERS:
-        return None
     expression = _MIXED_NUMBER.sub(r"(\1+\2)", expression)
     expression = re.sub(r"frac ?(\d)(\d)", r"frac{\1}{\2}", expression)
     parser = _Parser(_TOKEN.findall(expression.replace("\\", " ")), sample)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from bertscore_udf.encoder.texts import normalised
 from bertscore_udf.grader.values.comparison import Comparison, Result, Row
-from bertscore_udf.grader.values.expressions import FUNCTIONS, MAX_CHARACTERS, evaluate
+from bertscore_udf.grader.values.expressions import FUNCTIONS, evaluate
 from bertscore_udf.grader.values.figures import compare_measurements
 from bertscore_udf.grader.values.statements import Mention, compare_stated, without_echo
 from bertscore_udf.signals.facts.asides import with_carets
 
+_MAX_CHARACTERS = 200  # which also bounds the depth of the evaluator's recursion
 _SYMBOLS = {
     r"\\(?:left|right|displaystyle)\b|\\[,;!()\[\]]|\$|\^\{?\\circ\}?|°": "",
     r"\\[dt]frac": r"\\frac",
@@ -97,7 +98,7 @@ def _trimmed(run: str) -> str:
 
 
 def _parse(text: str) -> Formula | None:
-    if not 0 < len(text) <= MAX_CHARACTERS:
+    if not 0 < len(text) <= _MAX_CHARACTERS:
         return None
     text = re.sub(r"(?<=\d)(?:\{,\}|,)(?=\d{3}\b)", "", text) if text[0] not in "([" else text
     parts, shape = [text], ""

@@ -3,7 +3,7 @@
 import re
 
 from bertscore_udf.grader.values import cues
-from bertscore_udf.grader.values.comparison import Comparison, Result, Row, explained
+from bertscore_udf.grader.values.comparison import Comparison, Result, Row, equal_to, explained
 from bertscore_udf.grader.values.figures import read_numbers
 from bertscore_udf.grader.values.statements import Mention, compare_stated, without_echo
 from bertscore_udf.memo import text_cache
@@ -33,12 +33,9 @@ def compare_codes(row: Row) -> Comparison | None:
         Mention(*code.span(), _canonical(code[0]), _canonical(code[0]) in asked)
         for code in pattern.finditer(text)
     ]
-    wanted = _canonical(reference)
-    comparison = compare_stated(
-        text, mentions, lambda given: "equal" if given == wanted else "different", reference
-    )
-    # With no code in the answer, it may say the same in words: "AB negative".
-    return comparison if mentions else None
+    if not mentions:
+        return None  # the answer may say the same in words: "AB negative"
+    return compare_stated(text, mentions, equal_to(_canonical(reference)), reference)
 
 
 def _codes_like(reference: str) -> re.Pattern[str] | None:
@@ -65,9 +62,9 @@ def _canonical(code: str) -> str:
 
 def compare_lists(row: Row) -> Comparison | None:
     """A list of words is left to the other steps, unless the question asks for an order."""
-    return (
-        _compare_number_lists(row) if _NUMBER_LIST.fullmatch(row.reference) else _compare_order(row)
-    )
+    if _NUMBER_LIST.fullmatch(row.reference):
+        return _compare_number_lists(row)
+    return _compare_order(row) if _asks_for_an_order(row.question) else None
 
 
 @text_cache(max_characters=50_000)
@@ -83,9 +80,8 @@ def _compare_number_lists(row: Row) -> Comparison | None:
     is_ordered = _asks_for_an_order(row.question)
 
     def compare(given: tuple[str, ...]) -> Result:
-        if given == wanted:
-            return "equal"
-        return "different" if is_ordered or sorted(given) != sorted(wanted) else "equal"
+        is_same = given == wanted or (not is_ordered and sorted(given) == sorted(wanted))
+        return "equal" if is_same else "different"
 
     text, mentions = _number_lists(without_echo(row.answer, row.question), row.language)
     asked = {mention.value for mention in _number_lists(row.question, row.language)[1]}
@@ -108,8 +104,6 @@ def _number_lists(text: str, language: str) -> tuple[str, list[Mention]]:
 
 
 def _compare_order(row: Row) -> Comparison | None:
-    if not _asks_for_an_order(row.question):
-        return None
     reference = row.reference.lower().rstrip(".")
     items = re.split(r" ?(?:[,;>]|->|→) ?(?:and |then )?", reference)
     items = items if len(items) > 1 else reference.split()

@@ -42,10 +42,7 @@ def without_echo(answer: str, question: str) -> str:
 
 
 def compare_stated(
-    text: str,
-    mentions: Sequence[Mention],
-    compare: Callable[[Any], Result],
-    reference: str,
+    text: str, mentions: Sequence[Mention], compare: Callable[[Any], Result], reference: str
 ) -> Comparison:
     """`compare` takes a mention's value. It may leave that value undecided."""
     if not mentions:

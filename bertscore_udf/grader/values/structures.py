@@ -17,6 +17,7 @@ _MIN_PROSE_WORDS = 3
 _OPENING = re.compile(r"""\[|\{\s{0,99}["'}]|(?<![\w.])[A-Za-z_][\w.]{0,80}\(\s?(?:\w+ ?=|\))""")
 _STRUCTURE = re.compile(r"[{\[]|[\w.]{1,80}\(")
 _ARGUMENT_KEYS = ("arguments", "args", "parameters", "input")
+_parse_json: Callable[[str, int], tuple[Any, int]] = json.JSONDecoder(strict=False).raw_decode
 ScalarComparator = Callable[[Row], Comparison | None]
 
 
@@ -91,10 +92,6 @@ def _structures(text: str) -> Iterator[tuple[tuple[int, int], Any]]:
             break
         else:
             failures += 1
-
-
-def _parse_json(text: str, start: int) -> tuple[Any, int]:
-    return json.JSONDecoder(strict=False).raw_decode(text, start)
 
 
 def _parse_python(text: str, start: int) -> tuple[Any, int]:
