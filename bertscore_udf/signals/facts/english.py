@@ -9,12 +9,9 @@ def _counted(words: str, start: int, step: int = 1) -> dict[str, int]:
     return {word: start + step * index for index, word in enumerate(words.split())}
 
 
-MONTHS = tuple(
-    _counted(
-        "january february march april may june july august september october november december", 1
-    )
-)
-WEEKDAYS = tuple(_counted("monday tuesday wednesday thursday friday saturday sunday", 1))
+_MONTHS = "january february march april may june july august september october november december"
+MONTHS = tuple(_MONTHS.split())
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 CARDINALS = _counted(
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "

@@ -52,8 +52,10 @@ def figure_asked_for(reference: str, english: bool) -> Number | None:
     marked = marked_answer(text)
     if marked is None and "=" in text and _ARITHMETIC.search(text):
         stated = final_figures(text, english)
-        is_result = len(stated) == 1 and len(text) < 2_000 and _ends_in(text, stated[0])
-        return stated[0] if is_result else None
+        if len(stated) != 1 or len(text) >= 2_000:
+            return None
+        words_after_it = text.lower().rpartition(stated[0].text)[2].split()
+        return stated[0] if len(words_after_it) < 6 else None
     text = (marked or text).rstrip(".").lower()
     numbers = find_numbers(text, english) if len(text) <= 40 else []
     if len(numbers) != 1:
@@ -89,7 +91,3 @@ def is_figure(number: Number, wanted: Number) -> bool:
     """A bare figure may leave out the scale, as a table in millions does."""
     is_bare = wanted.unscaled is None and number.unscaled in wanted.values
     return is_bare or not unmatched_numbers([wanted], [number])
-
-
-def _ends_in(text: str, number: Number) -> bool:
-    return len(text.lower().rpartition(number.text)[2].split()) < 6

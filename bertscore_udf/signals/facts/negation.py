@@ -153,8 +153,6 @@ def _base(word: str, known: frozenset[str]) -> str | None:
 
 
 def _bases(word: str) -> list[str]:
-    if not word.startswith(english.NEGATIVE_PREFIXES):
-        return []
     prefixes = filter(word.startswith, english.NEGATIVE_PREFIXES)
     bases = [word.removeprefix(prefix) for prefix in prefixes]
     if word.startswith("a"):

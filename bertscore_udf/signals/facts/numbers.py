@@ -2,12 +2,11 @@
 
 import re
 from collections import defaultdict
-from functools import lru_cache
 from itertools import accumulate, compress, count, product
 from math import floor, log10
 from typing import NamedTuple
 
-from bertscore_udf.memo import WordMemo
+from bertscore_udf.memo import WordMemo, text_cache
 from bertscore_udf.signals.facts import english, units
 from bertscore_udf.signals.facts.spellings import SCALES_ABROAD, standard_spelling
 
@@ -171,10 +170,10 @@ def _clock(text: str) -> Number:
 
 def _digits(token: str, lead: str, is_english: bool) -> Number:
     in_a_name = _END_OF_A_NAME.search(lead) is not None and not lead.endswith(("usd", "eur"))
-    read = _read_digits if len(token) > _MAX_DIGITS else _cached_digits
-    return read(token, _MINUS.search(lead) is not None, in_a_name, is_english)
+    return _read_digits(token, _MINUS.search(lead) is not None, in_a_name, is_english)
 
 
+@text_cache(max_characters=400_000)
 def _read_digits(token: str, negative: bool, in_a_name: bool, is_english: bool) -> Number:
     compound = _compound(token)
     if compound:
@@ -188,9 +187,6 @@ def _read_digits(token: str, negative: bool, in_a_name: bool, is_english: bool) 
     # Other languages' number words are unknown here, and it is small numbers that get spelled out.
     maybe_spelled = not is_english and written.isdigit() and len(written) <= 2
     return Number("-" * negative, values, WORDED if in_a_name or maybe_spelled else STATED)
-
-
-_cached_digits = lru_cache(maxsize=16_384)(_read_digits)
 
 
 def _compound(token: str) -> tuple[float, tuple[float, ...]] | None:
@@ -239,9 +235,8 @@ def _spelled(words: list[str], start: int) -> tuple[Number | None, int]:
         index += 1
     if end == start:
         hint = english.HINTS.get(words[start])
-        return (
-            None if hint is None else Number("", (hint,), _hint_certainty(words[start]))
-        ), start + 1
+        certainty = WEAK if words[start] in _WEAK_HINTS else HINTED
+        return None if hint is None else Number("", (hint,), certainty), start + 1
     value = total + group
     if words[end] == "point" and english.CARDINALS.get(words[end + 1], 10) < 10:
         value, end = value + english.CARDINALS[words[end + 1]] / 10, end + 2
@@ -249,10 +244,6 @@ def _spelled(words: list[str], start: int) -> tuple[Number | None, int]:
         value, end = value + 0.5, end + 3
     weak = value == 1 or words[end - 1] in english.ORDINALS
     return Number("", (value,), WEAK if weak else WORDED), end
-
-
-def _hint_certainty(word: str) -> int:
-    return WEAK if word in _WEAK_HINTS else HINTED
 
 
 def _with_context(

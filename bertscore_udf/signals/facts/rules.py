@@ -7,7 +7,7 @@ import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import ClassVar
 
 import regex
@@ -44,6 +44,7 @@ _MAX_QUOTED_CHARACTERS = 60
 _WORD = re.compile("[a-z]+")
 _DIGIT = re.compile(r"\d")
 _SPACED_LETTER = rf"[\w--[{UNSPACED}]]"
+_WORD_EDGE = rf"(?:(?<!{_SPACED_LETTER})|(?!{_SPACED_LETTER}))"
 
 
 class _Facts:
@@ -115,22 +116,16 @@ class FactChecks(Signal):
         flags = differing_facts(candidate, reference, english, self.pooled) if self.facts else {}
         if not (self.required or self.banned):
             return flags
-        terms = self._terms(candidate, reference)
-        return {**flags, "term": terms} if any(terms) else flags
+        ours, theirs = _folded(candidate), _folded(reference)
+        banned = [term for term in self.banned if _whole_words(term).search(ours)]
+        required = [term for term in self.required if _whole_words(term).search(theirs)]
+        missing = [term for term in required if not _whole_words(term).search(ours)]
+        return {**flags, "term": Evidence(banned, missing)} if banned or missing else flags
 
-    def _terms(self, candidate: str, reference: str) -> Evidence:
-        ours, theirs, find = _folded(candidate), _folded(reference), self._patterns
-        banned = [term for term in self.banned if find[term].search(ours)]
-        required = [term for term in self.required if find[term].search(theirs)]
-        return Evidence(banned, [term for term in required if not find[term].search(ours)])
 
-    @cached_property
-    def _patterns(self) -> dict[str, regex.Pattern[str]]:
-        def whole_words(term: str) -> regex.Pattern[str]:
-            edge = rf"(?:(?<!{_SPACED_LETTER})|(?!{_SPACED_LETTER}))"
-            return regex.compile(edge + regex.escape(_folded(term)) + edge, regex.V1)
-
-        return {term: whole_words(term) for term in (*self.required, *self.banned)}
+@cache
+def _whole_words(term: str) -> regex.Pattern[str]:
+    return regex.compile(_WORD_EDGE + regex.escape(_folded(term)) + _WORD_EDGE, regex.V1)
 
 
 _facts = text_cache(max_characters=100_000)(_Facts)

@@ -38,16 +38,12 @@ _FRACTION_IN_WORDS = re.compile(
     rf"\b(one|two|three|four|five|seven|nine)[ -]({'|'.join(_DENOMINATORS)})s?\b", re.I | re.A
 )
 _CJK_SCALES = {
-    character: size
-    for characters, size in {
-        "十": 10,
-        "百백": 100,
-        "千천": 10**3,
-        "万萬만": 10**4,
-        "亿億억": 10**8,
-        "兆조": 10**12,
-    }.items()
-    for character in characters
+    **dict.fromkeys("十", 10),
+    **dict.fromkeys("百백", 100),
+    **dict.fromkeys("千천", 10**3),
+    **dict.fromkeys("万萬만", 10**4),
+    **dict.fromkeys("亿億억", 10**8),
+    **dict.fromkeys("兆조", 10**12),
 }
 _CJK = "".join(_CJK_SCALES)
 _CJK_PART = rf"\d[\d,.]{{0,15}} ?[{_CJK}]{{1,3}}"
