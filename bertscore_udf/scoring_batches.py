@@ -21,42 +21,25 @@ class _FromReading(NamedTuple):
 
 
 _NOTHING = _FromReading(None, "", "{}")
+# A batch has these columns, as `Pair` has them, and those of `_FromReading`.
+_OF_A_PAIR = ("candidate", "references", "language", "columns", "cached_matches", "question")
 
 
 def score_batches(task: ScoringTask, batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    """A row of results for each row, in order. A row that has a status already is not scored.
-
-    A batch has the columns `candidate`, `references`, `language`, `columns`, `cached_matches` and
-    `question`, as `Pair` has them, and those of `_FromReading`.
-    """
+    """A row of results for each row, in order. A row that has a status already is not scored."""
     waiting: deque[_FromReading] = deque()
 
     def as_pairs(batch: pd.DataFrame) -> list[Pair]:
         waiting.extend(map(_FromReading, *(batch[name].tolist() for name in _FromReading._fields)))
-        names = (
-            "status",
-            "candidate",
-            "references",
-            "language",
-            "columns",
-            "cached_matches",
-            "question",
-        )
-        return [
-            Pair(None, (), language)
-            if status
-            else Pair(
-                candidate,
-                tuple(references),
-                language,
-                columns,
-                cached_matches=cached,
-                question=question,
-            )
-            for status, candidate, references, language, columns, cached, question in zip(
-                *(batch[name].tolist() for name in names), strict=True
-            )
-        ]
+        pairs = []
+        rows = zip(*(batch[name].tolist() for name in ("status", *_OF_A_PAIR)), strict=True)
+        for status, candidate, references, language, columns, cached, question in rows:
+            if status:
+                pairs.append(Pair(None, (), language))
+            else:
+                texts = candidate, tuple(references), language
+                pairs.append(Pair(*texts, columns, cached_matches=cached, question=question))
+        return pairs
 
     for results in task.run(map(as_pairs, batches)):
         from_reading = [waiting.popleft() for _ in range(len(results))]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from itertools import starmap
 
 import numpy as np
 import pandas as pd
@@ -37,16 +37,8 @@ log = logging.getLogger(__name__)
 
 _MIN_ROWS_FOR_POOL = 200  # a smaller chunk is not worth sending to another process
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
-_Answers = dict[int, tuple[Answer, bool]]  # by row number: the answer, and whether it is empty
 _Results = list[tuple[int, Measurement]]  # one signal's measurements, with their row numbers
 _GetResults = Callable[[], _Results]  # runs a signal, or waits for one that runs elsewhere
-
-
-class _PendingChunk(NamedTuple):
-    """A chunk that has its BERTScore, and whose signals may still be running."""
-
-    scores: pd.DataFrame
-    signal_results: list[_GetResults]
 
 
 @dataclass
@@ -77,13 +69,14 @@ class ScoringTask:
         pair_scorer = PairScorer(
             self.model, self.scorer, align=bool(aligned_signals), keeps_matches=self.keeps_matches
         )
-        pending: deque[_PendingChunk] = deque()
+        # Chunks that have their BERTScore, and whose signals may still be running.
+        pending: deque[tuple[pd.DataFrame, list[_GetResults]]] = deque()
         for chunk in split_off_copies(pair_scorer.stream(batches)):
-            pending.append(_PendingChunk(chunk.scores, self._start_signals(chunk)))
+            pending.append((chunk.scores, self._start_signals(chunk)))
             # One chunk stays in flight for every signal process, and one for a GPU.
             while len(pending) > self._pool_size + self.model.encoder.works_apart:
-                yield self._finish(pending.popleft())
-        yield from map(self._finish, pending)
+                yield self._finish(*pending.popleft())
+        yield from starmap(self._finish, pending)
 
     @property
     def _pool_size(self) -> int:
@@ -96,10 +89,9 @@ class ScoringTask:
             return []
         pooled = self.scorer.settings.references == "pooled"
         as_written = answers_of(chunk.pairs, chunk.scores["status"].tolist(), pooled)
-        markdown_free: _Answers = {}
+        markdown_free: dict[int, Answer] = {}
         if any(signal.ignores_markdown for signal in self.signals):
-            for row, (answer, is_empty) in as_written.items():
-                markdown_free[row] = plain_answer(answer), is_empty
+            markdown_free = {row: plain_answer(answer) for row, answer in as_written.items()}
         signal_results = []
         for signal in self.signals:
             answers = markdown_free if signal.ignores_markdown else as_written
@@ -109,10 +101,10 @@ class ScoringTask:
             signal_results.append(self._start_signal(signal, answers))
         return signal_results
 
-    def _start_signal(self, signal: Signal, answers: _Answers) -> _GetResults:
+    def _start_signal(self, signal: Signal, answers: dict[int, Answer]) -> _GetResults:
         """Sends the work to the device's queue or to the process pool, or leaves it for later."""
         encoder = self.model.encoder
-        work = partial(measure_answers, [signal], answers, str(encoder.device))
+        work = partial(measure_answers, signal, answers, str(encoder.device))
         if signal.needs_device:
             return submit(encoder, [work]).result
         if signal.is_pure and self._pool_size and len(answers) >= _MIN_ROWS_FOR_POOL:
@@ -140,11 +132,11 @@ class ScoringTask:
         except (BrokenExecutor, OSError, RuntimeError, AssertionError) as error:
             return partial(run_in_this_process, error)
 
-    def _finish(self, chunk: _PendingChunk) -> pd.DataFrame:
+    def _finish(self, scores: pd.DataFrame, signal_results: list[_GetResults]) -> pd.DataFrame:
         """Waits for the chunk's signals, and adds their results to its scores."""
-        scores, encoder = chunk.scores, self.model.encoder
-        measurements = merged(result for results in chunk.signal_results for result in results())
-        defaults = {
+        encoder = self.model.encoder
+        measurements = merged(result for results in signal_results for result in results())
+        defaults: dict[str, object] = {
             "checks": "{}",
             "signals": "{}",
             "bleu_statistics": None,
@@ -154,7 +146,7 @@ class ScoringTask:
             "reason": None,
             "evidence": None,
         }
-        columns = {name: _filled(len(scores), value) for name, value in defaults.items()}
+        columns = {name: [value] * len(scores) for name, value in defaults.items()}
         flags, matches = scores["flags"].tolist(), scores[MATCHES].to_numpy(copy=True)
         grader_seconds = np.zeros(len(scores))
         for row, measurement in measurements.items():
@@ -182,19 +174,9 @@ class ScoringTask:
         return pd.concat([scores, added, timings], axis=1)
 
 
-def _with_alignments(answers: _Answers, scores: pd.DataFrame) -> _Answers:
+def _with_alignments(answers: dict[int, Answer], scores: pd.DataFrame) -> dict[int, Answer]:
     alignments = scores[ALIGNMENT].tolist()
-    return {
-        row: (answer._replace(alignment=alignments[row]), is_empty)
-        for row, (answer, is_empty) in answers.items()
-    }
-
-
-def _filled(rows: int, value: object) -> np.ndarray:
-    """A column with `value` in every row. `np.full` would spread a list's items over the rows."""
-    cell = np.empty(1, dtype=object)
-    cell[0] = value
-    return cell.repeat(rows)
+    return {row: answer._replace(alignment=alignments[row]) for row, answer in answers.items()}
 
 
 def _evidence_as_json(measurement: Measurement) -> str:

@@ -19,6 +19,7 @@ class Answer(NamedTuple):
     columns: str | None = None  # likewise: the id, the prompt, slices and kept columns, as JSON
     question: str = ""
     stored: bytes | None = None  # results for these texts that an earlier run cached
+    is_empty: bool = False
 
 
 class Batch(NamedTuple):

@@ -35,23 +35,20 @@ class Lexical(Signal):
         return [cls()] if settings.lexical else []
 
     def measure(self, batch: Batch) -> list[Measurement]:
-        results = (
+        return [
             lexical_scores(answer.candidate, answer.references, answer.language)
             for answer in batch.answers
-        )
-        return [Measurement(scores, bleu_statistics=statistics) for scores, statistics in results]
+        ]
 
 
-def lexical_scores(
-    candidate: str, references: Sequence[str], language: str
-) -> tuple[dict[str, float], list[int]]:
+def lexical_scores(candidate: str, references: Sequence[str], language: str) -> Measurement:
     """The row's scores, and its share of a corpus BLEU."""
     bleu = _bleu(_BLEU_TOKENIZERS.get(language, "13a")).sentence_score(candidate, references)
     words = words_of(candidate)
     rouges = zip(*(_rouge(words, words_of(reference)) for reference in references), strict=True)
     scores = [bleu.score, _CHRF.sentence_score(candidate, references).score, *map(max, rouges)]
     statistics = [bleu.sys_len, bleu.ref_len, *bleu.counts, *bleu.totals]
-    return dict(zip(LEXICAL, scores, strict=True)), statistics
+    return Measurement(dict(zip(LEXICAL, scores, strict=True)), bleu_statistics=statistics)
 
 
 def corpus_bleu(summed: Sequence[int]) -> float:

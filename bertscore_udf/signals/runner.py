@@ -5,7 +5,6 @@ from math import isfinite
 
 from bertscore_udf.encoder.texts import has_text
 from bertscore_udf.markdown import without_markdown
-from bertscore_udf.metric.alignment import Alignment
 from bertscore_udf.metric.rows import Pair
 from bertscore_udf.metric.statuses import OK, SCORED
 from bertscore_udf.signals.base import Answer, BadResult, Batch, Measurement, Signal
@@ -14,25 +13,20 @@ SIGNAL_FAILED = "signal_failed"
 _VALUE_FLAGS = ("number", "date")  # flags of the fact checks, which a comparator overrules
 
 
-def answers_of(
-    pairs: Sequence[Pair],
-    statuses: Sequence[str],
-    pooled: bool,
-    alignments: Sequence[Alignment | None] = (),
-) -> dict[int, tuple[Answer, bool]]:
-    """For each scored row's place: its answer, and whether that is empty."""
+def answers_of(pairs: Sequence[Pair], statuses: Sequence[str], pooled: bool) -> dict[int, Answer]:
+    """The answer of each scored row, by the row's place."""
     return {
-        index: (answer_of(pair, pooled, alignments[index] if alignments else None), status != OK)
+        index: answer_of(pair, pooled, is_empty=status != OK)
         for index, (pair, status) in enumerate(zip(pairs, statuses, strict=True))
         if status in SCORED
     }
 
 
-def answer_of(pair: Pair, pooled: bool, alignment: Alignment | None = None) -> Answer:
+def answer_of(pair: Pair, pooled: bool, is_empty: bool = False) -> Answer:
     references = [text for text in pair.references if text and has_text(text)]
     references = ["\n".join(references)] if pooled else references
     texts = pair.candidate or "", references, pair.language
-    return Answer(*texts, alignment, pair.columns, pair.question, pair.cached_matches)
+    return Answer(*texts, None, pair.columns, pair.question, pair.cached_matches, is_empty)
 
 
 def plain_answer(answer: Answer) -> Answer:
@@ -43,21 +37,15 @@ def plain_answer(answer: Answer) -> Answer:
 
 
 def measure_answers(
-    signals: Sequence[Signal], answers: dict[int, tuple[Answer, bool]], device: str | None = None
+    signal: Signal, answers: dict[int, Answer], device: str | None = None
 ) -> list[tuple[int, Measurement]]:
     """Only the results that hold something, each with its row's place."""
-    results = []
-    for signal in signals:
-        chosen = {
-            index: answer
-            for index, (answer, is_empty) in answers.items()
-            if signal.measures_empty_answers or not is_empty
-        }
-        batch = Batch(list(chosen.values()), device if signal.needs_device else None)
-        signal.prepare(batch)
-        measured = zip(chosen, _measure(signal, batch), strict=True)
-        results += [(index, result) for index, result in measured if result.numbers or result.flags]
-    return results
+    if not signal.measures_empty_answers:
+        answers = {index: answer for index, answer in answers.items() if not answer.is_empty}
+    batch = Batch(list(answers.values()), device if signal.needs_device else None)
+    signal.prepare(batch)
+    measured = zip(answers, _measure(signal, batch), strict=True)
+    return [(index, result) for index, result in measured if result.numbers or result.flags]
 
 
 def merged(results: Iterable[tuple[int, Measurement]]) -> dict[int, Measurement]:

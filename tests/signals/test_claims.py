@@ -17,8 +17,9 @@ from bertscore_udf.metric.claims.names import names_differ
 from bertscore_udf.metric.claims.sentences import split_sentences
 from bertscore_udf.metric.pair_scorer import PairScorer
 from bertscore_udf.metric.rows import Pair
+from bertscore_udf.signals.base import Answer
 from bertscore_udf.signals.claims import Claims
-from bertscore_udf.signals.runner import answers_of, measure_answers
+from bertscore_udf.signals.runner import measure_answers
 from tests.support import LAYER, read_table
 
 REFERENCE = "We open the shop today. Your refund was sent in full.\nThe parcel is lost and late."
@@ -116,8 +117,11 @@ def test_a_row_on_which_the_model_overflows_does_not_look_clean(checking, monkey
         checking.score(candidates, [reference] * 2)
     pairs = [Pair(candidate, (reference,), "en") for candidate in candidates]
     scores = PairScorer(checking._model, checking._fit(pairs), align=True).score(pairs)
-    answers = answers_of(pairs, scores["status"], False, list(scores[ALIGNMENT]))
-    (_, failed), (_, sound) = measure_answers([Claims(checking._checker)], answers, "cpu")
+    answers = {
+        row: Answer(candidate, [reference], "en", scores[ALIGNMENT][row])
+        for row, candidate in enumerate(candidates)
+    }
+    (_, failed), (_, sound) = measure_answers(Claims(checking._checker), answers, "cpu")
     assert (list(failed.flags), failed.numbers) == (["signal_failed"], {})
     assert "overflowed" in failed.notices[0]
     assert (sound.flags, sound.numbers["support"]) == ({}, 0.9)

@@ -15,7 +15,7 @@ def test_scores_equal_sacrebleu_and_googles_rouge():
         }
         expected["bleu"] = sacrebleu.sentence_bleu(candidate, references).score
         expected["chrf"] = sacrebleu.sentence_chrf(candidate, references).score
-        assert lexical_scores(candidate, references, "en")[0] == pytest.approx(expected)
+        assert lexical_scores(candidate, references, "en").numbers == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -28,4 +28,4 @@ def test_scores_equal_sacrebleu_and_googles_rouge():
     ],
 )
 def test_rouge_works_outside_ascii(candidate, reference, rouge1):
-    assert lexical_scores(candidate, [reference], "und")[0]["rouge1"] == pytest.approx(rouge1)
+    assert lexical_scores(candidate, [reference], "und").numbers["rouge1"] == pytest.approx(rouge1)

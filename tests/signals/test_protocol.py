@@ -63,7 +63,7 @@ class Fragile(Signal):
 def test_a_signal_that_fails_marks_only_the_rows_at_fault():
     pairs = [Pair(text, ("7",), "en") for text in ("2", "0", "4", "nan", None)]
     answers = answers_of(pairs, [*["ok"] * 4, "missing_candidate"], pooled=False)
-    found = merged(measure_answers([Fragile(), FactChecks()], answers))
+    found = merged(measure_answers(Fragile(), answers) + measure_answers(FactChecks(), answers))
     assert {at: each.numbers.get("inverse") for at, each in found.items()} == {
         0: 0.5,
         1: None,

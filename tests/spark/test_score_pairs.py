@@ -129,9 +129,9 @@ def test_a_spark_worker_can_run_signals_in_another_process(spark):
         from bertscore_udf.signals.runner import measure_answers
 
         list(batches)
-        answers = {0: (Answer("It costs 5.", ["It costs 6."], "en"), False)}
+        answers = {0: Answer("It costs 5.", ["It costs 6."], "en")}
         with signal_pool.__wrapped__(1) as pool:
-            ((_, found),) = pool.submit(measure_answers, [FactChecks()], answers).result(60)
+            ((_, found),) = pool.submit(measure_answers, FactChecks(), answers).result(60)
         yield pd.DataFrame({"flag": list(found.flags)})
 
     assert spark.range(0, 1, 1, 1).mapInPandas(ask, "flag string").collect()[0][0] == "number"
