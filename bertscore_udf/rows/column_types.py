@@ -41,5 +41,9 @@ def merged(one: Type, other: Type) -> Type:
     if isinstance(one, list) and isinstance(other, list):
         return [merged(one[0], other[0])]
     if isinstance(one, dict) and isinstance(other, dict) and len(one) < _MOST_FIELDS:
-        return {key: merged(one.get(key), other.get(key)) for key in one | other}
+        return merged_fields(one, other)
     return "string"
+
+
+def merged_fields(one: dict[str, Type], other: dict[str, Type]) -> dict[str, Type]:
+    return {key: merged(one.get(key), other.get(key)) for key in one | other}

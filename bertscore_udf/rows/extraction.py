@@ -34,7 +34,7 @@ from bertscore_udf.rows.paths import (
     lookup,
     outline,
 )
-from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW, Request, Wanted
+from bertscore_udf.rows.request import PROBLEM_COLUMNS, Request, Wanted
 
 SUMMARY = "summary"
 _ROWS_FOR_NAMES = 100
@@ -53,9 +53,7 @@ class Extraction:
     @cached_property
     def schema(self) -> dict[str, str]:
         types = {role: wanted.type for role, wanted in self.request.columns.items()}
-        return types | dict.fromkeys(
-            [*self.where_columns, PROBLEM, PROBLEM_FILE, RAW, SUMMARY], "string"
-        )
+        return types | dict.fromkeys([*self.where_columns, *PROBLEM_COLUMNS, SUMMARY], "string")
 
     @cached_property
     def _empty_values(self) -> list[Any]:

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from bertscore_udf.engine.dataset import Dataset
 from bertscore_udf.errors import InputError, listing
-from bertscore_udf.rows.column_types import Type, merged
-from bertscore_udf.rows.odd_files import check_files_agree
+from bertscore_udf.rows.column_types import Type, merged_fields
 from bertscore_udf.rows.request import Request
+from bertscore_udf.rows.source import Source, check_files_agree
 
 MOST_COLUMNS = 200
 
@@ -41,10 +42,19 @@ class FileSummary:
             list({*self.found_roles, *other.found_roles}),
             list({*self.as_text, *other.as_text}),
             other.nested | self.nested,
-            {
-                name: merged(self.types.get(name), other.types.get(name))
-                for name in self.types | other.types
-            },
+            merged_fields(self.types, other.types),
+        )
+
+    def as_source(self, name: str, rows: Dataset, warnings: Sequence[str]) -> Source:
+        return Source(
+            name,
+            rows,
+            self.found_roles,
+            self.columns,
+            lambda: self.sample,
+            lambda: self.rows,
+            warnings,
+            {"other_spans": self.other_spans} if self.other_spans else {},
         )
 
 
@@ -76,16 +86,11 @@ def check_summaries(files: Sequence[FileSummary], request: Request) -> list[str]
     }
     with_header = {summary.file for summary in files if summary.has_header}
     warnings = check_files_agree(roles_by_file, request, with_header)
-    return warnings + _encoding_warnings(files)
-
-
-def _encoding_warnings(files: Sequence[FileSummary]) -> list[str]:
-    """One warning for each encoding that was guessed."""
     files_by_encoding = defaultdict(list)
     for summary in files:
         if summary.guessed_encoding:
             files_by_encoding[summary.guessed_encoding].append(summary.file)
-    return [
+    return warnings + [
         f"Not Unicode, and read as {encoding}: {listing(names, 5)}. If that is wrong, pass "
         "--encoding, such as cp1250 for Polish or cp1254 for Turkish."
         for encoding, names in files_by_encoding.items()

@@ -15,7 +15,7 @@ from bertscore_udf.rows.extraction import SUMMARY, Extraction
 from bertscore_udf.rows.file_summaries import FileSummary, check_summaries
 from bertscore_udf.rows.files.sizes import unpacked_size
 from bertscore_udf.rows.names import require_distinct
-from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW, Request
+from bertscore_udf.rows.request import PROBLEM_COLUMNS, Request
 from bertscore_udf.rows.source import Source
 
 MAX_BYTES = 100 * 2**20
@@ -64,19 +64,9 @@ def open_local(given: Any, name: str, request: Request, max_rows: int) -> Source
         if len(rows) > max_rows + 1:  # the last row is the file's summary
             raise NeedsSpark(f"{name} has over {max_rows:,} rows")
     summary = FileSummary(**json.loads(rows.pop()[SUMMARY]))
-    types = {
-        role: extraction.schema[role] for role in (*request.columns, PROBLEM, PROBLEM_FILE, RAW)
-    }
-    source = Source(
-        name,
-        LocalDataset(batch_of_rows(rows, types), types),
-        summary.found_roles,
-        summary.columns,
-        lambda: summary.sample,
-        lambda: summary.rows,
-        check_summaries([summary], request),
-        {"other_spans": summary.other_spans} if summary.other_spans else {},
-    )
+    types = {role: extraction.schema[role] for role in (*request.columns, *PROBLEM_COLUMNS)}
+    dataset = LocalDataset(batch_of_rows(rows, types), types)
+    source = summary.as_source(name, dataset, check_summaries([summary], request))
     source.require_columns(request)
     return source
 

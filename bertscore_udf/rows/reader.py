@@ -40,11 +40,8 @@ def read_logs(
 ) -> Iterator[Logs]:
     """With a time column and no `day`, the rows of all days are read."""
     with ExitStack() as stack:
-        rows, found_roles, golden = (
-            records.select_records(source, settings),
-            set(source.found_roles),
-            None,
-        )
+        rows = records.select_records(source, settings)
+        found_roles, golden = set(source.found_roles), None
         if settings.time_column:
             time_format = records.time_format_of(source, settings)
             rows = records.with_times(rows, source.name, settings.timezone, time_format)
@@ -59,21 +56,16 @@ def read_logs(
             languages = sample.languages if "language" in found_roles else trusted.languages
             sample = records.Sample(sample.answers, trusted.references, languages)
         rules = pair_rules(sample.answers, sample.references, settings)
-        require_answers(
-            sample.answers, rules, settings, source, records.answers_are_whole_rows(source)
-        )
+        require_answers(sample.answers, rules, settings, source)
 
         if settings.duplicates != "error":
             rows = records.without_retries(rows, settings.duplicates)
         if golden:
-            others = [
-                role
-                for role in wanted.descriptive_columns(settings)
-                if role in golden.found - found_roles
-            ]
+            only_golden = golden.found - found_roles
+            others = [role for role in wanted.descriptive_columns(settings) if role in only_golden]
             rows, found_roles = join_golden(rows, golden, others), found_roles | {*others}
         if source.columns:
-            wanted.require_descriptive_columns(settings, found_roles, source.missing)
+            wanted.require_descriptive_columns(settings, found_roles, source)
         language = language_of_rows(settings, sample.languages, sample.references, usual_language)
         pairs = rows.map(PairMaker(settings, rules, language, found_roles, source.name), PAIR_TYPES)
         pairs = stack.enter_context(pairs.cached())

@@ -6,7 +6,7 @@ from bertscore_udf.config import InputSettings
 from bertscore_udf.engine.batches import INTEGER, TEXT, TEXTS, Batch, rows_of
 from bertscore_udf.engine.dataset import Dataset, FirstOf
 from bertscore_udf.engine.hashing import to_json, xxhash64
-from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW
+from bertscore_udf.rows.request import PROBLEM, PROBLEM_COLUMNS
 from bertscore_udf.rows.source import Source
 from bertscore_udf.rows.times import Day, order_of_day_and_month, parse_time
 from bertscore_udf.rows.wanted import read_signals, reference_columns
@@ -26,12 +26,12 @@ class Sample(NamedTuple):
 def select_records(source: Source, settings: InputSettings) -> Dataset:
     """The columns that the input has, with the answer in `candidate`."""
     rows = source.rows_near_the_day or source.rows
-    roles = {*source.found_roles, *read_signals(settings), "id", PROBLEM, PROBLEM_FILE, RAW}
+    roles = {*source.found_roles, *read_signals(settings), "id", *PROBLEM_COLUMNS}
     roles |= {"time", "key"}  # an input whose lines are all broken has no column
     columns: dict[str, str | FirstOf] = {
         role: role for role in rows.types if role in roles - {"whole_row", "plural"}
     }
-    columns["candidate"] = "whole_row" if answers_are_whole_rows(source) else "candidate"
+    columns["candidate"] = "whole_row" if source.answers_are_whole_rows else "candidate"
     if settings.reference_table is None:
         columns["references"] = references_of(source, settings)
 
@@ -39,11 +39,6 @@ def select_records(source: Source, settings: InputSettings) -> Dataset:
         return {"id": [row_id if (row_id or "").strip(" ") else None for row_id in batch["id"]]}
 
     return rows.select(**columns).with_columns(without_blank_ids)
-
-
-def answers_are_whole_rows(source: Source) -> bool:
-    """Without a column of answers, each row may be a logged response."""
-    return "candidate" not in source.found_roles and "whole_row" in source.found_roles
 
 
 def references_of(source: Source, settings: InputSettings) -> FirstOf:

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
+from bertscore_udf.config import OwnSignal
 from bertscore_udf.rows.names import fold
 
 # Beside the requested columns, a source's frame has these.
 PROBLEM = "problem"  # where a row that could not be read is, and the cause
 PROBLEM_FILE = "problem_file"
 RAW = "raw"  # that row's text
+PROBLEM_COLUMNS = (PROBLEM, PROBLEM_FILE, RAW)
 
 
 class Wanted(NamedTuple):
@@ -28,20 +30,6 @@ class Wanted(NamedTuple):
         return "array<string>" if self.kind == "texts" else "string"
 
 
-class Named(Protocol):
-    """The parts of an opened input that an error message needs."""
-
-    @property
-    def name(self) -> str: ...
-
-    def missing(self, wanted: Wanted) -> Exception: ...
-
-
-class Expression(NamedTuple):
-    signal: str
-    sql: str
-
-
 @dataclass(frozen=True)
 class Request:
     columns: Mapping[str, Wanted]  # by the name that each gets in the frame
@@ -49,14 +37,13 @@ class Request:
     encoding: str | None = None
     delimiter: str | None = None
     sheet: str | None = None
-    expressions: Mapping[str, Expression] = field(default_factory=dict)  # as text, like `columns`
+    expressions: Mapping[str, OwnSignal] = field(default_factory=dict)  # SQL, read as text
 
     @property
     def sql(self) -> str:
         """The condition and the SQL signals as one text, to search for column names."""
-        return "\n".join(
-            [self.where or "", *(expression.sql for expression in self.expressions.values())]
-        )
+        sources = [signal.source for signal in self.expressions.values()]
+        return "\n".join([self.where or "", *sources])
 
     @property
     def paths(self) -> list[str]:

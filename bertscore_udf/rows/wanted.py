@@ -1,13 +1,14 @@
 """Which columns the settings ask of the logs, and of the golden table."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from bertscore_udf.config import InputSettings, OwnSignal
 from bertscore_udf.rows.logs.grading_question import DETECTED_COLUMNS
 from bertscore_udf.rows.logs.shapes import BESIDE
 from bertscore_udf.rows.names import fold
 from bertscore_udf.rows.paths import WHOLE_ROW
-from bertscore_udf.rows.request import Expression, Request, Wanted
+from bertscore_udf.rows.request import Request, Wanted
+from bertscore_udf.rows.source import Source
 
 BUILT_IN_SLICES = ("language", "length")
 
@@ -42,7 +43,7 @@ def log_request(settings: InputSettings, need_candidate: bool) -> Request:
         if signal.kind == "column":
             columns[role] = Wanted(signal.source, "--signal", "json", if_odd="warn")
         else:
-            expressions[role] = Expression(signal.name, signal.source)
+            expressions[role] = signal
     return Request(
         columns, settings.where, settings.encoding, settings.delimiter, settings.sheet, expressions
     )
@@ -54,12 +55,10 @@ def golden_request(settings: InputSettings, in_logs: Collection[str]) -> Request
         "key": Wanted(key_column, "--reference-key COLUMN=ITS_COLUMN", required=False),
         "short_key": Wanted(key_column.rpartition(".")[2], "", required=False),
         **reference_columns(settings),
-        **{
-            role: wanted
-            for role, wanted in descriptive_columns(settings).items()
-            if role not in in_logs
-        },
     }
+    for role, wanted in descriptive_columns(settings).items():
+        if role not in in_logs:
+            columns[role] = wanted
     return Request(columns, encoding=settings.encoding)
 
 
@@ -85,7 +84,10 @@ def descriptive_columns(settings: InputSettings) -> dict[str, Wanted]:
     if settings.prompt_column:
         columns["prompt"] = Wanted(settings.prompt_column, "--prompt-column", "json", False, "warn")
     else:
-        columns |= _detected_questions(settings)
+        compared = {fold(settings.candidate_column), fold(settings.reference_column)}
+        for role, name in DETECTED_COLUMNS.items():
+            if name not in compared:  # A `question` column may itself be the answer or reference.
+                columns[role] = Wanted(name, "", "json", False, "ignore")
     if settings.question_column:
         columns["question"] = Wanted(settings.question_column, "--question-column", "json", False)
     for position, name in enumerate(settings.slice_columns):
@@ -94,16 +96,6 @@ def descriptive_columns(settings: InputSettings) -> dict[str, Wanted]:
     for position, name in enumerate(settings.kept_columns):
         columns[f"kept_{position}"] = Wanted(name, "--keep-column", "json", False, "warn")
     return columns
-
-
-def _detected_questions(settings: InputSettings) -> dict[str, Wanted]:
-    """Leaves out a `question` or `prompt` column that is itself the answer or the reference."""
-    compared = {fold(settings.candidate_column), fold(settings.reference_column)}
-    return {
-        role: Wanted(name, "", "json", False, "ignore")
-        for role, name in DETECTED_COLUMNS.items()
-        if name not in compared
-    }
 
 
 def read_signals(settings: InputSettings) -> dict[str, OwnSignal]:
@@ -115,9 +107,9 @@ def read_signals(settings: InputSettings) -> dict[str, OwnSignal]:
 
 
 def require_descriptive_columns(
-    settings: InputSettings, found_roles: Collection[str], missing: Callable[[Wanted], Exception]
+    settings: InputSettings, found_roles: Collection[str], source: Source
 ) -> None:
     for role, wanted in descriptive_columns(settings).items():
         is_built_in = role.startswith("slice_") and wanted.path in BUILT_IN_SLICES
         if role not in found_roles and wanted.option and not is_built_in:
-            raise missing(wanted)
+            raise source.missing(wanted)

@@ -12,7 +12,7 @@ from bertscore_udf.rows.logs.reference_lists import is_list
 from bertscore_udf.rows.logs.shapes import TROUBLE
 from bertscore_udf.rows.logs.unwrapping import unwrap
 from bertscore_udf.rows.paths import NESTED, as_json, as_text, decoded, is_nested, outline
-from bertscore_udf.rows.request import Named
+from bertscore_udf.rows.source import Source
 from bertscore_udf.rows.wanted import log_request
 
 _MIN_RESPONSE_SHARE = 0.1  # below this, answers that look like responses are scored as written
@@ -31,11 +31,9 @@ def pair_rules(
         # If the references look like responses too, both are structured answers and stay wrapped.
         log_format = "auto" if is_logged and like_them < share / 2 else "none"
         is_mixed = responses < len(answers) - responses - errors or not responses
-    texts = (
-        answers
-        if log_format == "none"
-        else [unwrap(answer.removeprefix(NESTED)).text for answer in answers]
-    )
+    texts: Sequence[str | None] = answers
+    if log_format != "none":
+        texts = [unwrap(answer.removeprefix(NESTED)).text for answer in answers]
     has_wrapped_answers = has_wrapped_references = False
     if settings.log_format != "none":
         readable = [text for text in texts if text]
@@ -56,14 +54,10 @@ def pair_rules(
 
 
 def require_answers(
-    answers: Sequence[str],
-    rules: PairRules,
-    settings: InputSettings,
-    source: Named,
-    is_whole: bool,
+    answers: Sequence[str], rules: PairRules, settings: InputSettings, source: Source
 ) -> None:
     objects = [decoded(answer[1:]) for answer in answers if answer.startswith(NESTED)]
-    if is_whole and objects and not settings.log_format:
+    if source.answers_are_whole_rows and objects and not settings.log_format:
         if not rules.log_format or rules.keeps_plain_text or not any(map(is_a_response, objects)):
             raise source.missing(log_request(settings, True).columns["candidate"])
     elif objects and len(objects) == len(answers) and not rules.log_format:

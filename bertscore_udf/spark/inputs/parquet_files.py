@@ -10,9 +10,8 @@ from pyspark.sql import functions as F
 
 from bertscore_udf.locations import display_name
 from bertscore_udf.rows.files.records import folder_values
-from bertscore_udf.rows.odd_files import check_files_agree
 from bertscore_udf.rows.request import Request
-from bertscore_udf.rows.source import Source
+from bertscore_udf.rows.source import Source, check_files_agree
 from bertscore_udf.rows.times import Day
 from bertscore_udf.spark.inputs.columns import Columns
 from bertscore_udf.spark.inputs.listing import File, file_reader

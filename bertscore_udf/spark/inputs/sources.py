@@ -15,9 +15,8 @@ from bertscore_udf import locations
 from bertscore_udf.engine.dataset import union_of
 from bertscore_udf.errors import InputError, NoInput, cause_of, listing
 from bertscore_udf.rows.names import require_distinct
-from bertscore_udf.rows.odd_files import check_files_agree
 from bertscore_udf.rows.request import Request
-from bertscore_udf.rows.source import Source
+from bertscore_udf.rows.source import Source, check_files_agree
 from bertscore_udf.rows.times import Day
 from bertscore_udf.spark.deployment import require_lasting
 from bertscore_udf.spark.file_systems import input_path

@@ -22,7 +22,7 @@ from bertscore_udf.locations import display_name
 from bertscore_udf.rows.extraction import SUMMARY, Extraction
 from bertscore_udf.rows.file_summaries import FileSummary, check_summaries, merge_summaries
 from bertscore_udf.rows.files import detection
-from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW, Request
+from bertscore_udf.rows.request import PROBLEM, PROBLEM_COLUMNS, Request
 from bertscore_udf.rows.source import Source
 from bertscore_udf.spark.caching import cached
 from bertscore_udf.spark.dataset import SparkDataset
@@ -54,20 +54,9 @@ def text_source(
         if (request.where or request.expressions) and total.columns:
             rows = _under_sql(rows, extraction, total)
         elif request.expressions:
-            rows = rows.withColumns(
-                {role: F.lit(None).cast("string") for role in request.expressions}
-            )
-        frame = rows.select(*request.columns, *request.expressions, PROBLEM, PROBLEM_FILE, RAW)
-        yield Source(
-            name,
-            SparkDataset.of(frame),
-            total.found_roles,
-            total.columns,
-            lambda: total.sample,
-            lambda: total.rows,
-            warnings,
-            {"other_spans": total.other_spans} if total.other_spans else {},
-        )
+            rows = rows.withColumns(dict.fromkeys(request.expressions, F.lit(None).cast("string")))
+        frame = rows.select(*request.columns, *request.expressions, *PROBLEM_COLUMNS)
+        yield total.as_source(name, SparkDataset.of(frame), warnings)
 
 
 def _summaries(parsed: DataFrame) -> Iterator[FileSummary]:

@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 from bertscore_udf.errors import InputError
 from bertscore_udf.rows.logs.grading_question import DETECTED_COLUMNS
 from bertscore_udf.rows.paths import WHOLE_ROW, decoded, outline
-from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW, Request, Wanted
+from bertscore_udf.rows.request import PROBLEM_COLUMNS, Request, Wanted
 from bertscore_udf.rows.source import Source
 from bertscore_udf.rows.times import Day
 from bertscore_udf.spark.dataset import SparkDataset
@@ -42,7 +42,7 @@ def typed_source(frame: DataFrame, name: str, request: Request, day: Day | None)
             for role, wanted in request.columns.items()
         ),
         *expression_columns(chosen, request),
-        *(F.lit(None).cast("string").alias(role) for role in (PROBLEM, PROBLEM_FILE, RAW)),
+        *(F.lit(None).cast("string").alias(role) for role in PROBLEM_COLUMNS),
     ]
     rows = SparkDataset.of(chosen.select(*selected))
     near = None if near_day is None else SparkDataset.of(chosen.where(near_day).select(*selected))
