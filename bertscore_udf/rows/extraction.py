@@ -12,14 +12,7 @@ from bertscore_udf.rows import conditions
 from bertscore_udf.rows.column_types import merged, type_of
 from bertscore_udf.rows.file_summaries import MOST_COLUMNS, FileSummary
 from bertscore_udf.rows.files.detection import Layout, open_records
-from bertscore_udf.rows.files.records import (
-    EPOCH,
-    HEADER,
-    NO_ROW,
-    Record,
-    column_names,
-    folder_values,
-)
+from bertscore_udf.rows.files.records import EPOCH, HEADER, NO_ROW, Record, folder_values
 from bertscore_udf.rows.logs.pair import safe_to_keep
 from bertscore_udf.rows.names import fold
 from bertscore_udf.rows.paths import (
@@ -38,6 +31,7 @@ from bertscore_udf.rows.request import PROBLEM_COLUMNS, Request, Wanted
 
 SUMMARY = "summary"
 _ROWS_FOR_NAMES = 100
+_NAMED_DEPTH = 3
 
 
 @dataclass(frozen=True)
@@ -57,9 +51,8 @@ class Extraction:
 
     @cached_property
     def _empty_values(self) -> list[Any]:
-        return [
-            [None] if wanted.kind == "texts" else None for wanted in self.request.columns.values()
-        ]
+        columns = self.request.columns.values()
+        return [[None] if wanted.kind == "texts" else None for wanted in columns]
 
     @cached_property
     def _possible_columns(self) -> Callable[[tuple[Any, ...]], list[tuple[int, str, Wanted]]]:
@@ -122,17 +115,17 @@ class Extraction:
     ) -> list[Any] | None:
         """The row's values, or None if one is of the wrong kind. Updates the summary."""
         if summary.rows <= _ROWS_FOR_NAMES or not summary.columns:
-            summary.columns = list(dict.fromkeys(summary.columns + column_names(row)))[
-                :MOST_COLUMNS
-            ]
+            names = dict.fromkeys(summary.columns + _column_names(row))
+            summary.columns = list(names)[:MOST_COLUMNS]
             if summary.rows and not summary.sample:
                 summary.sample = well_formed(outline(row)[:2_000])
         values = self._empty_values.copy()
         for index, role, wanted in self._possible_columns(tuple(row)):
             if wanted.instead_of and lookup(row, wanted.instead_of) is not ABSENT:
-                values[index] = None
-            else:
-                values[index] = self._value(lookup(row, wanted.path), role, wanted, summary)
+                continue
+            value = lookup(row, wanted.path)
+            if value is not ABSENT:
+                values[index] = _value(value, role, wanted, summary)
         for name in self.where_columns.values():
             value = follow(row, [name])
             if value is not ABSENT:
@@ -140,31 +133,35 @@ class Extraction:
                     summary.has_header or value is folders.get(name)
                 )
                 summary.types[name] = merged(summary.types.get(name), type_of(value, is_untyped))
-            values.append(_text(value))
+            values.append(as_text(value))
         return None if ABSENT in values else values
 
-    def _value(self, value: Any, role: str, wanted: Wanted, summary: FileSummary) -> Any:
-        if value is ABSENT:
-            return [None] if wanted.kind == "texts" else None
-        if role not in summary.found_roles:
-            summary.found_roles.append(role)
-        if isinstance(value, Cell) and role in ("candidate", "references", "plural"):
-            value = value.shown
-        if wanted.kind == "answer":
-            answer = as_answer(value)
-            return answer and well_formed(answer)
-        if wanted.kind == "json":
-            is_repr = isinstance(value, str) and value.startswith(("{'", "[{'"))
-            return _text(decoded(value) if is_repr else value)
-        items = value if wanted.kind == "texts" and isinstance(value, list) else [value]
-        for item in filter(is_nested, items):
-            summary.nested[role] = next(iter(item), "FIELD") if isinstance(item, dict) else "0"
-            return ABSENT
-        if value is not None and role not in summary.as_text:
-            summary.as_text.append(role)
-        return [_text(item) for item in items] if wanted.kind == "texts" else _text(value)
+
+def _value(value: Any, role: str, wanted: Wanted, summary: FileSummary) -> Any:
+    if role not in summary.found_roles:
+        summary.found_roles.append(role)
+    if isinstance(value, Cell) and role in ("candidate", "references", "plural"):
+        value = value.shown
+    if wanted.kind == "answer":
+        return as_answer(value)
+    if wanted.kind == "json":
+        is_repr = isinstance(value, str) and value.startswith(("{'", "[{'"))
+        return as_text(decoded(value) if is_repr else value)
+    items = value if wanted.kind == "texts" and isinstance(value, list) else [value]
+    for item in filter(is_nested, items):
+        summary.nested[role] = next(iter(item), "FIELD") if isinstance(item, dict) else "0"
+        return ABSENT
+    if value is not None and role not in summary.as_text:
+        summary.as_text.append(role)
+    return [as_text(item) for item in items] if wanted.kind == "texts" else as_text(value)
 
 
-def _text(value: Any) -> str | None:
-    text = as_text(value)
-    return text and well_formed(text)
+def _column_names(values: dict[str, Any], prefix: str = "", depth: int = 1) -> list[str]:
+    """The names to list in a message. A nested field is written as `response.text`."""
+    names = []
+    for key, value in values.items():
+        if isinstance(value, dict) and value and depth < _NAMED_DEPTH:
+            names += _column_names(value, f"{prefix}{key}.", depth + 1)
+        elif key:
+            names.append(prefix + key)
+    return names

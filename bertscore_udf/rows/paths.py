@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from bertscore_udf.encoder.texts import well_formed
 from bertscore_udf.rows.names import fold
 
 ABSENT: Any = object()
@@ -43,16 +44,12 @@ def follow(value: Any, steps: Sequence[str]) -> Any:
         return value
     if isinstance(value, str):
         value = decoded(value)
-    if (
-        isinstance(value, list)
-        and steps[0] not in ("key", "value")
-        and not INDEX.fullmatch(steps[0])
-    ):
+    if isinstance(value, list) and INDEX.fullmatch(steps[0]):
+        index = int(steps[0])
+        return follow(value[index], steps[1:]) if -len(value) <= index < len(value) else ABSENT
+    if isinstance(value, list) and steps[0] not in ("key", "value"):
         value = as_object(value)
     if isinstance(value, list):
-        if INDEX.fullmatch(steps[0]):
-            index = int(steps[0])
-            return follow(value[index], steps[1:]) if -len(value) <= index < len(value) else ABSENT
         # A name after a list takes that field of every item.
         fields = [follow(item, steps) for item in value]
         return [field for field in fields if field is not ABSENT] or ABSENT
@@ -117,12 +114,12 @@ def is_nested(value: Any) -> bool:
 def as_text(value: Any) -> str | None:
     if value is None or value is ABSENT:
         return None
-    return str(value) if isinstance(value, str) else as_json(value)
+    return well_formed(str(value) if isinstance(value, str) else as_json(value))
 
 
 def as_answer(value: Any) -> str | None:
     if is_nested(value):  # Its numbers gain quotes, which is harmless: it is unwrapped later.
-        return NESTED + json.dumps(value, ensure_ascii=False, default=str)
+        return NESTED + well_formed(json.dumps(value, ensure_ascii=False, default=str))
     return as_text(value)
 
 

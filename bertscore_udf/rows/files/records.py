@@ -1,7 +1,7 @@
 """The record that every file reader yields, and the functions that the readers share."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -15,7 +15,6 @@ HEADER_SEARCH_ROWS = 50
 BAD_BYTES = "it holds bytes that are not valid in the file's encoding (see --encoding)"
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
-_NAMED_DEPTH = 3
 
 
 class Record(NamedTuple):
@@ -54,16 +53,3 @@ def folder_values(path: str) -> dict[str, str | None]:
         for key, equals, value in parts
         if key and equals
     }
-
-
-def column_names(row: dict[str, Any]) -> list[str]:
-    """The names to list in a message. A nested field is written as `response.text`."""
-
-    def names(values: dict[str, Any], prefix: str, depth: int) -> Iterator[str]:
-        for key, value in values.items():
-            if isinstance(value, dict) and value and depth < _NAMED_DEPTH:
-                yield from names(value, f"{prefix}{key}.", depth + 1)
-            elif key:
-                yield prefix + key
-
-    return list(names(row, "", 1))

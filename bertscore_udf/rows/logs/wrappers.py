@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bertscore_udf.encoder.texts import well_formed
 from bertscore_udf.errors import InputError
 from bertscore_udf.rows.paths import as_text, decoded, is_nested
 
@@ -25,10 +24,7 @@ def unwrapped_answer(cell: str | None) -> str | None:
     """An answer may have more fields beside it, such as its sources."""
     fields = _fields_of(cell)
     name = _answer_field(fields)
-    if name is None or is_nested(fields[name]):
-        return cell
-    text = as_text(fields[name])
-    return text and well_formed(text)
+    return cell if name is None or is_nested(fields[name]) else as_text(fields[name])
 
 
 def wrapped_columns(answers: Sequence[str], references: Sequence[str]) -> tuple[bool, bool]:

@@ -9,7 +9,6 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, DataType, MapType, StringType, StructType, TimestampType
 
-from bertscore_udf.encoder.texts import well_formed
 from bertscore_udf.errors import InputError
 from bertscore_udf.metric.languages import PRIMARY_TAG, UNKNOWN_LANGUAGE
 from bertscore_udf.rows import paths
@@ -115,9 +114,9 @@ def _inside_json(text: Column, steps: Sequence[str], wanted: Wanted) -> Column:
     """Spark's JSON paths have no index from the end, so this is the reader that files use."""
 
     def as_text(value: Any) -> str | None:
-        is_text = wanted.kind in ("json", "answer") or not paths.is_nested(value)
-        write = paths.as_answer if wanted.kind == "answer" else paths.as_text
-        return (cell := write(value) if is_text else None) and well_formed(cell)
+        if wanted.kind == "answer":
+            return paths.as_answer(value)
+        return None if paths.is_nested(value) and wanted.kind != "json" else paths.as_text(value)
 
     def pick(document: str | None) -> Any:
         value = paths.follow(document, steps)
