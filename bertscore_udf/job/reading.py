@@ -19,8 +19,7 @@ from bertscore_udf.rows.times import Day
 from bertscore_udf.rows.wanted import log_request, read_signals
 from bertscore_udf.spark.inputs.nightly import open_day
 from bertscore_udf.spark.inputs.sources import open_input
-from bertscore_udf.spark.inputs.sql_signals import naming_sql_signals
-from bertscore_udf.spark.inputs.where import checking_where
+from bertscore_udf.spark.inputs.sql import checking_where, naming_sql_signals
 from bertscore_udf.spark.session import get_session
 
 log = logging.getLogger(__name__)

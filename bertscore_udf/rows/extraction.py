@@ -8,8 +8,7 @@ from typing import Any
 
 from bertscore_udf.encoder.texts import well_formed
 from bertscore_udf.errors import InputError
-from bertscore_udf.rows import conditions
-from bertscore_udf.rows.column_types import merged, type_of
+from bertscore_udf.rows.conditions import column_names, merged, type_of
 from bertscore_udf.rows.file_summaries import MOST_COLUMNS, FileSummary
 from bertscore_udf.rows.files.detection import Layout, open_records
 from bertscore_udf.rows.files.records import EPOCH, HEADER, NO_ROW, Record, folder_values
@@ -41,7 +40,7 @@ class Extraction:
 
     @cached_property
     def where_columns(self) -> dict[str, str]:
-        names = conditions.column_names(self.request.sql)
+        names = column_names(self.request.sql)
         return {f"where_{index}": name for index, name in enumerate(names)}
 
     @cached_property

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from bertscore_udf.engine.dataset import Dataset
 from bertscore_udf.errors import InputError, listing
-from bertscore_udf.rows.column_types import Type, merged_fields
+from bertscore_udf.rows.conditions import Type, merged_fields
 from bertscore_udf.rows.request import Request
 from bertscore_udf.rows.source import Source, check_files_agree
 

@@ -13,7 +13,7 @@ from bertscore_udf.engine.local import LocalDataset
 from bertscore_udf.errors import InputError
 from bertscore_udf.rows.extraction import SUMMARY, Extraction
 from bertscore_udf.rows.file_summaries import FileSummary, check_summaries
-from bertscore_udf.rows.files.sizes import unpacked_size
+from bertscore_udf.rows.files.streams import unpacked_size
 from bertscore_udf.rows.names import require_distinct
 from bertscore_udf.rows.request import PROBLEM_COLUMNS, Request
 from bertscore_udf.rows.source import Source

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from bertscore_udf.rows.conditions import conjuncts
 from bertscore_udf.rows.logs.cleaning import clean_text
-from bertscore_udf.rows.logs.reference_lists import parse_list
+from bertscore_udf.rows.logs.wrappers import parse_list
 
 BOTH = ("markdown", "reasoning")
 

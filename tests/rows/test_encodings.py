@@ -18,7 +18,7 @@ from bertscore_udf.rows.file_summaries import FileSummary, check_summaries
 from bertscore_udf.rows.files.charset import SAMPLE_BYTES
 from bertscore_udf.rows.files.detection import sniff
 from bertscore_udf.rows.files.lines import read_lines
-from bertscore_udf.rows.files.sizes import unpacked_size
+from bertscore_udf.rows.files.streams import unpacked_size
 from bertscore_udf.rows.request import Request, Wanted
 from tests.rows.test_formats import HEADER, as_csv, as_xlsx
 

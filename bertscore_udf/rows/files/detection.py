@@ -10,12 +10,10 @@ from bertscore_udf.rows.files import delimited, json_text
 from bertscore_udf.rows.files.charset import SAMPLE_BYTES, encoding_of
 from bertscore_udf.rows.files.parquet import read_parquet
 from bertscore_udf.rows.files.records import Record
-from bertscore_udf.rows.files.streams import as_file, unpacked
+from bertscore_udf.rows.files.streams import PARQUET, ZIP, as_file, unpacked
 from bertscore_udf.rows.files.workbook import read_workbook
 from bertscore_udf.rows.request import Request
 
-PARQUET = b"PAR1"
-ZIP = b"PK\x03\x04"
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old Excel file. Save it as xlsx or CSV",
     b"%PDF": "a PDF. Export the rows as CSV, xlsx or JSON Lines",

@@ -8,10 +8,14 @@ from bertscore_udf.encoder.texts import well_formed
 from bertscore_udf.metric.statuses import ERROR, MALFORMED, REFUSED, TOOL_CALL
 from bertscore_udf.redaction import without_credentials
 from bertscore_udf.rows.logs.cleaning import clean_text
-from bertscore_udf.rows.logs.reference_lists import is_list, parse_list
 from bertscore_udf.rows.logs.shapes import CUT_OFF, SHAPES_OF, TROUBLE
 from bertscore_udf.rows.logs.unwrapping import Response, signs_of, unwrap
-from bertscore_udf.rows.logs.wrappers import unwrapped_answer, unwrapped_reference
+from bertscore_udf.rows.logs.wrappers import (
+    is_list,
+    parse_list,
+    unwrapped_answer,
+    unwrapped_reference,
+)
 from bertscore_udf.rows.paths import NESTED, decoded
 
 MOST_RAW_CHARACTERS = 10_000

@@ -8,9 +8,9 @@ from bertscore_udf.errors import InputError
 from bertscore_udf.metric.statuses import ERROR
 from bertscore_udf.rows.logs import wrappers
 from bertscore_udf.rows.logs.pair import PairRules
-from bertscore_udf.rows.logs.reference_lists import is_list
 from bertscore_udf.rows.logs.shapes import TROUBLE
 from bertscore_udf.rows.logs.unwrapping import unwrap
+from bertscore_udf.rows.logs.wrappers import is_list
 from bertscore_udf.rows.paths import NESTED, as_json, as_text, decoded, is_nested, outline
 from bertscore_udf.rows.source import Source
 from bertscore_udf.rows.wanted import log_request

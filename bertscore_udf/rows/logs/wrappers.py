@@ -1,10 +1,13 @@
-"""A text that a tool exports inside an object, as LangSmith does with {"answer": "…"}."""
+"""Texts that an export wraps: in an object like {"answer": "…"}, or in a list of references."""
 
+import ast
+import re
 from collections.abc import Sequence
 from typing import Any
 
+from bertscore_udf.encoder.texts import well_formed
 from bertscore_udf.errors import InputError
-from bertscore_udf.rows.paths import as_text, decoded, is_nested
+from bertscore_udf.rows.paths import DECODER, as_text, decoded, is_nested
 
 # These names say only that a value is the answer. A name such as "city" is part of the answer.
 # If an object has several of them, the first in this list is used.
@@ -13,6 +16,9 @@ _ANSWER_FIELDS = (
     *("reference", "reference_answer", "ground_truth", "expected", "expected_answer"),
     *("expected_output", "expected_response", "expected_facts", "result", "text", "content"),
 )
+_LOOKS_LIKE_A_LIST = re.compile(r"""\s*\[\s*(?:(?:['"]|None|null|nan).*)?\]\s*""", re.S)
+# numpy writes no commas between its items.
+_ITEM = re.compile(r"""\s*('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|None|null|nan)\s*,?\s*""", re.S)
 
 
 def unwrapped_reference(cell: str | None) -> str | None:
@@ -61,3 +67,30 @@ def _answer_field(fields: dict[Any, Any]) -> str | None:
 
 def _is_most(flags: Sequence[bool]) -> bool:
     return sum(flags) > len(flags) / 2
+
+
+def parse_list(cell: str) -> list[str | None] | None:
+    """None unless the cell is a list of texts."""
+    inside, position = cell.strip()[1:-1].strip(), 0
+    items: list[str | None] = []
+    while position < len(inside):
+        item = _ITEM.match(inside, position)
+        if item is None:
+            return None
+        try:
+            items.append(well_formed(_literal(item[1])) if item[1][0] in "'\"" else None)
+        except (ValueError, SyntaxError):
+            return None
+        position = item.end()
+    return items
+
+
+def _literal(quoted: str) -> str:
+    try:
+        return str(DECODER.decode(quoted))
+    except ValueError:
+        return str(ast.literal_eval(quoted))
+
+
+def is_list(text: str | None) -> bool:
+    return text is not None and _LOOKS_LIKE_A_LIST.fullmatch(text) is not None

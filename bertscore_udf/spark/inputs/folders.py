@@ -9,14 +9,13 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from bertscore_udf.rows.column_types import merged, type_of
-from bertscore_udf.rows.conditions import column_names, conjuncts
+from bertscore_udf.rows.conditions import column_names, conjuncts, merged, type_of
 from bertscore_udf.rows.files.records import folder_values
 from bertscore_udf.rows.names import fold
 from bertscore_udf.rows.request import Request
 from bertscore_udf.rows.times import Day, parse_time
 from bertscore_udf.spark.inputs.listing import File
-from bertscore_udf.spark.inputs.where import checking_where, typed_for_where
+from bertscore_udf.spark.inputs.sql import checking_where, typed_for_where
 
 
 def files_to_open(

@@ -22,13 +22,13 @@ from bertscore_udf.locations import display_name
 from bertscore_udf.rows.extraction import SUMMARY, Extraction
 from bertscore_udf.rows.file_summaries import FileSummary, check_summaries, merge_summaries
 from bertscore_udf.rows.files import detection
+from bertscore_udf.rows.files.streams import PARQUET
 from bertscore_udf.rows.request import PROBLEM, PROBLEM_COLUMNS, Request
 from bertscore_udf.rows.source import Source
 from bertscore_udf.spark.caching import cached
 from bertscore_udf.spark.dataset import SparkDataset
 from bertscore_udf.spark.inputs.listing import PARQUET_FILE, File, file_reader, read_on_the_driver
-from bertscore_udf.spark.inputs.sql_signals import expression_columns
-from bertscore_udf.spark.inputs.where import checking_where, typed_for_where
+from bertscore_udf.spark.inputs.sql import checking_where, expression_columns, typed_for_where
 
 _SMALLEST_SPLIT = 4 * 2**20  # Spark splits no smaller file
 _LARGEST_WHOLE = 128 * 2**20  # a larger file reaches Python a line at a time
@@ -73,7 +73,7 @@ def _summaries(parsed: DataFrame) -> Iterator[FileSummary]:
 
 def starts_as_parquet(spark: SparkSession, file: File) -> bool:
     first = _lines(spark, [file]).where(F.col("offset") == 0).select(F.substring("bytes", 1, 4))
-    return any(bytes(row[0]) == detection.PARQUET for row in first.head(1))
+    return any(bytes(row[0]) == PARQUET for row in first.head(1))
 
 
 def _under_sql(rows: DataFrame, extraction: Extraction, total: FileSummary) -> DataFrame:

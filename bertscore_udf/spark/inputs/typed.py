@@ -1,19 +1,24 @@
 """An input whose columns have types: a table, a query, a DataFrame, Delta or Parquet."""
 
+import datetime
+from functools import reduce
+from operator import or_
+
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import DataType, IntegralType, TimestampType
 
 from bertscore_udf.errors import InputError
 from bertscore_udf.rows.logs.grading_question import DETECTED_COLUMNS
 from bertscore_udf.rows.paths import WHOLE_ROW, decoded, outline
 from bertscore_udf.rows.request import PROBLEM_COLUMNS, Request, Wanted
 from bertscore_udf.rows.source import Source
-from bertscore_udf.rows.times import Day
+from bertscore_udf.rows.times import MIN_SECONDS, UNITS_PER_SECOND, Day
 from bertscore_udf.spark.dataset import SparkDataset
 from bertscore_udf.spark.inputs.columns import Columns
-from bertscore_udf.spark.inputs.days import may_be_on
-from bertscore_udf.spark.inputs.sql_signals import expression_columns
-from bertscore_udf.spark.inputs.where import checking_where
+from bertscore_udf.spark.inputs.sql import checking_where, expression_columns
+
+_MAX_DAYS_APART = 2  # between the dates that one moment has in two time zones
 
 
 def typed_source(frame: DataFrame, name: str, request: Request, day: Day | None) -> Source:
@@ -30,7 +35,7 @@ def typed_source(frame: DataFrame, name: str, request: Request, day: Day | None)
         if located.is_certain or _matches_a_row(chosen, value, wanted):
             values[role] = value
         if day and wanted.kind == "time" and not located.rest:
-            near_day = may_be_on(day, located.column, located.type)
+            near_day = _may_be_on(day, located.column, located.type)
 
     def sample() -> str | None:
         rows = frame.select(columns.value(Wanted(WHOLE_ROW, "", "json"))).head(1)
@@ -69,3 +74,22 @@ def _matches_a_row(frame: DataFrame, value: Column, wanted: Wanted) -> bool:
     filled = frame.select(value.alias("value")).where(is_filled(F.col("value"), wanted))
     with checking_where():
         return bool(filled.head(1)) or frame.isEmpty()
+
+
+def _may_be_on(day: Day, times: Column, column_type: DataType) -> Column:
+    """A coarse test by which Spark can skip files. `rows.records` makes the exact test."""
+    start, end = (bound // 10**6 for bound in day.bounds)
+    if isinstance(column_type, TimestampType):
+        first, last = (F.timestamp_seconds(F.lit(bound)) for bound in (start, end))
+        return times.isNull() | ((times >= first) & (times < last))
+    if isinstance(column_type, IntegralType):
+        units = (unit for unit in UNITS_PER_SECOND if end * unit < 2**63)
+        ranges = ((times >= start * unit) & (times < end * unit) for unit in units)
+        return reduce(or_, ranges, times.isNull() | (times < MIN_SECONDS))
+    if not day.has_standard_times:
+        return F.lit(True)
+    date = F.regexp_extract(times.cast("string"), r"^\d{4}-(0[1-9]|1[0-2])-[0-3]\d(?=[T ]|$)", 0)
+    reach = datetime.timedelta(days=_MAX_DAYS_APART)
+    return (
+        times.isNull() | (date == "") | date.between(str(day.date - reach), str(day.date + reach))
+    )
