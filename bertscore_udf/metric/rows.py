@@ -71,7 +71,8 @@ def _row(pair: Pair, tokens: dict[str | None, Tokens], pooled: bool) -> Row:
             )
     references = [tokens[text] for text in pair.references[: texts.MAX_REFERENCES]]
     size = sum(reference.size for reference in references)
-    status = _status(pair, candidate, references, size)
+    is_too_long = size > texts.MAX_TOKENS or any(text.too_long for text in (candidate, *references))
+    status = status_of(pair.candidate, pair.references, is_too_long, size > 0, candidate.size > 0)
     if status != statuses.OK:
         return Row(status, pair.language, candidate, [], size, [], pair, references)
     flags = list({text.flag for text in (candidate, *references) if text.flag})
@@ -92,14 +93,18 @@ def _references_to_match(
     return [(index, reference) for index, reference in enumerate(references) if reference.size]
 
 
-def _status(pair: Pair, candidate: Tokens, references: list[Tokens], reference_tokens: int) -> str:
-    if pair.candidate is None:
+def status_of(
+    candidate: str | None,
+    references: References,
+    is_too_long: bool,
+    has_reference: bool,
+    has_answer: bool,
+) -> str:
+    """The scorer tells the last three from tokens, and the reader from characters."""
+    if candidate is None:
         return statuses.MISSING_CANDIDATE
-    is_over_limit = (
-        reference_tokens > texts.MAX_TOKENS or len(pair.references) > texts.MAX_REFERENCES
-    )
-    if is_over_limit or candidate.too_long or any(reference.too_long for reference in references):
+    if is_too_long or len(references) > texts.MAX_REFERENCES:
         return statuses.TOO_LONG
-    if not reference_tokens:
+    if not has_reference:
         return statuses.MISSING_REFERENCE
-    return statuses.OK if candidate.size else statuses.EMPTY_CANDIDATE
+    return statuses.OK if has_answer else statuses.EMPTY_CANDIDATE

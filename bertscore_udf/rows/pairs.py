@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from bertscore_udf.config import InputSettings
-from bertscore_udf.encoder.texts import MAX_CHARACTERS, MAX_REFERENCES, has_text
+from bertscore_udf.encoder.texts import MAX_CHARACTERS, has_text
 from bertscore_udf.engine.batches import (
     BOOLEAN,
     INTEGER,
@@ -21,6 +21,7 @@ from bertscore_udf.engine.batches import (
 from bertscore_udf.engine.hashing import short_hash
 from bertscore_udf.metric import statuses
 from bertscore_udf.metric.languages import KNOWN_CODES, language_code
+from bertscore_udf.metric.rows import status_of
 from bertscore_udf.rows.golden import MATCHED
 from bertscore_udf.rows.identity import ID_STEM, id_stem, reference_hash, row_hash
 from bertscore_udf.rows.languages import RowLanguage
@@ -191,21 +192,14 @@ def _hashes(pair: Mapping[str, Any], question: str | None) -> Row:
 def _facts(pair: Mapping[str, Any]) -> Row:
     candidate, references = pair["candidate"], pair["references"]
     start = (candidate or "")[:_MARKDOWN_CHARACTERS] if pair["status"] is None else ""
+    longest = max(map(len, filter(None, (candidate, *references))), default=0)
+    has_reference = pair["reference_hash"] is not None
+    expected_status = pair["status"] or status_of(
+        candidate, references, longest > MAX_CHARACTERS, has_reference, has_text(candidate)
+    )
     return {
-        EXPECTED_STATUS: pair["status"] or _expected_status(pair),
+        EXPECTED_STATUS: expected_status,
         "has_markdown": bool(_MARKDOWN_MARKS.search(start) and _MARKDOWN.search(start)),
         "is_cleaned": pair["logged_candidate"] not in (None, candidate),
         "first_reference_length": len(references[0] or "") if references else 0,
     }
-
-
-def _expected_status(pair: Mapping[str, Any]) -> str:
-    candidate, references = pair["candidate"], pair["references"]
-    if candidate is None:
-        return statuses.MISSING_CANDIDATE
-    longest = max(map(len, filter(None, (candidate, *references))), default=0)
-    if longest > MAX_CHARACTERS or len(references) > MAX_REFERENCES:
-        return statuses.TOO_LONG
-    if pair["reference_hash"] is None:
-        return statuses.MISSING_REFERENCE
-    return statuses.OK if has_text(candidate) else statuses.EMPTY_CANDIDATE
