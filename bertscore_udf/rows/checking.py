@@ -95,7 +95,7 @@ def check_logs(
             _what_was_done(logs, settings, profile),
             question_kind(settings, profile),
             language,
-            logs.golden.fingerprint if logs.golden else None,
+            str(logs.golden.totals.hash) if logs.golden else None,
         )
 
 
@@ -112,7 +112,7 @@ def _count_rows(logs: Logs, settings: InputSettings, profile: InputProfile) -> d
         **logs.source.file_counts,
     }
     if logs.golden:
-        counts["golden_keys"] = logs.golden.keys
+        counts["golden_keys"] = logs.golden.totals.keys
         counts["golden_keys_asked"] = count_asked(logs.golden, logs.pairs, settings.key_columns)
         counts[UNMATCHED] = profile.statuses[UNMATCHED]
     return counts
@@ -166,7 +166,7 @@ def _what_was_done(logs: Logs, settings: InputSettings, profile: InputProfile) -
             for role, name in DETECTED_COLUMNS.items()
             if role in logs.found_roles
         ]
-        sources += ["the golden key"] if logs.golden and logs.golden.has_sentences else []
+        sources += ["the golden key"] if logs.golden and logs.golden.totals.sentences else []
         done.append(
             f"The grader reads {profile.rows_with_question:,} rows' questions from "
             f"{' or '.join(sources)}."

@@ -24,28 +24,25 @@ _NO_ID = re.compile(r"[\s?]|[^\x00-\x7f]", re.ASCII)
 _NOT_DESCRIPTIVE = {"key", "short_key", "references", "plural"}
 
 
-class Golden(NamedTuple):
-    rows: Dataset  # with tidy keys; a key may have several rows
-    found: set[str]
-    keys: int
-    has_sentences: bool  # whether some keys are questions in words
-    characters: int
-    fingerprint: str
-    warnings: list[str]
-
-
-class _Totals(NamedTuple):
+class Totals(NamedTuple):
     keys: int
     rows_without_key: int
-    sentences: int
+    sentences: int  # keys that are questions in words
     characters: int
     hash: int
     problem: str | None
 
-    def merged(self, other: "_Totals") -> "_Totals":
+    def merged(self, other: "Totals") -> "Totals":
         problem = min(filter(None, (self.problem, other.problem)), default=None)
         keys, without_key, sentences, characters, total = map(int.__add__, self[:-1], other[:-1])
-        return _Totals(keys, without_key, sentences, characters, total, problem)
+        return Totals(keys, without_key, sentences, characters, total, problem)
+
+
+class Golden(NamedTuple):
+    rows: Dataset  # with tidy keys; a key may have several rows
+    found: set[str]
+    totals: Totals
+    warnings: list[str]
 
 
 @contextmanager
@@ -62,7 +59,7 @@ def read_golden(source: Source, request: Request, settings: InputSettings) -> It
         references=references_of(source, settings),
     )
     with rows.with_columns(_tidy_keys).cached() as rows:
-        totals = rows.grouped_by("key").summarise(_totals, _Totals.merged)
+        totals = rows.grouped_by("key").summarise(_totals, Totals.merged)
         if totals.problem:
             raise InputError(
                 f"The reference table has a line that cannot be read: {totals.problem}. Mend it."
@@ -75,16 +72,7 @@ def read_golden(source: Source, request: Request, settings: InputSettings) -> It
                 f"{totals.rows_without_key:,} rows of the reference table have no key, and are "
                 "not used."
             )
-        has_sentences, fingerprint = totals.sentences > 0, str(totals.hash)
-        yield Golden(
-            rows,
-            {*source.found_roles},
-            totals.keys,
-            has_sentences,
-            totals.characters,
-            fingerprint,
-            warnings,
-        )
+        yield Golden(rows, {*source.found_roles}, totals, warnings)
 
 
 def join_golden(records: Dataset, golden: Golden, others: Sequence[str]) -> Dataset:
@@ -101,17 +89,14 @@ def join_golden(records: Dataset, golden: Golden, others: Sequence[str]) -> Data
             rows_by_key[row["key"]].append(row)
         return batch_of_rows((_merged_row(rows, others) for rows in rows_by_key.values()), types)
 
-    def to_every_task(rows: Dataset) -> Dataset:
-        is_small = golden.characters <= _MAX_LOCAL_CHARACTERS
-        return LocalDataset(rows.collect(), rows.types) if is_small else rows
-
-    by_key = to_every_task(golden.rows.grouped_by("key").map(one_row_for_each_key, types))
+    by_key = golden.rows.grouped_by("key").map(one_row_for_each_key, types)
+    if golden.totals.characters <= _MAX_LOCAL_CHARACTERS:
+        by_key = LocalDataset(by_key.collect(), types)  # so that it is sent to every task
     records = records.with_columns(_tidy_keys)
-    if golden.has_sentences:
+    if golden.totals.sentences:
         typings = by_key.select("key").with_columns(_loose_keys, loose_key=TEXT)
-        sole = typings.grouped_by("loose_key").map(
-            _sole_keys, {"loose_key": TEXT, "exact_key": TEXT}
-        )
+        sole_types = {"loose_key": TEXT, "exact_key": TEXT}
+        sole = typings.grouped_by("loose_key").map(_sole_keys, sole_types)
         typed = records.with_columns(_loose_keys, loose_key=TEXT).join(sole, ["loose_key"], "left")
         records = typed.select(*records.types, key=FirstOf(["exact_key", "key"]))
     joined = records.join(by_key, ["key"], "left")
@@ -164,10 +149,10 @@ def _merged_row(rows: Sequence[dict[str, Any]], others: Sequence[str]) -> dict[s
     return merged | {MATCHED: True}
 
 
-def _totals(batch: Batch) -> _Totals:
+def _totals(batch: Batch) -> Totals:
     keys = batch["key"].dropna()
     rows = [(key, *cell) for key, cell in zip(batch["key"], batch["references"], strict=True)]
-    return _Totals(
+    return Totals(
         len(set(keys)),  # pandas' nunique ignores what follows a NUL character
         len(batch) - len(keys),
         sum(_NO_ID.search(key) is not None for key in keys),

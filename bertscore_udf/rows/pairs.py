@@ -42,10 +42,10 @@ from bertscore_udf.rows.values import (
     signal_number,
     slice_value,
 )
-from bertscore_udf.rows.wanted import read_signals
+from bertscore_udf.rows.wanted import by_role, read_signals
 
 EXPECTED_STATUS = "expected_status"  # the status as far as it shows without a tokenizer
-_STORED_TYPES = {
+PAIR_TYPES = {
     **dict.fromkeys(["id", "language", "candidate", "logged_candidate", "prompt", "key"], TEXT),
     **dict.fromkeys(["status", PROBLEM, "reference_hash", "candidate_hash"], TEXT),
     GRADING_QUESTION_HASH: TEXT,
@@ -55,10 +55,7 @@ _STORED_TYPES = {
     "signals": NUMBER_MAP,
     "time": "timestamp",
     "row_hash": INTEGER,
-}
-# The other columns are used to check the input and to choose the question kind.
-PAIR_TYPES = {
-    **_STORED_TYPES,
+    # These are not stored. They are used to check the input and to choose the question kind.
     **dict.fromkeys([GRADING_QUESTION, PROBLEM_FILE, ID_STEM, EXPECTED_STATUS], TEXT),
     **dict.fromkeys(["column_hash", "key_hash", "prompt_hash"], TEXT),
     **dict.fromkeys(["has_markdown", "is_cleaned"], BOOLEAN),
@@ -87,19 +84,13 @@ class PairMaker:
         # Not the settings themselves: they go to the executors, and may hold a DataFrame.
         self._rules, self._language, self._name = rules, language, name
         self._takes_any_language = bool(settings.language_column)
-        self._has_prompt_column, self._keeps_logged = (
-            bool(settings.prompt_column),
-            bool(settings.clean),
-        )
-        self._slices = {
-            f"slice_{position}": column for position, column in enumerate(settings.slice_columns)
-        }
+        self._has_prompt_column = bool(settings.prompt_column)
+        self._keeps_logged = bool(settings.clean)
+        self._slices = by_role("slice", settings.slice_columns)
         self._language_slices = {"language", fold(settings.language_column or "")}
-        self._kept = {
-            f"kept_{position}": column for position, column in enumerate(settings.kept_columns)
-        }
+        self._kept = by_role("kept", settings.kept_columns)
         self._signals = {role: signal.name for role, signal in read_signals(settings).items()}
-        beside = {f"beside_{position}": path for position, path in enumerate(BESIDE)}
+        beside = by_role("beside", BESIDE)
         self._beside = {role: path for role, path in beside.items() if role in found_roles}
 
     def __call__(self, records: Batch) -> Batch:

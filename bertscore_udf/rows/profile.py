@@ -72,9 +72,7 @@ class InputProfile:
 
 
 def profile_pairs(pairs: Dataset) -> InputProfile:
-    profile = pairs.select(*_PROFILED).summarise(_profile, InputProfile.merged)
-    require_few_languages(profile.languages)
-    return profile
+    return pairs.select(*_PROFILED).summarise(_profile, InputProfile.merged)
 
 
 def has_reference(statuses: pd.Series) -> pd.Series:
@@ -94,9 +92,7 @@ def require_unique_ids(pairs: Dataset, column: str) -> None:
     counts = pairs.select("id", rows="weight").sum_by("id")
 
     def repeated(batch: Batch) -> Batch:
-        return batch[batch["id"].notna() & (batch["rows"] > 1)].assign(
-            rank=lambda ids: -ids["rows"]
-        )
+        return batch.assign(rank=-batch["rows"])[batch["id"].notna() & (batch["rows"] > 1)]
 
     worst = counts.map(repeated, {**counts.types, "rank": NUMBER}).first(_EXAMPLES, ["rank", "id"])
     examples = [f'"{row.id[:80]}" ({row.rows:.0f} times)' for row in worst.itertuples()]
@@ -124,9 +120,8 @@ def malformed_lines(pairs: Dataset) -> tuple[dict[str, int], list[str]]:
         totals = batch.groupby(PROBLEM_FILE).agg({"lines": "sum", PROBLEM: "min"}).reset_index()
         return totals.assign(rank=-totals["lines"])
 
-    lines = pairs.where(status=[MALFORMED]).select(
-        PROBLEM_FILE, PROBLEM, lines="weight", rank="weight"
-    )
+    malformed = pairs.where(status=[MALFORMED])
+    lines = malformed.select(PROBLEM_FILE, PROBLEM, lines="weight", rank="weight")
     files = lines.reduce_by(PROBLEM_FILE, by_file).first(_MAX_FILES, ["rank", PROBLEM_FILE])
     counts = dict(zip(files[PROBLEM_FILE], map(round, files["lines"]), strict=True))
     return counts, files[PROBLEM].head(_EXAMPLES).tolist()
@@ -136,15 +131,9 @@ def signal_warnings(pairs: Dataset, names: Sequence[str]) -> list[str]:
     """Refuses a signal that has values, and none that is a number."""
 
     def tally(batch: Batch) -> _SignalTally:
-        unreadable = [
-            entry for cell in batch["unreadable_signals"] if cell for entry in cell.items()
-        ]
+        others = [entry for cell in batch["unreadable_signals"] if cell for entry in cell.items()]
         numbers = Counter(name for cell in batch["signals"] for name in cell)
-        return (
-            numbers,
-            Counter(name for name, _ in unreadable),
-            dict(sorted(unreadable, reverse=True)),
-        )
+        return numbers, Counter(name for name, _ in others), dict(sorted(others, reverse=True))
 
     def merge(one: _SignalTally, other: _SignalTally) -> _SignalTally:
         examples = dict(sorted([*one[2].items(), *other[2].items()], reverse=True))
@@ -152,9 +141,8 @@ def signal_warnings(pairs: Dataset, names: Sequence[str]) -> list[str]:
 
     if not names:
         return []
-    numbers, others, examples = pairs.select("signals", "unreadable_signals").summarise(
-        tally, merge
-    )
+    signals = pairs.select("signals", "unreadable_signals")
+    numbers, others, examples = signals.summarise(tally, merge)
     warnings = []
     for name in names:
         if others[name] and not numbers[name]:

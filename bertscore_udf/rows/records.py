@@ -1,5 +1,8 @@
 """Which of an input's records count: those of the day, and one of several with the same id."""
 
+import heapq
+from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from bertscore_udf.config import InputSettings
@@ -13,6 +16,7 @@ from bertscore_udf.rows.wanted import read_signals, reference_columns
 
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 400, 8 * 2**20
 _NO_TIME = 2**62  # sorts after every time
+_HashedRow = tuple[int, tuple[list[str | None], ...]]  # each cell is a list of texts
 
 
 class Sample(NamedTuple):
@@ -59,10 +63,8 @@ def with_times(records: Dataset, name: str, zone: str, time_format: str) -> Data
     def parsed(batch: Batch) -> dict[str, object]:
         times = [parse_time(text, zone, time_format) for text in batch["time"]]
         problems = batch[PROBLEM].tolist()
-        for position, (time, text, row_id) in enumerate(
-            zip(times, batch["time"], batch["id"], strict=True)
-        ):
-            if time is None and problems[position] is None:
+        for position, (text, row_id) in enumerate(zip(batch["time"], batch["id"], strict=True)):
+            if times[position] is None and problems[position] is None:
                 problems[position] = (
                     f'{place_of(name, row_id)} has the time "{(text or "")[:40]}", '
                     "which cannot be read (see --time-format)"
@@ -112,39 +114,31 @@ def without_retries(records: Dataset, keep: str) -> Dataset:
 
 def sample_texts(records: Dataset) -> Sample:
     """The sample depends on the rows alone, and not on their order."""
-    roles = [role for role in ("candidate", "references", "language") if role in records.types]
-    hashed = [role for role in ("id", "key", *roles) if role in records.types]
+    roles = ("id", "key", "candidate", "references", "language")
+    hashed = [role for role in roles if role in records.types]
     lists = {role for role in hashed if records.types[role] == TEXTS}
 
-    def lowest_hashes(batch: Batch) -> list[tuple[int, dict[str, list[str | None]]]]:
-        cells = [
+    def lowest_hashes(batch: Batch) -> list[_HashedRow]:
+        columns = [
             batch[role] if role in lists else [[text] for text in batch[role]] for role in hashed
         ]
-        rows = list(zip(*cells, strict=True))
-        hashes = [xxhash64(*(text for cell in row for text in cell)) for row in rows]
-        lowest = sorted(range(len(rows)), key=hashes.__getitem__)[:_SAMPLE_ROWS]
-        return _first_rows(
-            [(hashes[row], dict(zip(hashed, rows[row], strict=True))) for row in lowest]
-        )
+        return _first_rows((xxhash64(*chain(*row)), row) for row in zip(*columns, strict=True))
 
-    chosen = records.select(*hashed).summarise(
-        lowest_hashes, lambda one, other: _first_rows(one + other)
-    )
+    chosen = records.select(*hashed).summarise(lowest_hashes, lambda a, b: _first_rows(a + b))
+    rows = [dict(zip(hashed, row, strict=True)) for _, row in chosen]
 
     def texts(role: str) -> list[str]:
-        return [text for _, row in chosen for text in row.get(role, ()) if text and text.strip()]
+        return [text for row in rows for text in row.get(role, ()) if text and text.strip()]
 
     return Sample(texts("candidate"), texts("references"), texts("language"))
 
 
-def _first_rows(
-    rows: list[tuple[int, dict[str, list[str | None]]]],
-) -> list[tuple[int, dict[str, list[str | None]]]]:
+def _first_rows(rows: Iterable[_HashedRow]) -> list[_HashedRow]:
     """The rows with the lowest hashes, up to the sample's limits on rows and characters."""
     chosen, characters = [], 0
-    for row_hash, row in sorted(rows, key=lambda entry: entry[0])[:_SAMPLE_ROWS]:
+    for row_hash, row in heapq.nsmallest(_SAMPLE_ROWS, rows, key=lambda entry: entry[0]):
         if characters >= _SAMPLE_CHARACTERS:
             break
         chosen.append((row_hash, row))
-        characters += sum(len(text or "") for cell in row.values() for text in cell)
+        characters += sum(len(text or "") for text in chain(*row))
     return chosen

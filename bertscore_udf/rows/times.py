@@ -41,16 +41,13 @@ _MICROSECOND = datetime.timedelta(microseconds=1)
 class Day(NamedTuple):
     date: datetime.date
     zone: str
-    has_standard_times: bool = True  # false with a pattern, under which 2031-05-01 may be January
+    has_standard_times: bool  # false with a pattern, under which 2031-05-01 may be January
 
     @classmethod
     def of(cls, date: datetime.date, settings: InputSettings) -> "Day | None":
         """None without a time column."""
-        return (
-            cls(date, settings.timezone, "%" not in (settings.time_format or ""))
-            if settings.time_column
-            else None
-        )
+        has_standard_times = "%" not in (settings.time_format or "")
+        return cls(date, settings.timezone, has_standard_times) if settings.time_column else None
 
     @property
     def bounds(self) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Which columns the settings ask of the logs, and of the golden table."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import TypeVar
 
 from bertscore_udf.config import InputSettings, OwnSignal
 from bertscore_udf.rows.logs.grading_question import DETECTED_COLUMNS
@@ -11,6 +12,7 @@ from bertscore_udf.rows.request import Request, Wanted
 from bertscore_udf.rows.source import Source
 
 BUILT_IN_SLICES = ("language", "length")
+T = TypeVar("T")
 
 
 def log_request(settings: InputSettings, need_candidate: bool) -> Request:
@@ -29,8 +31,8 @@ def log_request(settings: InputSettings, need_candidate: bool) -> Request:
     }
     if may_be_whole:
         columns["whole_row"] = Wanted(WHOLE_ROW, "", "answer", False, "ignore", "candidate")
-    for position, path in enumerate(BESIDE if may_be_logged else ()):
-        columns[f"beside_{position}"] = Wanted(path, "", "json", False, "ignore")
+    for role, path in by_role("beside", BESIDE if may_be_logged else ()).items():
+        columns[role] = Wanted(path, "", "json", False, "ignore")
     if settings.time_column:
         columns["time"] = Wanted(settings.time_column, "--time-column", "time")
     if settings.reference_table is None:
@@ -90,20 +92,23 @@ def descriptive_columns(settings: InputSettings) -> dict[str, Wanted]:
                 columns[role] = Wanted(name, "", "json", False, "ignore")
     if settings.question_column:
         columns["question"] = Wanted(settings.question_column, "--question-column", "json", False)
-    for position, name in enumerate(settings.slice_columns):
+    for role, name in by_role("slice", settings.slice_columns).items():
         if fold(name) != fold(settings.language_column or ""):
-            columns[f"slice_{position}"] = Wanted(name, "--slice", "text", False, "warn")
-    for position, name in enumerate(settings.kept_columns):
-        columns[f"kept_{position}"] = Wanted(name, "--keep-column", "json", False, "warn")
+            columns[role] = Wanted(name, "--slice", "text", False, "warn")
+    for role, name in by_role("kept", settings.kept_columns).items():
+        columns[role] = Wanted(name, "--keep-column", "json", False, "warn")
     return columns
 
 
 def read_signals(settings: InputSettings) -> dict[str, OwnSignal]:
     """The signals that come from a column or from SQL, by their column in the source's rows."""
-    signals = enumerate(settings.own_signals)
-    return {
-        f"signal_{position}": signal for position, signal in signals if signal.kind != "function"
-    }
+    signals = by_role("signal", settings.own_signals)
+    return {role: signal for role, signal in signals.items() if signal.kind != "function"}
+
+
+def by_role(prefix: str, items: Iterable[T]) -> dict[str, T]:
+    """Names each item's column in the source's rows: slice_0, slice_1 and so on."""
+    return {f"{prefix}_{position}": item for position, item in enumerate(items)}
 
 
 def require_descriptive_columns(

@@ -104,41 +104,30 @@ def records_of(items: list[Any], place: str, first: int = 1) -> Iterator[Record]
             yield Record(f"{place} {number}", {}, "it is not a JSON object", str(item))
 
 
-def _hits(item: Any, request: Request) -> int:
+def _has_paths(item: Any, request: Request) -> Iterator[bool]:
+    """For each wanted column, whether the item has it."""
     paths = request.paths if isinstance(item, dict) else ()
-    return sum(lookup(item, path) is not ABSENT for path in paths)
-
-
-def _is_row(item: Any, request: Request) -> bool:
-    return isinstance(item, dict) and any(
-        lookup(item, path) is not ABSENT for path in request.paths
-    )
+    return (lookup(item, path) is not ABSENT for path in paths)
 
 
 def _wrapped(value: Any, request: Request) -> list[Any]:
     """The rows of an object like {"rows": [...]}, which has none of the wanted columns itself."""
-    if not isinstance(value, dict) or _is_row(value, request):
+    if not isinstance(value, dict) or any(_has_paths(value, request)):
         return []
     if spans := spans_of(value, request):
         return spans
     holders = [value, *(inner for inner in value.values() if isinstance(inner, dict))]
-    lists = [
-        inner
-        for holder in holders
-        for inner in holder.values()
-        if isinstance(inner, list) and inner
-    ]
-    # promptfoo's prompts and results both have an id. The results win by their "response".
-    fits = [
-        (max(_hits(item, request) for item in items[:5]), "response" in _keys(items[0]))
-        for items in lists
-    ]
+    fields = (inner for holder in holders for inner in holder.values())
+    lists = [inner for inner in fields if isinstance(inner, list) and inner]
+
+    def fit(items: list[Any]) -> tuple[int, bool]:
+        columns = max(sum(_has_paths(item, request)) for item in items[:5])
+        # promptfoo's prompts and results both have an id. The results win by their "response".
+        return columns, isinstance(items[0], dict) and "response" in items[0]
+
+    fits = list(map(fit, lists))
     best = max(fits, default=(0, False))
     return lists[fits.index(best)] if best[0] and fits.count(best) == 1 else []
-
-
-def _keys(item: Any) -> Iterable[str]:
-    return item if isinstance(item, dict) else ()
 
 
 def _table_rows(value: Any, request: Request) -> list[Any]:
@@ -168,7 +157,7 @@ def _table_rows(value: Any, request: Request) -> list[Any]:
             return []
         keyed = {str(key): {name: column[key] for name, column in columns.items()} for key in index}
     elif all(isinstance(row, dict) for row in value.values()) and any(
-        _is_row(row, request) for row in value.values()
+        any(_has_paths(row, request)) for row in value.values()
     ):
         keyed = value
     else:

@@ -42,11 +42,9 @@ def read_workbook(content: bytes, name: str, request: Request) -> Iterator[Recor
     for number, row in islice(enumerate(_rows(sheet), start=1), header_index + 1, None):
         row += [""] * (len(header) - len(row))
         is_filled = any(map(str.strip, row)) and row[: len(cells)] != cells
-        above |= {
-            column: (last, row[column])
-            for column, last in merged.get(number, ())
-            if column < len(row)
-        }
+        for column, last in merged.get(number, ()):
+            if column < len(row):
+                above[column] = last, row[column]
         for column, (last, text) in above.items():
             row[column] = text if number <= last else row[column]
         uncomputed = [text for column, text in formulas.get(number, ()) if column in wanted]

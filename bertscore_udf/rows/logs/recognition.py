@@ -46,14 +46,10 @@ def suggest_flags(rows: Sequence[dict[str, Any]], settings: InputSettings) -> li
     ids = [*filter(None, (as_text(lookup(row, suggested["id_column"] or "id")) for row in rows))]
     if suggested["time_column"] and len(set(ids)) < len(ids):
         suggested["duplicates"] = "last"
-    if not (
-        suggested["reference_column"]
-        or first_present(f"reference references {settings.reference_column}")
-    ):
-        suggested |= {
-            "reference_table": "GOLDEN",
-            "reference_key": first_present(_KNOWN_KEYS) or "KEY",
-        }
+    references = f"reference references {settings.reference_column}"
+    if not (suggested["reference_column"] or first_present(references)):
+        suggested["reference_table"] = "GOLDEN"
+        suggested["reference_key"] = first_present(_KNOWN_KEYS) or "KEY"
     return [
         f"--{key.replace('_', '-')} {shlex.quote(value)}"
         for key, value in suggested.items()

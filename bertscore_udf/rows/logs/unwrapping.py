@@ -74,9 +74,9 @@ def _in_a_list(items: list[Any], holds: str, depth: int) -> Response:
             pieces = []
         pieces, name = pieces or [], response.shape or name
         pieces.append(response.text or "")
-        signs = (
-            signs - {TOOL_CALL} if response.text and response.text.strip() else signs
-        ) | response.signs
+        if response.text and response.text.strip():
+            signs -= {TOOL_CALL}
+        signs |= response.signs
     return Response(None if pieces is None else "".join(pieces), name, signs)
 
 
@@ -133,15 +133,11 @@ class _Table(Generic[T]):
     def __init__(self, entries: Iterable[tuple[str, T]]) -> None:
         self._by_key: dict[str, list[Any]] = {}
         for rank, (marks, entry) in enumerate(entries):
-            parts = (mark.partition("=") for mark in marks.split())
-            tests = [
-                (
-                    _steps(path.lstrip("!")),
-                    path[0] != "!",
-                    is_set and re.compile(pattern, re.I | re.S),
-                )
-                for path, is_set, pattern in parts
-            ]
+            tests = []
+            for mark in marks.split():
+                path, has_pattern, pattern = mark.partition("=")
+                compiled = re.compile(pattern, re.I | re.S) if has_pattern else None
+                tests.append((_steps(path.lstrip("!")), path[0] != "!", compiled))
             self._by_key.setdefault(tests[0][0][0], []).append((rank, tests, entry))
 
     def fitting(self, value: Any) -> Iterator[T]:
@@ -150,9 +146,8 @@ class _Table(Generic[T]):
         for _, tests, entry in sorted(entries):
             for steps, is_wanted, pattern in tests:
                 field = _value_at(value, steps)
-                if (field is not None) != is_wanted or (
-                    pattern and not pattern.fullmatch(str(field))
-                ):
+                is_present = field is not None
+                if is_present != is_wanted or (pattern and not pattern.fullmatch(str(field))):
                     break
             else:
                 yield entry

@@ -41,10 +41,9 @@ def _possible_rows(
     day: Day | None,
 ) -> Sequence[int]:
     where = request.where or ""
-    times = [
-        fold(wanted.path) for wanted in request.columns.values() if day and wanted.kind == "time"
-    ]
-    if not {*map(fold, keys)} & {*map(fold, column_names(where)), *times}:
+    times = {fold(column.path) for column in request.columns.values() if column.kind == "time"}
+    folded_keys = {*map(fold, keys)}
+    if not (folded_keys & {*map(fold, column_names(where))} or (day and folded_keys & times)):
         return range(len(rows))
     parsed = F.from_json(F.lit(json.dumps(rows)), "array<array<string>>")
     frame = spark.range(0, 1, 1, 1).select(F.posexplode(parsed).alias("_at", "_values"))
@@ -54,23 +53,20 @@ def _possible_rows(
         kind = reduce(merged, (type_of(row[position], True) for row in rows))
         columns.append(typed_for_where(text, key, kind, where))
         if day and fold(key) in times:
-            start, end = day.bounds
-            parsed_times = (
-                parse_time(row[position], day.zone) if day.has_standard_times else None
-                for row in rows
-            )
-            other_days = [
-                row_number
-                for row_number, time in enumerate(parsed_times)
-                if time is not None and not start <= time < end
-            ]
+            other_days = [at for at, row in enumerate(rows) if _is_other_day(row[position], day)]
             frame = frame.where(~F.col("_at").isin(other_days))
     frame = frame.select("_at", *columns)
     for part in conjuncts(where) if where else ():
-        if {*map(fold, keys)} & {*map(fold, column_names(part))}:
+        if folded_keys & {*map(fold, column_names(part))}:
             with suppress(AnalysisException):  # it names a column inside the files too
                 narrowed = frame.where(F.expr(part))
                 narrowed.schema  # noqa: B018  Spark Connect analyses lazily
                 frame = narrowed
     with checking_where():
         return [row[0] for row in frame.select("_at").collect()]
+
+
+def _is_other_day(text: str | None, day: Day) -> bool:
+    start, end = day.bounds
+    time = parse_time(text, day.zone) if day.has_standard_times else None
+    return time is not None and not start <= time < end

@@ -97,11 +97,10 @@ def delta_table_above(system: FileSystem, path: str) -> str | None:
 
 def _everything(system: FileSystem, folder: str) -> Iterator[File]:
     for child in system.children(folder):
-        yield from (
-            _everything(system, child.path)
-            if child.size is None and not child.is_hidden
-            else [child]
-        )
+        if child.size is None and not child.is_hidden:
+            yield from _everything(system, child.path)
+        else:
+            yield child
 
 
 def _matching(system: FileSystem, folder: str, steps: Sequence[str]) -> Iterator[File]:
@@ -130,11 +129,8 @@ def _without_braces(pattern: str) -> list[str]:
     if (group := re.search(r"\{([^{}]*)\}", pattern)) is None:
         return [pattern]
     before, after = pattern[: group.start()], pattern[group.end() :]
-    return [
-        pattern
-        for option in group[1].split(",")
-        for pattern in _without_braces(before + option + after)
-    ]
+    options = group[1].split(",")
+    return [plain for option in options for plain in _without_braces(before + option + after)]
 
 
 def _local(path: str) -> str:
@@ -142,14 +138,12 @@ def _local(path: str) -> str:
 
 
 def _local_children(path: str) -> list[File]:
-    is_folder = os.path.isdir(_local(path))
-    paths = (
-        [f"{path.rstrip('/')}/{name}" for name in os.listdir(_local(path))] if is_folder else [path]
-    )
-    return [
-        File(path, None if os.path.isdir(_local(path)) else os.path.getsize(_local(path)))
-        for path in paths
-    ]
+    def as_file(name: str) -> File:
+        return File(name, None if os.path.isdir(_local(name)) else os.path.getsize(_local(name)))
+
+    if not os.path.isdir(_local(path)):
+        return [as_file(path)]
+    return [as_file(f"{path.rstrip('/')}/{name}") for name in os.listdir(_local(path))]
 
 
 def _listed_by_spark(spark: SparkSession, path: str) -> list[File]:

@@ -24,22 +24,20 @@ def open_day(
     # Folders are often by UTC. Rows of other days are dropped later, by the time column.
     day = Day.of(date, settings)
     dates = day.folders if day else [date]
+
+    def dated(text: str) -> list[str]:
+        return list(dict.fromkeys(with_date(text, folder_date) for folder_date in dates))
+
     if "{date}" in (where := request.where or ""):
-        forms = (
-            dict.fromkeys(with_date(part, folder_date) for folder_date in dates)
-            for part in conjuncts(where)
-        )
-        either = (" OR ".join(f"({form}\n)" for form in part_forms) for part_forms in forms)
-        request = replace(request, where=" AND ".join(f"({condition})" for condition in either))
+        parts = (" OR ".join(f"({form}\n)" for form in dated(part)) for part in conjuncts(where))
+        request = replace(request, where=" AND ".join(f"({part})" for part in parts))
     given = [settings.input]
     if settings.query:
-        first, *other = dict.fromkeys(
-            with_date(settings.query, folder_date) for folder_date in dates
-        )
+        first, *other = dated(settings.query)
         given = [run_query(spark, first)]
         given = [_once_each(given[0], run_query(spark, other[0]))] if other else given
     elif isinstance(settings.input, str):
-        given = list(dict.fromkeys(with_date(settings.input, folder_date) for folder_date in dates))
+        given = [*dated(settings.input)]
     with ExitStack() as stack:
         source = stack.enter_context(open_input(spark, given[0], request, day))
         for name in given[1:]:

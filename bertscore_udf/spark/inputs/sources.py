@@ -38,6 +38,7 @@ _BOOKKEEPING = re.compile(
     r"_SUCCESS|_(committed|started)_.*|_(common_)?metadata|\..*\.crc|\.DS_Store"
 )
 _HIDDEN_ROWS = re.compile(r"_(?!.*(manifest|metadata|schema|te?mp)).*\.", re.I)
+_DATA_FILE = re.compile(f"{locations.TEXT_FILE.pattern}|{PARQUET_FILE.pattern}", re.I)
 _STREAM_LOG = "_spark_metadata"
 _NOT_DELTA = re.compile(
     r"MISSING_DELTA_TABLE|MISSING_TRANSACTION_LOG|PATH_NOT_FOUND|PATH_DOES_NOT_EXIST"
@@ -90,9 +91,7 @@ def _open(
     _refuse_part_of_a_delta_table(system, path, listed)
     files, skipped = _data_files(listed, given)
     parquet = [file for file in files if PARQUET_FILE.search(file.name)]
-    if not (parquet or locations.TEXT_FILE.search(files[0].name)) and starts_as_parquet(
-        spark, files[0]
-    ):
+    if not (parquet or _DATA_FILE.search(files[0].name)) and starts_as_parquet(spark, files[0]):
         parquet = files
     if parquet and any(file.name == _STREAM_LOG for file in listed):
         return typed_source(spark.read.parquet(path), given, request, day)  # only committed files
@@ -117,9 +116,8 @@ def _open(
 
 def together(by_first_file: dict[str, Source], request: Request) -> Source:
     sources = list(by_first_file.values())
-    odd = check_files_agree(
-        {file: source.found_roles for file, source in by_first_file.items()}, request
-    )
+    roles_by_file = {file: source.found_roles for file, source in by_first_file.items()}
+    odd = check_files_agree(roles_by_file, request)
     return replace(
         sources[0],
         rows=union_of(source.rows for source in sources),
@@ -175,11 +173,7 @@ def _data_files(listed: Sequence[File], name: str) -> tuple[list[File], list[str
     """The files to read, and the paths of the others, such as a README or Excel's lock file."""
     listed = [file for file in listed if not _BOOKKEEPING.fullmatch(file.name)]
     visible = [file for file in listed if not (file.is_hidden or file.name.startswith("~$"))]
-    data = [
-        file
-        for file in visible
-        if locations.TEXT_FILE.search(file.name) or PARQUET_FILE.search(file.name)
-    ]
+    data = [file for file in visible if _DATA_FILE.search(file.name)]
     data = [file for file in data if not file.name.lower().endswith(".txt")] or data or visible
     # Spark hides a name that starts with _, but one that is named like the others holds rows too.
     endings = {file.name.partition(".")[2] for file in data}

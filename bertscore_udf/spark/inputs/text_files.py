@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby, islice
+from typing import Any
 from urllib.parse import unquote
 
 import pandas as pd
@@ -111,12 +112,10 @@ class _Reader:
             for file, layout in layouts.items()
         ]
         if whole := [file.path for file in others if file not in streamed]:
-            read = (
-                file_reader(self.spark).format("binaryFile").load(whole, recursiveFileLookup=True)
-            )
-            frames.append(
-                _parsed(read.select(*_place(), F.col("content").alias("bytes")), self.extraction)
-            )
+            reader = file_reader(self.spark).format("binaryFile")
+            read = reader.load(whole, recursiveFileLookup=True)
+            read = read.select(*_place(), F.col("content").alias("bytes"))
+            frames.append(_parsed(read, self.extraction))
         if sum(file.size or 0 for file in hidden) > _LARGEST_WHOLE:
             raise InputError(
                 f"Spark cannot read {hidden[0].path}, as its name starts with _. Rename it."
@@ -187,19 +186,14 @@ def _first_lines(lines: DataFrame) -> bytes:
 
 
 def _parsed(chunks: DataFrame, extraction: Extraction) -> DataFrame:
+    def rows_in(batches: Iterable[pd.DataFrame]) -> Iterator[list[Any]]:
+        pieces = (piece for batch in batches for piece in batch.itertuples(index=False, name=None))
+        for (path, offset), of_split in groupby(pieces, key=lambda piece: piece[:2]):
+            content = (bytes(piece[2]) for piece in of_split)
+            yield from extraction.rows(content, display_name(unquote(path)), offset)
+
     def parse(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        pieces = (
-            piece
-            for batch in batches
-            for piece in zip(*(batch[name] for name in batch), strict=True)
-        )
-        rows = (
-            row
-            for (path, offset), of_split in groupby(pieces, key=lambda piece: piece[:2])
-            for row in extraction.rows(
-                (bytes(piece[2]) for piece in of_split), display_name(unquote(path)), offset
-            )
-        )
+        rows = rows_in(batches)
         while batch := list(islice(rows, _BATCH_ROWS)):
             yield pd.DataFrame(batch, columns=list(extraction.schema), dtype=object)
 
