@@ -2,9 +2,11 @@
 
 import json
 import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bertscore_udf import locations
@@ -55,9 +57,10 @@ def open_local(given: Any, name: str, request: Request, max_rows: int) -> Source
         content = Path(file).read_bytes()
     elif isinstance(given, pd.DataFrame):
         require_distinct(given.columns)
-        content = given.to_json(orient="records", lines=True, date_format="iso").encode()
+        # Not `to_json`, which rounds floats and fails on a lone surrogate.
+        content = _json_lines(given.rename(columns=str).to_dict("records"), _as_pandas_writes)
     else:
-        content = "\n".join(json.dumps(row, default=_as_json_value) for row in given).encode()
+        content = _json_lines(given, _as_json_value)
     extraction, rows = Extraction(request), list[dict[str, Any]]()
     for values in extraction.rows([content], file, 0):
         rows.append(dict(zip(extraction.schema, values, strict=True)))
@@ -69,6 +72,18 @@ def open_local(given: Any, name: str, request: Request, max_rows: int) -> Source
     source = summary.as_source(name, dataset, check_summaries([summary], request))
     source.require_columns(request)
     return source
+
+
+def _json_lines(rows: Iterable[Any], convert: Callable[[Any], Any]) -> bytes:
+    """`convert` is for the values that JSON has no type for."""
+    return "\n".join(json.dumps(row, default=convert) for row in rows).encode()
+
+
+def _as_pandas_writes(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return list(value)
+    cell = pd.Series([value], dtype=object)
+    return json.loads(cell.to_json(orient="values", date_format="iso"))[0]
 
 
 def _as_json_value(value: Any) -> str | None:

@@ -5,6 +5,7 @@ import time
 import xml.etree.ElementTree as ET
 from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
@@ -203,3 +204,32 @@ def test_a_small_archive_that_unpacks_to_5_gb_is_refused_quickly(tmp_path):
     with pytest.raises(InputError, match="holds over 100 MB, which needs Spark"):
         check(path, make_rows(1), model="no/such-model")
     assert time.process_time() - start < 5
+
+
+@pytest.mark.parametrize("empty", [[], pd.DataFrame()])
+def test_an_empty_side_is_named(empty):
+    with pytest.raises(InputError, match="There are no rows in the new answers"):
+        check(empty, make_rows(1), model="no/such-model")
+
+
+def test_a_frame_keeps_its_floats_and_a_lone_surrogate_is_replaced():
+    frame = pd.DataFrame(
+        {
+            "candidate": pd.Series(["a \ud83d", "b"], dtype=object),
+            "reference": [np.array(["a", "b"]), np.array(["c"])],
+            "score": [0.123456789012345, 1e-12],
+            "day": pd.to_datetime(["2031-01-05", None]),
+        }
+    )
+    settings = InputSettings(signal="score", keep_column="day")
+    pairs = read_side(frame, "the frame", settings, None).checked.pairs.collect()
+    assert pairs["candidate"].tolist() == ["a \ufffd", "b"]
+    assert pairs["references"].tolist() == [["a", "b"], ["c"]]
+    assert pairs["signals"].tolist() == [{"score": 0.123456789012345}, {"score": 1e-12}]
+    assert pairs["kept"].tolist() == [{"day": "2031-01-05T00:00:00.000"}, {"day": None}]
+
+
+def test_too_few_references_for_idf_are_named_once(options):
+    with pytest.warns(ScoreWarning) as caught:
+        check(make_rows(20), make_rows(21), **options)
+    assert sum("Too few distinct references" in str(warning.message) for warning in caught) == 1

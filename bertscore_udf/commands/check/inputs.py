@@ -18,6 +18,7 @@ from bertscore_udf.rows.times import Day
 from bertscore_udf.rows.wanted import log_request
 
 MAX_ROWS = 20_000
+_EARLIER, _NEW = "the earlier answers", "the new answers"  # for a side that is no file
 
 
 class Side(NamedTuple):
@@ -45,9 +46,12 @@ def read_sides(old: Any, new: Any, config: Config) -> tuple[Side, Side]:
     """The earlier side comes first, and its language is the usual one."""
     for given in (old, new, *([] if config.reference_table is None else [config.reference_table])):
         require_small(given, MAX_ROWS)
+    for given, name in ((old, _EARLIER), (new, _NEW)):
+        if isinstance(given, (list, pd.DataFrame)) and not len(given):
+            raise InputError(f"There are no rows in {name}. Pass at least one answer.")
     settings = config.section(InputSettings)
-    earlier = read_side(old, "the earlier answers", settings, None)
-    current = read_side(new, "the new answers", settings, earlier.checked.language)
+    earlier = read_side(old, _EARLIER, settings, None)
+    current = read_side(new, _NEW, settings, earlier.checked.language)
     if earlier.name == current.name:
         earlier = earlier._replace(name=f"{earlier.name} (earlier)")
     return earlier, current
@@ -61,9 +65,8 @@ def read_side(
     day: Day | None = None,
 ) -> Side:
     def open_golden(request: Request) -> AbstractContextManager[Source]:
-        return nullcontext(
-            open_local(settings.reference_table, "the reference table", request, MAX_ROWS)
-        )
+        table = open_local(settings.reference_table, "the reference table", request, MAX_ROWS)
+        return nullcontext(table)
 
     source = open_local(given, name, log_request(settings, need_candidate=True), MAX_ROWS)
     with (

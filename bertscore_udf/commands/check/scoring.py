@@ -1,7 +1,10 @@
 """Both passes for a check's sides. Each becomes a complete run in tables that live in memory."""
 
 import json
-from collections.abc import Callable, Sequence
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
@@ -13,7 +16,7 @@ from bertscore_udf.config import CORRECT, Config, GateRules, ScorerOptions, Sign
 from bertscore_udf.config.scorer import settings_for
 from bertscore_udf.encoder.model import LoadedModel
 from bertscore_udf.engine.batches import TEXT, batch_of_rows, rows_of
-from bertscore_udf.errors import warn
+from bertscore_udf.errors import ScoreWarning, warn
 from bertscore_udf.metric import columns
 from bertscore_udf.metric.baseline import Baseline
 from bertscore_udf.metric.corpus import ListCorpus
@@ -65,11 +68,13 @@ def score_sides(
     tables, runs, totals = MemoryTables(), list[StoredRun](), Totals()
     baselines: dict[str, Baseline] = {}
     cached_matches: dict[object, bytes] = {}
+    shown_warnings: set[str] = set()
     for side, record in zip(sides, records, strict=True):
         pairs = with_questions(side.checked.pairs, record.question_kind, record.run_id).collect()
         references = map(Pair, pairs["candidate"], pairs["references"], pairs["language"])
         corpus = ListCorpus(list(references), model, settings, dict(baselines))
-        scorer = fit(unfitted, corpus, sorted(side.checked.profile.languages))
+        with _without_repeated_warnings(shown_warnings):
+            scorer = fit(unfitted, corpus, sorted(side.checked.profile.languages))
         baselines |= {
             language: baseline
             for language, baseline in scorer.baselines.items()
@@ -102,6 +107,19 @@ def shown_scores(run: StoredRun) -> pd.DataFrame:
     scores = pairs.merge(run.runs.rows(SCORES, run.record, _SHOWN_OF_SCORES).collect(), on="id")
     correct = [signals.get(CORRECT) for signals in scores["signals"]]
     return scores.assign(correct=pd.Series(correct, dtype=float))
+
+
+@contextmanager
+def _without_repeated_warnings(shown: set[str]) -> Iterator[None]:
+    """Both sides give much the same warnings. One that differs only in its counts is a repeat."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ScoreWarning)
+        yield
+    for warning in caught:
+        wording = re.sub(r"\d+", "", str(warning.message))
+        if wording not in shown:
+            shown.add(wording)
+            warnings.warn(warning.message, stacklevel=3)
 
 
 def _scored(task: ScoringTask, pairs: list[Row], cached_matches: dict[object, bytes]) -> list[Row]:
