@@ -12,6 +12,7 @@ _TOKEN = re.compile(
     r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`(?:[^`]|``)*`|--[^\n]*|/\*.*?\*/|\w+|\S""", re.S
 )
 _KEYWORDS = {"and", "or", "not", "in", "is", "null", "like", "between", "true", "false"}
+
 # None while nothing is known; a SQL type; a list of one for an array; a dict for a struct.
 Type = Any
 

@@ -157,7 +157,7 @@ def _value(value: Any, role: str, wanted: Wanted, summary: FileSummary) -> Any:
 
 def _column_names(values: dict[str, Any], prefix: str = "", depth: int = 1) -> list[str]:
     """The names to list in a message. A nested field is written as `response.text`."""
-    names = []
+    names: list[str] = []
     for key, value in values.items():
         if isinstance(value, dict) and value and depth < _NAMED_DEPTH:
             names += _column_names(value, f"{prefix}{key}.", depth + 1)

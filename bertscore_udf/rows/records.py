@@ -124,7 +124,9 @@ def sample_texts(records: Dataset) -> Sample:
         ]
         return _first_rows((xxhash64(*chain(*row)), row) for row in zip(*columns, strict=True))
 
-    chosen = records.select(*hashed).summarise(lowest_hashes, lambda a, b: _first_rows(a + b))
+    chosen = records.select(*hashed).summarise(
+        lowest_hashes, lambda one, other: _first_rows(one + other)
+    )
     rows = [dict(zip(hashed, row, strict=True)) for _, row in chosen]
 
     def texts(role: str) -> list[str]:

@@ -58,7 +58,7 @@ def require_answers(
 ) -> None:
     objects = [decoded(answer[1:]) for answer in answers if answer.startswith(NESTED)]
     if source.answers_are_whole_rows and objects and not settings.log_format:
-        if not rules.log_format or rules.keeps_plain_text or not any(map(is_a_response, objects)):
+        if not rules.log_format or rules.keeps_plain_text or not any(map(_is_a_response, objects)):
             raise source.missing(log_request(settings, True).columns["candidate"])
     elif objects and len(objects) == len(answers) and not rules.log_format:
         path, first = settings.candidate_column, objects[0]
@@ -70,7 +70,7 @@ def require_answers(
         )
 
 
-def is_a_response(row: dict[str, Any]) -> bool:
+def _is_a_response(row: dict[str, Any]) -> bool:
     """Ignores `messages` and a plain-text `output`, which could also hold the reference."""
     fields = {
         name: value

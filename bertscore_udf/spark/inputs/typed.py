@@ -77,7 +77,10 @@ def _matches_a_row(frame: DataFrame, value: Column, wanted: Wanted) -> bool:
 
 
 def _may_be_on(day: Day, times: Column, column_type: DataType) -> Column:
-    """A coarse test by which Spark can skip files. `rows.records` makes the exact test."""
+    """False only for a row that is surely of another day. `rows.records` makes the exact test.
+
+    It uses plain comparisons, by which Spark can skip files.
+    """
     start, end = (bound // 10**6 for bound in day.bounds)
     if isinstance(column_type, TimestampType):
         first, last = (F.timestamp_seconds(F.lit(bound)) for bound in (start, end))
