@@ -2,9 +2,11 @@
 
 import json
 import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bertscore_udf import locations
@@ -13,9 +15,9 @@ from bertscore_udf.engine.local import LocalDataset
 from bertscore_udf.errors import InputError
 from bertscore_udf.rows.extraction import SUMMARY, Extraction
 from bertscore_udf.rows.file_summaries import FileSummary, check_summaries
-from bertscore_udf.rows.files.sizes import unpacked_size
+from bertscore_udf.rows.files.streams import unpacked_size
 from bertscore_udf.rows.names import require_distinct
-from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW, Request
+from bertscore_udf.rows.request import PROBLEM_COLUMNS, Request
 from bertscore_udf.rows.source import Source
 
 MAX_BYTES = 100 * 2**20
@@ -55,30 +57,33 @@ def open_local(given: Any, name: str, request: Request, max_rows: int) -> Source
         content = Path(file).read_bytes()
     elif isinstance(given, pd.DataFrame):
         require_distinct(given.columns)
-        content = given.to_json(orient="records", lines=True, date_format="iso").encode()
+        # Not `to_json`, which rounds floats and fails on a lone surrogate.
+        content = _json_lines(given.rename(columns=str).to_dict("records"), _as_pandas_writes)
     else:
-        content = "\n".join(json.dumps(row, default=_as_json_value) for row in given).encode()
+        content = _json_lines(given, _as_json_value)
     extraction, rows = Extraction(request), list[dict[str, Any]]()
     for values in extraction.rows([content], file, 0):
         rows.append(dict(zip(extraction.schema, values, strict=True)))
         if len(rows) > max_rows + 1:  # the last row is the file's summary
             raise NeedsSpark(f"{name} has over {max_rows:,} rows")
     summary = FileSummary(**json.loads(rows.pop()[SUMMARY]))
-    types = {
-        role: extraction.schema[role] for role in (*request.columns, PROBLEM, PROBLEM_FILE, RAW)
-    }
-    source = Source(
-        name,
-        LocalDataset(batch_of_rows(rows, types), types),
-        summary.found_roles,
-        summary.columns,
-        lambda: summary.sample,
-        lambda: summary.rows,
-        check_summaries([summary], request),
-        {"other_spans": summary.other_spans} if summary.other_spans else {},
-    )
+    types = {role: extraction.schema[role] for role in (*request.columns, *PROBLEM_COLUMNS)}
+    dataset = LocalDataset(batch_of_rows(rows, types), types)
+    source = summary.as_source(name, dataset, check_summaries([summary], request))
     source.require_columns(request)
     return source
+
+
+def _json_lines(rows: Iterable[Any], convert: Callable[[Any], Any]) -> bytes:
+    """`convert` is for the values that JSON has no type for."""
+    return "\n".join(json.dumps(row, default=convert) for row in rows).encode()
+
+
+def _as_pandas_writes(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return list(value)
+    cell = pd.Series([value], dtype=object)
+    return json.loads(cell.to_json(orient="values", date_format="iso"))[0]
 
 
 def _as_json_value(value: Any) -> str | None:

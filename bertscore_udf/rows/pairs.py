@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from bertscore_udf.config import InputSettings
-from bertscore_udf.encoder.texts import MAX_CHARACTERS, MAX_REFERENCES, has_text
+from bertscore_udf.encoder.texts import MAX_CHARACTERS, has_text
 from bertscore_udf.engine.batches import (
     BOOLEAN,
     INTEGER,
@@ -21,6 +21,7 @@ from bertscore_udf.engine.batches import (
 from bertscore_udf.engine.hashing import short_hash
 from bertscore_udf.metric import statuses
 from bertscore_udf.metric.languages import KNOWN_CODES, language_code
+from bertscore_udf.metric.rows import status_of
 from bertscore_udf.rows.golden import MATCHED
 from bertscore_udf.rows.identity import ID_STEM, id_stem, reference_hash, row_hash
 from bertscore_udf.rows.languages import RowLanguage
@@ -41,10 +42,10 @@ from bertscore_udf.rows.values import (
     signal_number,
     slice_value,
 )
-from bertscore_udf.rows.wanted import read_signals
+from bertscore_udf.rows.wanted import by_role, read_signals
 
 EXPECTED_STATUS = "expected_status"  # the status as far as it shows without a tokenizer
-_STORED_TYPES = {
+PAIR_TYPES = {
     **dict.fromkeys(["id", "language", "candidate", "logged_candidate", "prompt", "key"], TEXT),
     **dict.fromkeys(["status", PROBLEM, "reference_hash", "candidate_hash"], TEXT),
     GRADING_QUESTION_HASH: TEXT,
@@ -54,10 +55,7 @@ _STORED_TYPES = {
     "signals": NUMBER_MAP,
     "time": "timestamp",
     "row_hash": INTEGER,
-}
-# The other columns are used to check the input and to choose the question kind.
-PAIR_TYPES = {
-    **_STORED_TYPES,
+    # These are not stored. They are used to check the input and to choose the question kind.
     **dict.fromkeys([GRADING_QUESTION, PROBLEM_FILE, ID_STEM, EXPECTED_STATUS], TEXT),
     **dict.fromkeys(["column_hash", "key_hash", "prompt_hash"], TEXT),
     **dict.fromkeys(["has_markdown", "is_cleaned"], BOOLEAN),
@@ -86,19 +84,13 @@ class PairMaker:
         # Not the settings themselves: they go to the executors, and may hold a DataFrame.
         self._rules, self._language, self._name = rules, language, name
         self._takes_any_language = bool(settings.language_column)
-        self._has_prompt_column, self._keeps_logged = (
-            bool(settings.prompt_column),
-            bool(settings.clean),
-        )
-        self._slices = {
-            f"slice_{position}": column for position, column in enumerate(settings.slice_columns)
-        }
+        self._has_prompt_column = bool(settings.prompt_column)
+        self._keeps_logged = bool(settings.clean)
+        self._slices = by_role("slice", settings.slice_columns)
         self._language_slices = {"language", fold(settings.language_column or "")}
-        self._kept = {
-            f"kept_{position}": column for position, column in enumerate(settings.kept_columns)
-        }
+        self._kept = by_role("kept", settings.kept_columns)
         self._signals = {role: signal.name for role, signal in read_signals(settings).items()}
-        beside = {f"beside_{position}": path for position, path in enumerate(BESIDE)}
+        beside = by_role("beside", BESIDE)
         self._beside = {role: path for role, path in beside.items() if role in found_roles}
 
     def __call__(self, records: Batch) -> Batch:
@@ -191,21 +183,14 @@ def _hashes(pair: Mapping[str, Any], question: str | None) -> Row:
 def _facts(pair: Mapping[str, Any]) -> Row:
     candidate, references = pair["candidate"], pair["references"]
     start = (candidate or "")[:_MARKDOWN_CHARACTERS] if pair["status"] is None else ""
+    longest = max(map(len, filter(None, (candidate, *references))), default=0)
+    has_reference = pair["reference_hash"] is not None
+    expected_status = pair["status"] or status_of(
+        candidate, references, longest > MAX_CHARACTERS, has_reference, has_text(candidate)
+    )
     return {
-        EXPECTED_STATUS: pair["status"] or _expected_status(pair),
+        EXPECTED_STATUS: expected_status,
         "has_markdown": bool(_MARKDOWN_MARKS.search(start) and _MARKDOWN.search(start)),
         "is_cleaned": pair["logged_candidate"] not in (None, candidate),
         "first_reference_length": len(references[0] or "") if references else 0,
     }
-
-
-def _expected_status(pair: Mapping[str, Any]) -> str:
-    candidate, references = pair["candidate"], pair["references"]
-    if candidate is None:
-        return statuses.MISSING_CANDIDATE
-    longest = max(map(len, filter(None, (candidate, *references))), default=0)
-    if longest > MAX_CHARACTERS or len(references) > MAX_REFERENCES:
-        return statuses.TOO_LONG
-    if pair["reference_hash"] is None:
-        return statuses.MISSING_REFERENCE
-    return statuses.OK if has_text(candidate) else statuses.EMPTY_CANDIDATE

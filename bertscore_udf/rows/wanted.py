@@ -1,15 +1,18 @@
 """Which columns the settings ask of the logs, and of the golden table."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterable
+from typing import TypeVar
 
 from bertscore_udf.config import InputSettings, OwnSignal
 from bertscore_udf.rows.logs.grading_question import DETECTED_COLUMNS
 from bertscore_udf.rows.logs.shapes import BESIDE
 from bertscore_udf.rows.names import fold
 from bertscore_udf.rows.paths import WHOLE_ROW
-from bertscore_udf.rows.request import Expression, Request, Wanted
+from bertscore_udf.rows.request import Request, Wanted
+from bertscore_udf.rows.source import Source
 
 BUILT_IN_SLICES = ("language", "length")
+T = TypeVar("T")
 
 
 def log_request(settings: InputSettings, need_candidate: bool) -> Request:
@@ -28,8 +31,8 @@ def log_request(settings: InputSettings, need_candidate: bool) -> Request:
     }
     if may_be_whole:
         columns["whole_row"] = Wanted(WHOLE_ROW, "", "answer", False, "ignore", "candidate")
-    for position, path in enumerate(BESIDE if may_be_logged else ()):
-        columns[f"beside_{position}"] = Wanted(path, "", "json", False, "ignore")
+    for role, path in by_role("beside", BESIDE if may_be_logged else ()).items():
+        columns[role] = Wanted(path, "", "json", False, "ignore")
     if settings.time_column:
         columns["time"] = Wanted(settings.time_column, "--time-column", "time")
     if settings.reference_table is None:
@@ -42,7 +45,7 @@ def log_request(settings: InputSettings, need_candidate: bool) -> Request:
         if signal.kind == "column":
             columns[role] = Wanted(signal.source, "--signal", "json", if_odd="warn")
         else:
-            expressions[role] = Expression(signal.name, signal.source)
+            expressions[role] = signal
     return Request(
         columns, settings.where, settings.encoding, settings.delimiter, settings.sheet, expressions
     )
@@ -54,12 +57,10 @@ def golden_request(settings: InputSettings, in_logs: Collection[str]) -> Request
         "key": Wanted(key_column, "--reference-key COLUMN=ITS_COLUMN", required=False),
         "short_key": Wanted(key_column.rpartition(".")[2], "", required=False),
         **reference_columns(settings),
-        **{
-            role: wanted
-            for role, wanted in descriptive_columns(settings).items()
-            if role not in in_logs
-        },
     }
+    for role, wanted in descriptive_columns(settings).items():
+        if role not in in_logs:
+            columns[role] = wanted
     return Request(columns, encoding=settings.encoding)
 
 
@@ -85,39 +86,35 @@ def descriptive_columns(settings: InputSettings) -> dict[str, Wanted]:
     if settings.prompt_column:
         columns["prompt"] = Wanted(settings.prompt_column, "--prompt-column", "json", False, "warn")
     else:
-        columns |= _detected_questions(settings)
+        compared = {fold(settings.candidate_column), fold(settings.reference_column)}
+        for role, name in DETECTED_COLUMNS.items():
+            if name not in compared:  # A `question` column may itself be the answer or reference.
+                columns[role] = Wanted(name, "", "json", False, "ignore")
     if settings.question_column:
         columns["question"] = Wanted(settings.question_column, "--question-column", "json", False)
-    for position, name in enumerate(settings.slice_columns):
+    for role, name in by_role("slice", settings.slice_columns).items():
         if fold(name) != fold(settings.language_column or ""):
-            columns[f"slice_{position}"] = Wanted(name, "--slice", "text", False, "warn")
-    for position, name in enumerate(settings.kept_columns):
-        columns[f"kept_{position}"] = Wanted(name, "--keep-column", "json", False, "warn")
+            columns[role] = Wanted(name, "--slice", "text", False, "warn")
+    for role, name in by_role("kept", settings.kept_columns).items():
+        columns[role] = Wanted(name, "--keep-column", "json", False, "warn")
     return columns
-
-
-def _detected_questions(settings: InputSettings) -> dict[str, Wanted]:
-    """Leaves out a `question` or `prompt` column that is itself the answer or the reference."""
-    compared = {fold(settings.candidate_column), fold(settings.reference_column)}
-    return {
-        role: Wanted(name, "", "json", False, "ignore")
-        for role, name in DETECTED_COLUMNS.items()
-        if name not in compared
-    }
 
 
 def read_signals(settings: InputSettings) -> dict[str, OwnSignal]:
     """The signals that come from a column or from SQL, by their column in the source's rows."""
-    signals = enumerate(settings.own_signals)
-    return {
-        f"signal_{position}": signal for position, signal in signals if signal.kind != "function"
-    }
+    signals = by_role("signal", settings.own_signals)
+    return {role: signal for role, signal in signals.items() if signal.kind != "function"}
+
+
+def by_role(prefix: str, items: Iterable[T]) -> dict[str, T]:
+    """Names each item's column in the source's rows: slice_0, slice_1 and so on."""
+    return {f"{prefix}_{position}": item for position, item in enumerate(items)}
 
 
 def require_descriptive_columns(
-    settings: InputSettings, found_roles: Collection[str], missing: Callable[[Wanted], Exception]
+    settings: InputSettings, found_roles: Collection[str], source: Source
 ) -> None:
     for role, wanted in descriptive_columns(settings).items():
         is_built_in = role.startswith("slice_") and wanted.path in BUILT_IN_SLICES
         if role not in found_roles and wanted.option and not is_built_in:
-            raise missing(wanted)
+            raise source.missing(wanted)

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby, islice
+from typing import Any
 from urllib.parse import unquote
 
 import pandas as pd
@@ -22,13 +23,13 @@ from bertscore_udf.locations import display_name
 from bertscore_udf.rows.extraction import SUMMARY, Extraction
 from bertscore_udf.rows.file_summaries import FileSummary, check_summaries, merge_summaries
 from bertscore_udf.rows.files import detection
-from bertscore_udf.rows.request import PROBLEM, PROBLEM_FILE, RAW, Request
+from bertscore_udf.rows.files.streams import PARQUET
+from bertscore_udf.rows.request import PROBLEM, PROBLEM_COLUMNS, Request
 from bertscore_udf.rows.source import Source
 from bertscore_udf.spark.caching import cached
 from bertscore_udf.spark.dataset import SparkDataset
 from bertscore_udf.spark.inputs.listing import PARQUET_FILE, File, file_reader, read_on_the_driver
-from bertscore_udf.spark.inputs.sql_signals import expression_columns
-from bertscore_udf.spark.inputs.where import checking_where, typed_for_where
+from bertscore_udf.spark.inputs.sql import checking_where, expression_columns, typed_for_where
 
 _SMALLEST_SPLIT = 4 * 2**20  # Spark splits no smaller file
 _LARGEST_WHOLE = 128 * 2**20  # a larger file reaches Python a line at a time
@@ -54,20 +55,9 @@ def text_source(
         if (request.where or request.expressions) and total.columns:
             rows = _under_sql(rows, extraction, total)
         elif request.expressions:
-            rows = rows.withColumns(
-                {role: F.lit(None).cast("string") for role in request.expressions}
-            )
-        frame = rows.select(*request.columns, *request.expressions, PROBLEM, PROBLEM_FILE, RAW)
-        yield Source(
-            name,
-            SparkDataset.of(frame),
-            total.found_roles,
-            total.columns,
-            lambda: total.sample,
-            lambda: total.rows,
-            warnings,
-            {"other_spans": total.other_spans} if total.other_spans else {},
-        )
+            rows = rows.withColumns(dict.fromkeys(request.expressions, F.lit(None).cast("string")))
+        frame = rows.select(*request.columns, *request.expressions, *PROBLEM_COLUMNS)
+        yield total.as_source(name, SparkDataset.of(frame), warnings)
 
 
 def _summaries(parsed: DataFrame) -> Iterator[FileSummary]:
@@ -84,7 +74,7 @@ def _summaries(parsed: DataFrame) -> Iterator[FileSummary]:
 
 def starts_as_parquet(spark: SparkSession, file: File) -> bool:
     first = _lines(spark, [file]).where(F.col("offset") == 0).select(F.substring("bytes", 1, 4))
-    return any(bytes(row[0]) == detection.PARQUET for row in first.head(1))
+    return any(bytes(row[0]) == PARQUET for row in first.head(1))
 
 
 def _under_sql(rows: DataFrame, extraction: Extraction, total: FileSummary) -> DataFrame:
@@ -122,12 +112,10 @@ class _Reader:
             for file, layout in layouts.items()
         ]
         if whole := [file.path for file in others if file not in streamed]:
-            read = (
-                file_reader(self.spark).format("binaryFile").load(whole, recursiveFileLookup=True)
-            )
-            frames.append(
-                _parsed(read.select(*_place(), F.col("content").alias("bytes")), self.extraction)
-            )
+            reader = file_reader(self.spark).format("binaryFile")
+            read = reader.load(whole, recursiveFileLookup=True)
+            read = read.select(*_place(), F.col("content").alias("bytes"))
+            frames.append(_parsed(read, self.extraction))
         if sum(file.size or 0 for file in hidden) > _LARGEST_WHOLE:
             raise InputError(
                 f"Spark cannot read {hidden[0].path}, as its name starts with _. Rename it."
@@ -198,19 +186,14 @@ def _first_lines(lines: DataFrame) -> bytes:
 
 
 def _parsed(chunks: DataFrame, extraction: Extraction) -> DataFrame:
+    def rows_in(batches: Iterable[pd.DataFrame]) -> Iterator[list[Any]]:
+        pieces = (piece for batch in batches for piece in batch.itertuples(index=False, name=None))
+        for (path, offset), of_split in groupby(pieces, key=lambda piece: piece[:2]):
+            content = (bytes(piece[2]) for piece in of_split)
+            yield from extraction.rows(content, display_name(unquote(path)), offset)
+
     def parse(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        pieces = (
-            piece
-            for batch in batches
-            for piece in zip(*(batch[name] for name in batch), strict=True)
-        )
-        rows = (
-            row
-            for (path, offset), of_split in groupby(pieces, key=lambda piece: piece[:2])
-            for row in extraction.rows(
-                (bytes(piece[2]) for piece in of_split), display_name(unquote(path)), offset
-            )
-        )
+        rows = rows_in(batches)
         while batch := list(islice(rows, _BATCH_ROWS)):
             yield pd.DataFrame(batch, columns=list(extraction.schema), dtype=object)
 
