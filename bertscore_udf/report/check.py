@@ -45,16 +45,17 @@ def summary_of(check: Check) -> str:
 
 
 def junit_of(check: Check) -> bytes:
-    """A test case for each slice. The whole run's carries the verdict."""
+    """A test case for each slice, with that slice's own findings."""
     suite = ElementTree.Element("testsuite", name="bertscore check")
-    for where in (Slice(change.dimension, change.keys) for change in check.comparison.slices):
+    slices = [Slice(change.dimension, change.keys) for change in check.comparison.slices]
+    for where in dict.fromkeys([*slices, *(finding.slice for finding in check.regressions)]):
         name = one_line(label(where.dimension, where.value), 200)
         case = ElementTree.SubElement(suite, "testcase", classname="bertscore", name=name)
         worse, small, suspect = (
             "; ".join(one_line(finding.reason) for finding in findings if finding.slice == where)
             for findings in (check.regressions, check.inconclusive, check.suspects)
         )
-        if where == WHOLE_RUN and not check:
+        if where == WHOLE_RUN and not check and not check.regressions:  # --on-inconclusive fail
             worse = one_line(check.reason)
         if worse or small:
             tag = "failure" if worse else "skipped"

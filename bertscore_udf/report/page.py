@@ -209,7 +209,8 @@ def _charts(content: Content, lines: list[Line], metric: str) -> dict[str, str]:
         images["distribution"] = charts.distribution(
             ours, theirs, f"F1{_WITHOUT_IDF}" if plain else "F1"
         )
-    if len(content.trend.nights) > 1 and content.trend.slices:
+    # A check stores no output, and its two sides are no series.
+    if content.output and len(content.trend.nights) > 1 and content.trend.slices:
         worse = [(line.view.dimension, line.view.value) for line in lines if line.state == WORSE]
         chosen = [
             trend
