@@ -1,4 +1,5 @@
 """The settings. Users' keys are flat; a stage gets only its own section."""
+# ruff: noqa: F401
 
 from bertscore_udf.config.base import Settings
 from bertscore_udf.config.flat import Config, ConfigSource, load_config, parse_config
@@ -20,26 +21,3 @@ from bertscore_udf.config.sections import (
     with_date,
 )
 from bertscore_udf.config.signals import OwnSignal, SignalSettings
-
-__all__ = [
-    "ACCEPTED",
-    "CORRECT",
-    "OVERALL",
-    "PLAIN_CORRECT",
-    "PREVIOUS",
-    "Config",
-    "ConfigSource",
-    "ExecutionSettings",
-    "Floor",
-    "GateRules",
-    "InputSettings",
-    "JudgeSettings",
-    "OwnSignal",
-    "RunSettings",
-    "ScorerOptions",
-    "Settings",
-    "SignalSettings",
-    "load_config",
-    "parse_config",
-    "with_date",
-]

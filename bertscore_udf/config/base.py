@@ -91,12 +91,5 @@ class Settings(BaseModel):
         return str(value)
 
 
-def refuse(faults: Mapping[str, object]) -> None:
-    """Raises the first message whose condition holds."""
-    for message, is_fault in faults.items():
-        if is_fault:
-            raise ValueError(message)
-
-
 def underscored(settings: Mapping[Any, Any]) -> dict[str, Any]:
     return {str(key).replace("-", "_"): value for key, value in settings.items()}

@@ -45,9 +45,8 @@ class Config(
     @property
     def day(self) -> datetime.date:
         has_zone = self.time_column or "timezone" in self.model_fields_set
-        return (
-            self.date or datetime.datetime.now(ZoneInfo(self.timezone) if has_zone else None).date()
-        )
+        zone = ZoneInfo(self.timezone) if has_zone else None
+        return self.date or datetime.datetime.now(zone).date()
 
     def section(self, kind: type[Section]) -> Section:
         given = self.model_fields_set & kind.model_fields.keys()
@@ -62,7 +61,11 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
     if isinstance(source, Config):
         source = {key: getattr(source, key) for key in source.model_fields_set}
     elif isinstance(source, (str, os.PathLike)):
-        source = _read_yaml(Path(source))
+        path = Path(source)
+        try:
+            source = parse_config(path.read_bytes(), str(path))
+        except OSError as error:
+            raise InputError(f"The config file {path} cannot be read: {error.strerror}.") from None
     base = underscored(source or {})
     over = {key: value for key, value in underscored(overrides or {}).items() if value is not None}
     for rivals in (("language", "language_column"), ("input", "query"), ("overwrite", "update")):
@@ -81,13 +84,6 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
         today = Config.checked(settings | {"date": None}).day
         settings["date"] = today - datetime.timedelta(days=_DAYS_AGO[date])
     return Config.checked(settings)
-
-
-def _read_yaml(path: Path) -> Mapping[str, Any]:
-    try:
-        return parse_config(path.read_bytes(), str(path))
-    except OSError as error:
-        raise InputError(f"The config file {path} cannot be read: {error.strerror}.") from None
 
 
 def parse_config(content: bytes, path: str) -> Mapping[str, Any]:

@@ -7,15 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
 
-from bertscore_udf.config.base import (
-    NameOrFrame,
-    Settings,
-    Text,
-    Texts,
-    refuse,
-    setting,
-    source_name,
-)
+from bertscore_udf.config.base import NameOrFrame, Settings, Text, Texts, setting, source_name
 from bertscore_udf.config.gate import OVERALL, PREVIOUS
 from bertscore_udf.config.signals import OwnSignalSettings, ReferenceSettings
 from bertscore_udf.errors import InputError
@@ -93,28 +85,24 @@ class InputSettings(OwnSignalSettings, TextSettings):
 
     @model_validator(mode="after")
     def _input_fits_together(self) -> "InputSettings":
-        sliced = set(self.slice_columns)
-        refuse(
-            {
-                "Pass --input or --query, not both.": self.input is not None and self.query,
-                "--reference-table needs --reference-key to join it by.": self.reference_table
-                is not None
-                and not all(self.key_columns),
-                "--reference-key needs --reference-table.": self.reference_key
-                and self.reference_table is None,
-                f"--duplicates {self.duplicates} goes by time. Pass --time-column.": self.duplicates
-                != "error"
-                and not self.time_column,
-                "--time-format needs --time-column.": self.time_format and not self.time_column,
-                "response_preview is cut short. Score response.": self.candidate_column.endswith(
-                    "response_preview"
-                ),
-                f'A slice needs a column name, and not "{OVERALL}".': sliced & {"", OVERALL},
-                f'"{self.id_column}" is the id: each slice would be one row. Slice by a group.': (
-                    self.id_column in sliced
-                ),
-            }
-        )
+        if self.input is not None and self.query:
+            raise ValueError("Pass --input or --query, not both.")
+        if self.reference_table is not None and not all(self.key_columns):
+            raise ValueError("--reference-table needs --reference-key to join it by.")
+        if self.reference_key and self.reference_table is None:
+            raise ValueError("--reference-key needs --reference-table.")
+        if self.duplicates != "error" and not self.time_column:
+            raise ValueError(f"--duplicates {self.duplicates} goes by time. Pass --time-column.")
+        if self.time_format and not self.time_column:
+            raise ValueError("--time-format needs --time-column.")
+        if self.candidate_column.endswith("response_preview"):
+            raise ValueError("response_preview is cut short. Score response.")
+        if {"", OVERALL} & set(self.slice_columns):
+            raise ValueError(f'A slice needs a column name, and not "{OVERALL}".')
+        if self.id_column in self.slice_columns:
+            raise ValueError(
+                f'"{self.id_column}" is the id: each slice would be one row. Slice by a group.'
+            )
         return self
 
     @field_validator("time_format")
@@ -186,18 +174,14 @@ class RunSettings(Settings):
 
     @model_validator(mode="after")
     def _names_are_usable(self) -> "RunSettings":
-        refuse(
-            {
-                f'"{self.run_id}" is reserved. Choose another --run-id.': (
-                    self.run_id in (PREVIOUS, "__HIVE_DEFAULT_PARTITION__")
-                ),
-                "Pass --overwrite or --update, not both.": self.overwrite and self.update,
-                "--run-id is longer than 200 characters.": len(self.run_id or "") > 200,
-                "--report must end in .html or .md.": (
-                    self.report and not self.report.lower().endswith((".html", ".htm", ".md"))
-                ),
-            }
-        )
+        if self.run_id in (PREVIOUS, "__HIVE_DEFAULT_PARTITION__"):
+            raise ValueError(f'"{self.run_id}" is reserved. Choose another --run-id.')
+        if self.overwrite and self.update:
+            raise ValueError("Pass --overwrite or --update, not both.")
+        if len(self.run_id or "") > 200:
+            raise ValueError("--run-id is longer than 200 characters.")
+        if self.report and not self.report.lower().endswith((".html", ".htm", ".md")):
+            raise ValueError("--report must end in .html or .md.")
         return self
 
 
@@ -224,16 +208,14 @@ class ScorerOptions(TextSettings, ReferenceSettings):
 
     @model_validator(mode="after")
     def _scorer_fits_together(self) -> "ScorerOptions":
-        refuse(
-            {
-                "--idf-from needs IDF. Drop --no-idf.": self.idf_from and not self.idf,
-                "--baseline needs rescaling. Drop --no-rescale.": self.baseline
-                and not self.rescale,
-                "--like brings its own IDF and baselines. Drop --idf-from and --baseline.": (
-                    self.like and (self.idf_from or self.baseline)
-                ),
-            }
-        )
+        if self.idf_from and not self.idf:
+            raise ValueError("--idf-from needs IDF. Drop --no-idf.")
+        if self.baseline and not self.rescale:
+            raise ValueError("--baseline needs rescaling. Drop --no-rescale.")
+        if self.like and (self.idf_from or self.baseline):
+            raise ValueError(
+                "--like brings its own IDF and baselines. Drop --idf-from and --baseline."
+            )
         return self
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import field_validator, model_validator
 
-from bertscore_udf.config.base import Settings, Text, Texts, refuse, setting
+from bertscore_udf.config.base import Settings, Text, Texts, setting
 
 _NAME = re.compile(r"\w[\w. -]{0,79}")
 _FUNCTION = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
@@ -38,21 +38,14 @@ class OwnSignalSettings(Settings):
     @model_validator(mode="after")
     def _signals_have_names(self) -> "OwnSignalSettings":
         names = [signal.name for signal in self.own_signals]
-        for signal in self.own_signals:
-            refuse(
-                {
-                    f'The signal "{signal.name}" needs a plain name and a source: NAME=SQL.': not (
-                        _NAME.fullmatch(signal.name) and signal.source
-                    ),
-                    f'Two signals are called "{signal.name}".': names.count(signal.name) > 1,
-                }
-            )
-        refuse(
-            {
-                f'--lower-is-better names "{name}", which is no --signal.': name not in names
-                for name in self.lower_is_better
-            }
-        )
+        for name, _, source, _ in self.own_signals:
+            if not (_NAME.fullmatch(name) and source):
+                raise ValueError(f'The signal "{name}" needs a plain name and a source: NAME=SQL.')
+            if names.count(name) > 1:
+                raise ValueError(f'Two signals are called "{name}".')
+        for name in self.lower_is_better:
+            if name not in names:
+                raise ValueError(f'--lower-is-better names "{name}", which is no --signal.')
         return self
 
     @property
