@@ -27,9 +27,8 @@ def with_chances(scores: Dataset, dimensions: Dimensions) -> Dataset:
     parts = {key: 1 / size / slices_of[Slice.parse(key).dimension] for key, size in sizes.items()}
 
     def chances(batch: Batch) -> dict[str, object]:
-        by_dimension = [
-            [parts[key] for key in keys] for keys in keys_by_dimension(batch, dimensions)
-        ]
+        dimensions_keys = keys_by_dimension(batch, dimensions)
+        by_dimension = [[parts[key] for key in keys] for keys in dimensions_keys]
         return {"chance": np.mean(by_dimension, axis=0) * batch["weight"]}
 
     return rows.with_columns(chances, chance=NUMBER)
@@ -39,8 +38,7 @@ def drawn(rows: Dataset, count: int) -> Batch:
     """Sequential Poisson sampling (Ohlsson, 1998). A larger draw holds every smaller one."""
 
     def ranks(batch: Batch) -> dict[str, object]:
-        return {
-            "rank": np.array([uniform("label", row_id) for row_id in batch["id"]]) / batch["chance"]
-        }
+        lots = np.array([uniform("label", row_id) for row_id in batch["id"]])
+        return {"rank": lots / batch["chance"]}
 
     return rows.with_columns(ranks, rank=NUMBER).first(count, ["rank", "id"])

@@ -32,24 +32,18 @@ def fit_grader(rows: pd.DataFrame) -> tuple[TeamFit | None, list[Agreement]]:
     name, weights, agreements = "Spearman" if is_graded else "AUC", {}, []
     for language, language_rows in rows.groupby("language"):
         built_in = fitted = None
+        labels = len(language_rows)
         # A fit moves only the rows that have evidence. It is evaluated on all rows.
-        source = (language_rows if len(language_rows) >= _FEWEST_TO_FIT_ALONE else rows).dropna(
-            subset="evidence"
-        )
-        if (
-            len(language_rows) >= FEWEST_LABELS
-            and language_rows["grade"].nunique() > 1
-            and source["fold"].nunique() > 1
-        ):
+        source = language_rows if labels >= _FEWEST_TO_FIT_ALONE else rows
+        source = source.dropna(subset="evidence")
+        is_varied = language_rows["grade"].nunique() > 1 and source["fold"].nunique() > 1
+        if labels >= FEWEST_LABELS and is_varied:
             scores = language_rows["built_in"].to_numpy(float), _held_out(source, language_rows)
             built_in, fitted = (_agreement(language_rows, values, is_graded) for values in scores)
             if fitted - built_in >= _LEAST_GAIN and _is_clear(language_rows, scores, is_graded):
                 weights[str(language)] = _weights(source)
-        agreements.append(
-            Agreement(
-                str(language), len(language_rows), name, built_in, fitted, language in weights
-            )
-        )
+        is_used = language in weights
+        agreements.append(Agreement(str(language), labels, name, built_in, fitted, is_used))
     return TeamFit(weights) if weights else None, agreements
 
 
@@ -82,15 +76,10 @@ def _agreement(
     score_ranks, grade_ranks = ranks(scores), ranks(grade)
     if not is_graded:
         accepted = weight @ grade / weight.sum()
-        return float(
-            0.5
-            + weight @ (score_ranks * grade) / weight.sum() / max(accepted * (1 - accepted), 1e-9)
-        )
-    return float(
-        weight
-        @ (score_ranks * grade_ranks)
-        / max(np.sqrt((weight @ score_ranks**2) * (weight @ grade_ranks**2)), 1e-9)
-    )
+        covariance = weight @ (score_ranks * grade) / weight.sum()
+        return float(0.5 + covariance / max(accepted * (1 - accepted), 1e-9))
+    spread = np.sqrt((weight @ score_ranks**2) * (weight @ grade_ranks**2))
+    return float(weight @ (score_ranks * grade_ranks) / max(spread, 1e-9))
 
 
 def _is_clear(rows: pd.DataFrame, scores: tuple[np.ndarray, np.ndarray], is_graded: bool) -> bool:

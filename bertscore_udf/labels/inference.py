@@ -200,9 +200,7 @@ def _come_by_question(rows: pd.DataFrame) -> bool:
     questions = rows.groupby("question").agg(
         labels=("id", "size"), rows=("question_rows", "first"), chance=("chance", "mean")
     )
-    others, expected = (
-        (questions["labels"] - 1).sum(),
-        ((questions["rows"] - 1) * questions["chance"]).sum(),
-    )
+    others = (questions["labels"] - 1).sum()
+    expected = ((questions["rows"] - 1) * questions["chance"]).sum()
     is_most = others > (questions["rows"] - 1).sum() / 2
     return bool(is_most or others > expected + _CLUMPED * sqrt(expected + 1))

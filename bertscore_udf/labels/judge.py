@@ -61,9 +61,8 @@ class Judge:
         )
 
     def hash_of(self, row: str) -> str:
-        return hashlib.sha256(json.dumps([self._model, INSTRUCTIONS, row]).encode()).hexdigest()[
-            :32
-        ]
+        asked = json.dumps([self._model, INSTRUCTIONS, row])
+        return hashlib.sha256(asked.encode()).hexdigest()[:32]
 
     def ask(self, row: str) -> Reply:
         import openai

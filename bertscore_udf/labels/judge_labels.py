@@ -33,13 +33,9 @@ def judge_run(run: StoredRun, settings: JudgeSettings) -> None:
         for row_id, row in texts.items()
     }
     hashes = {row_id: judge.hash_of(text) for row_id, text in shown.items()}
-    replies = {
-        content_hash: Reply(label)
-        for content_hash, label in judged_before(run.tables, {*hashes.values()}).items()
-    }
-    to_ask = {
-        hashes[row_id]: text for row_id, text in shown.items() if hashes[row_id] not in replies
-    }
+    known = judged_before(run.tables, {*hashes.values()})
+    replies = {content_hash: Reply(label) for content_hash, label in known.items()}
+    to_ask = {hashes[row_id]: text for row_id, text in shown.items() if hashes[row_id] not in known}
     log.info("judge: %s calls for %s rows", f"{len(to_ask):,}", f"{len(rows):,}")
     pool = ThreadPoolExecutor(_AT_ONCE)
     try:

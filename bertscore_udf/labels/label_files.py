@@ -30,13 +30,12 @@ def read_labels(run: StoredRun, file: LabelFile, guesses_cut: bool) -> tuple[Bat
 
     `chance` is NaN unless the sheets say that they have random rows.
     """
-    request = Request(
-        {
-            "id": Wanted(file.id_column, "--id-column"),
-            "label": Wanted(file.label_column, "--label-column"),
-            "form": Wanted(FORM, "", required=False, if_odd="ignore"),
-        }
-    )
+    wanted = {
+        "id": Wanted(file.id_column, "--id-column"),
+        "label": Wanted(file.label_column, "--label-column"),
+        "form": Wanted(FORM, "", required=False, if_odd="ignore"),
+    }
+    request = Request(wanted)
     with open_user_table(run.tables, file.source, request) as source:
         for warning in source.warnings:
             warn(warning)
@@ -62,15 +61,10 @@ def _with_chances(run: StoredRun, labelled: Batch, forms: list[Form]) -> Batch:
     if not (forms and all(form.has_random_rows for form in forms)):
         return labelled.assign(chance=np.nan)
     teams = [run.narrowed(form.only) for form in forms]
-    picked = {
-        row["id"]
-        for team, form in zip(teams, forms, strict=True)
-        for row in chosen_rows(team, form)
-    }
+    picked = {row["id"] for rows in map(chosen_rows, teams, forms) for row in rows}
     population = teams[0] if len({form.only for form in forms}) == 1 else run
     chances = with_chances(population.scores(), forms[0].spread).select("id", "chance")
     draws = (~labelled["id"].isin(picked)).sum()
     rows = labelled.merge(chances.where(id=set(labelled["id"])).collect(), on="id")
-    return rows.assign(
-        chance=(rows["chance"] * draws).clip(upper=1).mask(rows["id"].isin(picked), 1.0)
-    )
+    chance = (rows["chance"] * draws).clip(upper=1)
+    return rows.assign(chance=chance.mask(rows["id"].isin(picked), 1.0))

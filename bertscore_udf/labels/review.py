@@ -23,18 +23,8 @@ from bertscore_udf.store.statistics import load_threshold
 
 MOST_ROWS = 10_000
 FORM = "review_form"
-_COLUMNS = [
-    "id",
-    "label",
-    "candidate",
-    "reference",
-    "correct",
-    "precision",
-    "recall",
-    "f1",
-    "status",
-    "flags",
-]
+_SCORES = ["correct", "precision", "recall", "f1", "status", "flags"]
+_COLUMNS = ["id", "label", "candidate", "reference", *_SCORES]
 
 
 class Form(NamedTuple):
@@ -52,9 +42,8 @@ class Form(NamedTuple):
 
     def require_drawn_from(self, run: RunRecord) -> None:
         """Another night may have the same ids, with other answers."""
-        if not (
-            self.version in run.version_history or run.input_fingerprint.startswith(self.input)
-        ):
+        has_same_input = run.input_fingerprint.startswith(self.input)
+        if self.version not in run.version_history and not has_same_input:
             raise InputError(
                 f'That sheet was drawn from other answers than those of "{run.run_id}". '
                 "Name the run that it is of, or draw a new one."
@@ -73,11 +62,7 @@ class Form(NamedTuple):
 
 
 def review(
-    run: StoredRun,
-    kind: selection.Kind,
-    rows: int,
-    against: str,
-    blind: bool,
+    run: StoredRun, kind: selection.Kind, rows: int, against: str, blind: bool
 ) -> pd.DataFrame:
     _require_usable(kind, rows)
     run.record.require_texts()
@@ -93,21 +78,18 @@ def review(
         chosen += described(run.runs, record, draw.drawn(rest, rows - len(chosen)))
         known = _known_labels(run, [row["id"] for row in chosen])
     texts = texts_of(run.runs, record, [row["id"] for row in chosen], CELL_CHARACTERS)
-    extras = {
-        "change": kind == "regressed",
-        "question": run.config.prompt_column,
-        "evidence": run.config.checks_claims,
-    }
-    taken = [*_COLUMNS, FORM, "change", *(name for name, has in extras.items() if has)]
+    change = ["change"] if kind == "regressed" else []
+    question = ["question"] if run.config.prompt_column else []
+    evidence = ["evidence"] if run.config.checks_claims else []
+    taken = [*_COLUMNS, FORM, "change", *question, *evidence]
     headers = {
         column: f"slice_{column}" if column.lower() in taken else column
-        for column in run.record.slice_columns
+        for column in ([] if blind else record.slice_columns)
     }
 
     def cells(row: dict[str, Any]) -> dict[str, Any]:
         row_texts = texts[row["id"]]
-        return {
-            **row,
+        return row | {
             "label": known.get(row["id"], ""),
             "question": row_texts["prompt"],
             "candidate": row_texts["candidate"],
@@ -115,21 +97,14 @@ def review(
             "flags": " ".join(row["flags"]),
             "evidence": "\n\n".join(map(str, claim_findings(row["checks"]))),
             FORM: json.dumps(form),
-            **(
-                {}
-                if blind
-                else {header: row["slices"][column] for column, header in headers.items()}
-            ),
+            **{header: row["slices"][column] for column, header in headers.items()},
         }
 
-    change, question, evidence = ([name] if has else [] for name, has in extras.items())
     columns = [*_COLUMNS, *change, *headers.values(), *question, *evidence, FORM]
     if blind:
         columns = ["id", "label", *question, "candidate", "reference", FORM]
     table = pd.DataFrame(list(map(cells, chosen)), columns=columns)
-    if blind:
-        table = table.sample(frac=1, random_state=0, ignore_index=True)
-    return table
+    return table.sample(frac=1, random_state=0, ignore_index=True) if blind else table
 
 
 def chosen_rows(run: StoredRun, form: Form) -> list[dict[str, Any]]:
@@ -168,7 +143,7 @@ def _known_labels(run: StoredRun, ids: Sequence[str]) -> dict[str, str]:
     unchanged = set(zip(rows["id"], rows["row_hash"], strict=True))
     return {
         label["id"]: "accept" if label["label"] else "reject"
-        for label in rows_of(stored.rows)
+        for label in rows_of(stored)
         if (label["id"], label["row_hash"]) in unchanged
     }
 

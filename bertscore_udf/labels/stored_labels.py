@@ -28,10 +28,10 @@ _OF_A_LABEL = ["id", "row_hash", "label", "chance", "labeller", "problem", "gene
 
 def labels_of(run: StoredRun) -> RunLabels | None:
     labelled = {}
-    for made_by, label_set in latest_labels(run.tables, run.record).items():
-        key = (label_set.created_at, run.record.revision, run.only)
+    for made_by, labels in latest_labels(run.tables, run.record).items():
+        key = (labels["created_at"].iloc[0], run.record.revision, run.only)
         if key not in run.cache.labels:
-            run.cache.labels[key] = with_scores(run, label_set.rows)
+            run.cache.labels[key] = with_scores(run, labels)
         labelled[made_by] = run.cache.labels[key]
     return RunLabels(labelled.get(PEOPLE), labelled.get(MODEL)) if any(labelled.values()) else None
 
@@ -109,13 +109,10 @@ def _populations(run: StoredRun, scores: Dataset, drawn_at: str) -> dict[Slice, 
         }
         return sum_by_slice(batch, pd.DataFrame(terms), dimensions)
 
-    populations = {}
-    for key, rows, total, squares, unsampled, late in scores.summarise(
-        sums, add_totals
-    ).itertuples():
-        variance = max(0.0, squares / rows - (total / rows) ** 2)
+    populations, totals = {}, scores.summarise(sums, add_totals)
+    for key, rows, total, squares, unsampled, late in totals.itertuples():
+        mean = total / rows
+        variance = max(0.0, squares / rows - mean**2)
         sampling = variance * unsampled / rows**2
-        populations[Slice.parse(key)] = Population(
-            rows, total / rows, variance, sampling, late / rows
-        )
+        populations[Slice.parse(key)] = Population(rows, mean, variance, sampling, late / rows)
     return dict(sorted(populations.items(), key=lambda entry: entry[0].order))
