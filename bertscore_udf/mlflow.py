@@ -41,16 +41,12 @@ def log_run(run: "Run", experiment: str) -> str:
     if logged := client.search_runs([home], tag):
         return str(logged[0].info.run_id)  # the same command again logs nothing twice
 
-    rows = [
-        {
-            **{name: row[name] for name in ("dimension", "value", "keys", *_MEASURES)},
-            **{
-                f"{measure.name}_{_SUFFIXES[measure.kind]}": slice_mean(row, measure)
-                for measure in record.signals
-            },
-        }
-        for row in run._stored.slices()
-    ]
+    rows = []
+    for stored in run._stored.slices():
+        row = {name: stored[name] for name in ("dimension", "value", "keys", *_MEASURES)}
+        for measure in record.signals:
+            row[f"{measure.name}_{_SUFFIXES[measure.kind]}"] = slice_mean(stored, measure)
+        rows.append(row)
     slices = pd.DataFrame(rows)
     largest = slices.sort_values("rows", ascending=False, kind="stable").head(_MOST_SLICES)
     metrics = {

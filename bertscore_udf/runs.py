@@ -123,13 +123,11 @@ class Run:
             rules: Keys of the config's `gate` section. Those left out are the run's own.
         """
         stored = self._stored
-        given = {
-            key: value for key, value in {"against": against, **rules}.items() if value is not None
-        }
+        rules = {"against": against, **rules}
+        given = {key: value for key, value in rules.items() if value is not None}
         self._last_rules = chosen = GateRules.checked(stored.rules.given() | given)
-        return with_references(
-            stored, changing(stored, lambda series: series.gate(stored, chosen))
-        )
+        verdict = changing(stored, lambda series: series.gate(stored, chosen))
+        return with_references(stored, verdict)
 
     def why(
         self, against: str | None = None, *, metric: str | None = None, text: bool = True

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import click
 
 from bertscore_udf.cli import (
-    check_command,
     decision_commands,
     doctor,
     job_commands,
@@ -23,7 +22,6 @@ from bertscore_udf.version import __version__
 
 @click.group(
     commands=[
-        check_command.check,
         *job_commands.COMMANDS,
         *decision_commands.COMMANDS,
         *label_commands.COMMANDS,
@@ -58,20 +56,15 @@ def exit_code(arguments: Sequence[str]) -> int:
         say("Stopped. The same command goes on from here.")
         return 130
     except Exception as error:
-        no_spark = isinstance(error, ModuleNotFoundError) and (error.name or "").startswith(
-            "pyspark"
-        )
-        if "--verbose" in arguments and not (no_spark or isinstance(error, InputError)):
+        if isinstance(error, ModuleNotFoundError) and (error.name or "").startswith("pyspark"):
+            say(f"Error: {SPARK_IS_MISSING}")
+            return 2
+        if "--verbose" in arguments and not isinstance(error, InputError):
             raise
-        cause = SPARK_IS_MISSING if no_spark else cause_of(error)
-        is_ours = no_spark or isinstance(error, (InputError, RunError))
-        say(f"Error: {cause}" + ("" if is_ours else " (--verbose shows the trace)"))
+        hint = "" if isinstance(error, (InputError, RunError)) else " (--verbose shows the trace)"
+        say(f"Error: {cause_of(error)}{hint}")
         # An executor's InputError arrives wrapped in Spark's own.
-        return (
-            2
-            if no_spark or isinstance(error, InputError) or "errors.InputError" in str(error)
-            else 1
-        )
+        return 2 if isinstance(error, InputError) or "errors.InputError" in str(error) else 1
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

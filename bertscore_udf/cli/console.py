@@ -30,6 +30,12 @@ def show_json(value: Any) -> None:
     print(json.dumps(value, default=plain, indent=2))
 
 
+def show_result(result: Any, as_json: bool) -> None:
+    from bertscore_udf.report.cells import show_screen
+
+    (show_json if as_json else show_screen)(result)
+
+
 @contextmanager
 def cli_logging(verbose: bool) -> Iterator[None]:
     """Shows our logs and warnings, and hides the libraries' unless asked."""

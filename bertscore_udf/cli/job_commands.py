@@ -6,11 +6,9 @@ from typing import Any
 import click
 
 from bertscore_udf.cli import options, run_screens
-from bertscore_udf.cli.console import GateFailed, show_json
+from bertscore_udf.cli.console import GateFailed, show_json, show_result
 from bertscore_udf.config import Config, GateRules, InputSettings, JudgeSettings, with_date
 from bertscore_udf.errors import InputError
-from bertscore_udf.report.screens import decisions as decision_screens
-from bertscore_udf.report.screens import labels as label_screens
 from bertscore_udf.report.screens.console import show, show_table
 from bertscore_udf.report.screens.progress import row_progress
 from bertscore_udf.report.text import number
@@ -32,27 +30,17 @@ def run(config_file: str | None, as_json: bool, **flags: Any) -> None:
         result = run_job(config, progress=progress)
     slices = run_screens.stored_slices(result)
     if not as_json:
-        run_screens.show_run(
-            result, slices, config.report and with_date(config.report, result.record.date)
-        )
+        report = config.report and with_date(config.report, result.record.date)
+        run_screens.show_run(result, slices, report)
     verdict = result.gate() if config.gate else None
     shares = result.estimate() if config.judge else None
-    if shares and not as_json:
-        show()
-        label_screens.show_estimate(shares)
     if as_json:
-        show_json(
-            {
-                **result.record.model_dump(mode="json"),
-                "output": result.output,
-                "slices": slices,
-                "gate": verdict,
-                "estimate": shares,
-            }
-        )
-    elif verdict:
-        show()
-        decision_screens.show_verdict(verdict)
+        extras = {"output": result.output, "slices": slices, "gate": verdict, "estimate": shares}
+        show_json(result.record.model_dump(mode="json") | extras)
+    else:
+        for outcome in filter(None, (shares, verdict)):
+            show()
+            show_result(outcome, as_json=False)
     if verdict and verdict.verdict == "fail":
         raise GateFailed
 
@@ -81,18 +69,14 @@ def preview(config_file: str | None, rows: int, as_json: bool, **flags: Any) -> 
 )
 @click.option("--baseline", help="One of bert-score's baseline files.")
 @click.option("--long-text", type=click.Choice(["window", "truncate", "skip"]), default="truncate")
-@click.option("--each", "prints_lines", is_flag=True, help="Print each line's scores too.")
+@click.option("--each", is_flag=True, help="Print each line's scores too.")
 def score(
-    candidates: str,
-    reference_files: tuple[str, ...],
-    prints_lines: bool,
-    encoding: str | None,
-    as_json: bool,
-    **flags: Any,
+    candidates: str, reference_files: tuple[str, ...], each: bool, as_json: bool, **flags: Any
 ) -> None:
     """Score two text files, a line a text, with bert-score's defaults. Needs no Spark or Java."""
     from bertscore_udf.rows.files.lines import read_lines
 
+    encoding = flags.pop("encoding", None)
     lines = {path: read_lines(path, encoding) for path in (candidates, *reference_files)}
     if len({len(texts) for texts in lines.values()}) > 1:
         counts = ", ".join(f"{path} has {len(texts)}" for path, texts in lines.items())
@@ -100,18 +84,15 @@ def score(
     from bertscore_udf.scorer import Scorer
 
     references = list(zip(*(lines[path] for path in reference_files), strict=True))
-    scores = Scorer(**options.given(flags)).score(lines[candidates], references)
+    scores = Scorer(**flags).score(lines[candidates], references)
     means, signature = scores[_MEASURES].mean(), scores["signature"].iloc[0]
     if as_json:
         rows = json.loads(scores.drop(columns="signature").to_json(orient="records"))
         return show_json({**json.loads(means.to_json()), "signature": signature, "rows": rows})
-    for row in scores[_MEASURES].itertuples(index=False) if prints_lines else ():
+    for row in scores[_MEASURES].itertuples(index=False) if each else ():
         show("\t".join(f"{value:.6f}" for value in row))
     show(f"P: {means['precision']:.6f}  R: {means['recall']:.6f}  F1: {means['f1']:.6f}")
-    notes = (
-        scores["status"][scores["status"] != "ok"].tolist()
-        + scores["flags"].explode().dropna().tolist()
-    )
+    notes = [*scores["status"][scores["status"] != "ok"], *scores["flags"].explode().dropna()]
     for note in dict.fromkeys(notes):
         show(f"{notes.count(note)} of {len(scores)} lines: {note}")
     show(f"Signature: {signature}")
@@ -141,19 +122,14 @@ def baseline(config_file: str | None, as_json: bool, **flags: Any) -> None:
     stored = standalone.store_baselines(options.config(config_file, flags))
     if as_json:
         return show_json(stored)
-    rows = (
-        [
-            baseline["language"],
-            *(number(baseline[measure]) for measure in _MEASURES),
-            baseline["pairs"],
-            "provisional" if baseline["provisional"] else "",
-        ]
-        for baseline in stored
-    )
+    rows = []
+    for row in stored:
+        means = (number(row[measure]) for measure in _MEASURES)
+        rows.append(
+            [row["language"], *means, row["pairs"], "provisional" if row["provisional"] else ""]
+        )
     show_table(["language", "P", "R", "F1", "pairs", ""], rows)
-    show(
-        "\nUse it with: " + " ".join(f"--baseline {baseline['baseline_id']}" for baseline in stored)
-    )
+    show("\nUse it with: " + " ".join(f"--baseline {row['baseline_id']}" for row in stored))
 
 
 COMMANDS = [run, preview, score, idf, baseline]

@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bertscore_udf.cli import options
-from bertscore_udf.cli.console import show_json
+from bertscore_udf.cli.console import show_json, show_result
 from bertscore_udf.config import JudgeSettings
-from bertscore_udf.locations import input_is_table
-from bertscore_udf.report.screens import labels as label_screens
 from bertscore_udf.report.screens.console import show
 
 if TYPE_CHECKING:
@@ -23,25 +21,23 @@ _accept_from = click.option(
 
 
 @options.command("bertscore review night-2 --kind flagged --out review.xlsx --output out/eval")
-@options.run_argument
-@options.output
+@options.stored_run
 @click.option("--out", default="review.csv", help="A .csv or .xlsx file. Default: review.csv.")
 @click.option("--kind", type=click.Choice(_KINDS), help="Which rows. Default: worst.")
 @click.option("--rows", type=int, help="How many rows. Default: 100.")
 @click.option("--against", help="For regressed rows: the run to compare with. Default: previous.")
 @click.option("--blind", is_flag=True, help="No scores, at least half the rows random, shuffled.")
 @options.only
-def review(run_id: str, output: str, out: str, as_json: bool, **flags: Any) -> None:
+def review(run: "Run", out: str, as_json: bool, **flags: Any) -> None:
     """Export rows to label. The filled-in file goes straight into `estimate` or `calibrate`."""
-    table = _open(output, run_id, None).review(out, **options.given(flags))
+    table = run.review(out, **flags)
     if as_json:
         return show_json({"file": out, "rows": len(table)})
     show(f"{len(table):,} rows are in {out}. Write accept or reject in the label column.")
 
 
 @options.command("bertscore estimate night-2 --labels review.xlsx --output out/eval")
-@options.run_argument
-@options.output
+@options.stored_run
 @click.option("--labels", help="A file or table of ids and people's labels. Default: the stored.")
 @click.option("--random", is_flag=True, help="Its rows were drawn at random.")
 @click.option(
@@ -52,15 +48,13 @@ def review(run_id: str, output: str, out: str, as_json: bool, **flags: Any) -> N
 @_id_column
 @_accept_from
 @options.settings(JudgeSettings.model_fields)
-def estimate(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
+def estimate(run: "Run", as_json: bool, **flags: Any) -> None:
     """Estimate the share of right answers, for the run and each slice, from a few labels."""
-    result = _open(output, run_id, flags["labels"]).estimate(**options.given(flags))
-    (show_json if as_json else label_screens.show_estimate)(result)
+    show_result(run.estimate(**flags), as_json)
 
 
 @options.command("bertscore calibrate night-2 --labels review.xlsx --output out/eval")
-@options.run_argument
-@options.output
+@options.stored_run
 @click.option("--labels", required=True, help="A file or table of ids and labels or grades.")
 @_label_column
 @_id_column
@@ -68,20 +62,9 @@ def estimate(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
 @click.option("--false-accept-cost", type=float, help="A false reject costs 1. Default: 1.")
 @click.option("--fit", is_flag=True, help="Fit correct to the labels, for the series' later runs.")
 @options.metric
-def calibrate(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
+def calibrate(run: "Run", as_json: bool, **flags: Any) -> None:
     """Measure each metric against people's labels, and store a threshold for the best."""
-    result = _open(output, run_id, flags["labels"]).calibrate(**options.given(flags))
-    (show_json if as_json else label_screens.show_calibration)(result)
-
-
-def _open(output: str, run_id: str, labels: str | None) -> "Run":
-    from bertscore_udf.runs import open_run
-
-    if labels and input_is_table(labels):
-        from bertscore_udf.spark.session import get_session
-
-        get_session(catalog=True)
-    return open_run(output, run_id)
+    show_result(run.calibrate(**flags), as_json)
 
 
 COMMANDS = [review, estimate, calibrate]

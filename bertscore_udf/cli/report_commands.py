@@ -1,128 +1,103 @@
 """The commands that give a person something to read: why, report, slices and others."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from bertscore_udf.cli import options
-from bertscore_udf.cli.console import show_json
-from bertscore_udf.errors import InputError
-from bertscore_udf.report.screens import decisions as decision_screens
-from bertscore_udf.report.screens import explanation as explanation_screen
-from bertscore_udf.report.screens import rows as row_screens
-from bertscore_udf.report.screens.console import show
+from bertscore_udf.cli.console import show_json, show_result
+from bertscore_udf.errors import InputError, warn
+from bertscore_udf.report.screens.console import MOST_LINES, show
+
+if TYPE_CHECKING:
+    from bertscore_udf.runs import Run
 
 
 @options.command("bertscore why night-2 --output out/eval")
-@options.run_argument
-@options.output
+@options.stored_run
 @click.option("--against", help="A run, `previous` or `accepted`. Default: as the run's gate.")
 @click.option("--metric", help="A score, signal or flag. Default: what the verdict is about.")
 @click.option("--text/--no-text", default=True, help="Show rows' texts. Default: on.")
-def why(run_id: str, output: str, as_json: bool, **flags: Any) -> None:
+def why(run: "Run", as_json: bool, **flags: Any) -> None:
     """Find the smallest group of rows that explains a drop, and show examples."""
-    from bertscore_udf.runs import open_run
-
-    (show_json if as_json else decision_screens.show_why)(open_run(output, run_id).why(**flags))
+    show_result(run.why(**flags), as_json)
 
 
 @options.command("bertscore report night-2 --out report.html --output out/eval")
-@options.run_argument
-@options.output
+@options.stored_run
 @click.option("--out", default="report.html", help="An .html page, or a short .md summary.")
 @click.option("--against", help="A run, `previous` or `accepted`. Default: as the run's gate.")
 @click.option("--text/--no-text", default=True, help="Show rows' texts. Default: on.")
 @options.only
-def report(run_id: str, output: str, out: str, as_json: bool, **flags: Any) -> None:
+def report(run: "Run", out: str, as_json: bool, **flags: Any) -> None:
     """Write the morning report: one file that works offline."""
-    from bertscore_udf.runs import open_run
-
-    path = open_run(output, run_id).report(out, **flags)
+    path = run.report(out, **flags)
     show_json({"report": path}) if as_json else show(f"Report: {path}")
 
 
 @options.command("bertscore slices night-2 --out slices.csv --output out/eval")
-@options.run_argument
-@options.output
+@options.stored_run
 @click.option("--out", help="Export to this .csv or .xlsx file.")
 @click.option("--against", default="previous", help="The run to show the change from.")
 @click.option("--add", multiple=True, metavar="COLUMN[,COLUMN]", help="Slice by a kept column too.")
 @options.metric
-def slices(
-    run_id: str,
-    output: str,
-    out: str | None,
-    against: str,
-    add: tuple[str, ...],
-    as_json: bool,
-    **flags: Any,
-) -> None:
+def slices(run: "Run", out: str | None, against: str, as_json: bool, **flags: Any) -> None:
     """Show or export each slice's centre, tail, balance, gap to the rest, and change."""
     import pandas as pd
 
-    from bertscore_udf.errors import warn
-    from bertscore_udf.runs import open_run
+    from bertscore_udf.report.screens.decisions import show_views
 
-    run, metric = open_run(output, run_id), {"metric": "f1"} | options.given(flags)
-    if add:
-        run.add_slices(*add)
+    metric = flags.get("metric", "f1")
+    if "add" in flags:
+        run.add_slices(flags["add"])
     try:
-        changes = {
-            (change.dimension, change.keys): change
-            for change in run.compare(against, **metric).slices
-        }
+        compared = run.compare(against, metric=metric).slices
     except InputError as error:
         if against != "previous":
             raise
         warn(str(error))
-        changes = {}
+        compared = []
+    changes = {(change.dimension, change.keys): change for change in compared}
     rows = []
-    for view in run.views(**metric):
+    for view in run.views(metric):
         change = changes.get((view.dimension, view.keys))
-        change_columns = {
-            "change": change and change.difference,
-            "change_interval": change and change.interval,
-        }
-        rows.append(asdict(view) | change_columns)
+        difference, interval = (change.difference, change.interval) if change else (None, None)
+        rows.append(asdict(view) | {"change": difference, "change_interval": interval})
     run._to_sheet(out, pd.DataFrame(map(_flat, rows)))
-    (show_json if as_json else decision_screens.show_views)(rows)
+    (show_json if as_json else show_views)(rows)
 
 
 @options.command("bertscore golden night-2 --out lacking.xlsx --output out/eval")
-@options.run_argument
-@options.output
+@options.stored_run
 @click.option("--out", help="Write the questions that it lacks to this .csv or .xlsx file.")
 @click.option("--rows", type=int, help="The most rows of each kind. Default: 100.")
 @click.option("--reference-table", help="The golden table, if it has moved.")
-def golden(run_id: str, output: str, out: str | None, as_json: bool, **flags: Any) -> None:
+def golden(run: "Run", out: str | None, as_json: bool, **flags: Any) -> None:
     """Show the questions that the golden table lacks, and its unasked and failing rows."""
-    from bertscore_udf.runs import open_run
-
-    needs = open_run(output, run_id).golden(out, **options.given(flags))
-    (show_json if as_json else row_screens.show_golden)(needs)
+    needs = run.golden(out, **flags)
+    show_result(needs, as_json)
     if needs.lacking and not as_json:
         show(f"\nWrite the answers in {out}." if out else "\nPass --out for a sheet to fill in.")
 
 
 @options.command("bertscore rows night-2 --flag number --out rows.xlsx --output out/eval")
-@options.run_argument
-@options.output
+@options.stored_run
 @click.option("--only", multiple=True, metavar="COLUMN=VALUE", help="A slice's rows. Repeatable.")
 @click.option(
     "--flag", help="The rows with this flag; `any` for all that the report calls flagged."
 )
 @click.option("--status", help="The rows with this status, such as error or unmatched.")
 @click.option("--out", help="Write them all to this .csv or .xlsx file.")
-def rows(run_id: str, output: str, out: str | None, as_json: bool, **flags: Any) -> None:
+def rows(run: "Run", out: str | None, as_json: bool, **flags: Any) -> None:
     """Show or export rows with their texts, the least correct first."""
-    from bertscore_udf.runs import open_run
+    from bertscore_udf.report.screens.rows import show_rows
 
-    most = None if out or as_json else row_screens.MOST_ROWS + 1
-    table = open_run(output, run_id).rows(out, **options.given(flags), limit=most)
+    most = None if out or as_json else MOST_LINES + 1
+    table = run.rows(out, **flags, limit=most)
     if as_json:
         return show_json(table)
-    show(f"{len(table):,} rows are in {out}.") if out else row_screens.show_rows(table)
+    show(f"{len(table):,} rows are in {out}.") if out else show_rows(table)
 
 
 @options.command('bertscore explain --candidate "We open at ten." --reference "We open at nine."')
@@ -149,7 +124,6 @@ def explain(
     from bertscore_udf.report.explanation import render_explanation
     from bertscore_udf.report.files import write_text
 
-    flags = options.given(flags)
     if run_id and output and row_id is not None and candidate is None and not reference:
         from bertscore_udf.runs import open_run
 
@@ -161,14 +135,14 @@ def explain(
         from bertscore_udf.scorer import Scorer
 
         grading = {
-            key: flags.pop(key) for key in ("question", "grader", "tolerance") if key in flags
+            key: flags.pop(key) for key in flags.keys() & {"question", "grader", "tolerance"}
         }
         explanation = Scorer(**flags).explain(candidate, reference, **grading)
     else:
         raise InputError("Pass either RUN with --output and --id, or --candidate with --reference.")
     if out:
         write_text(out, render_explanation(explanation))
-    (show_json if as_json else explanation_screen.show_explanation)(explanation)
+    show_result(explanation, as_json)
 
 
 def _flat(row: dict[str, Any]) -> dict[str, Any]:

@@ -5,14 +5,9 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
-from bertscore_udf.report.screens.console import MOST_LINES, show, show_table, slice_name
-from bertscore_udf.report.text import (
-    golden_coverage,
-    number,
-    one_line,
-    percent,
-    row_accounting,
-)
+from bertscore_udf.report.screens.console import MOST_LINES, show, show_table
+from bertscore_udf.report.text import golden_coverage, number, one_line, percent, row_accounting
+from bertscore_udf.stats.slices import label
 from bertscore_udf.stats.views import LANGUAGES_DIFFER
 
 if TYPE_CHECKING:
@@ -49,7 +44,7 @@ def show_run(run: "Run", slices: Sequence[Mapping[str, Any]], report: str | None
     if overall["pass_rate"] is not None:
         extras["pass"] = lambda row: percent(row["pass_rate"])
     rows = (
-        [slice_name(row["dimension"], row["value"]), f"{row['rows']:,}"]
+        [label(row["dimension"], row["value"]), f"{row['rows']:,}"]
         + [number((row["signals"] or {}).get("correct"))]
         + [number(row[name]) for name in _MEANS]
         + [cell(row) for cell in extras.values()]
@@ -63,12 +58,12 @@ def show_run(run: "Run", slices: Sequence[Mapping[str, Any]], report: str | None
     if run.record.language_columns and not run.record.config.judge:
         show(LANGUAGES_DIFFER)
     show()
+    reused = run.record.counts.get("reused")
     lines = {
         "Run": run.run_id,
         "Input": row_accounting(run.record.counts),
         "Golden": golden_coverage(run.record.counts),
-        "Reused": (reused := run.record.counts.get("reused"))
-        and f"{reused:,} rows were encoded before",
+        "Reused": reused and f"{reused:,} rows were encoded before",
         "Unscored": _counts({status: overall[status] for status in UNSCORED if overall[status]}),
         "Flags": _counts({flag: rows for flag, rows in overall["flag_counts"].items() if rows}),
         "Signature": run.record.signature,
@@ -101,21 +96,16 @@ def show_preview(preview: "Preview") -> None:
     if preview.suggested_flags:
         show(f"Try:       {' '.join(preview.suggested_flags)}")
     show()
-    rows = [
-        {
-            "id": row["id"],
-            "status": " ".join([row["status"], *row["flags"]]),
-            **(
-                {"prompt": row["prompt"]}
-                if any(first["prompt"] for first in preview.first_rows)
-                else {}
-            ),
-            "candidate": row["candidate"],
-            "reference": " | ".join(text or "" for text in row["references"]),
-            **{f" {name}": value for name, value in (row["slices"] | (row["kept"] or {})).items()},
-        }
-        for row in preview.first_rows
-    ]
+    has_prompts = any(row["prompt"] for row in preview.first_rows)
+    rows = []
+    for row in preview.first_rows:
+        cells = {"id": row["id"], "status": " ".join([row["status"], *row["flags"]])}
+        if has_prompts:
+            cells["prompt"] = row["prompt"]
+        cells["candidate"] = row["candidate"]
+        cells["reference"] = " | ".join(text or "" for text in row["references"])
+        groups = row["slices"] | (row["kept"] or {})
+        rows.append(cells | {f" {name}": value for name, value in groups.items()})
     if rows:
         show_table(list(rows[0]), (list(row.values()) for row in rows), left=len(rows[0]))
 

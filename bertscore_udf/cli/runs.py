@@ -36,15 +36,8 @@ def list_(output: str, as_json: bool) -> None:
     if not records:
         return show(f"There are no runs in {output}.")
     rows = (
-        [
-            record.run_id,
-            record.series,
-            record.date,
-            record.state,
-            f"{record.rows:,}",
-            "kept" if record.text_kept else "",
-        ]
-        for record in records
+        [run.run_id, run.series, run.date, run.state, f"{run.rows:,}", "kept" * run.text_kept]
+        for run in records
     )
     show_table(["run", "series", "date", "state", "rows", "texts"], rows, left=4)
 
@@ -81,12 +74,11 @@ def prune(output: str, older_than: int, as_json: bool) -> None:
     from bertscore_udf.store.tables import Tables
     from bertscore_udf.store.writer.upkeep import prune
 
-    pruned = prune(
-        Tables(None, output), datetime.date.today() - datetime.timedelta(days=older_than)
-    )
-    show_json(pruned) if as_json else show(
-        f"Deleted the texts of: {', '.join(pruned) or 'no run'}."
-    )
+    before = datetime.date.today() - datetime.timedelta(days=older_than)
+    pruned = prune(Tables(None, output), before)
+    if as_json:
+        return show_json(pruned)
+    show(f"Deleted the texts of: {', '.join(pruned) or 'no run'}.")
 
 
 def _runs(output: str) -> "Runs":

@@ -4,8 +4,8 @@ from bertscore_udf.causes.result import Cause, Where, name_of
 from bertscore_udf.causes.wording import describe
 from bertscore_udf.errors import listing
 from bertscore_udf.gate.verdict import INCONCLUSIVE, PASS, SUSPECT
-from bertscore_udf.report.content import Content
 from bertscore_udf.report.findings import distinct_findings
+from bertscore_udf.report.gathering import Content
 from bertscore_udf.report.text import one_line
 from bertscore_udf.stats.slices import shown_key
 
@@ -16,11 +16,8 @@ _ACCEPT = "If the change is meant, accept this run."
 def headline_of(content: Content) -> tuple[str, str]:
     """A title and a sentence. With nothing to compare with, a run is not inconclusive."""
     verdict, ranking = content.verdict, content.ranking
-    if (
-        verdict.verdict != INCONCLUSIVE
-        or len(content.trend.nights) > 1
-        or verdict.comparison.against
-    ):
+    is_first = len(content.trend.nights) <= 1 and not verdict.comparison.against
+    if verdict.verdict != INCONCLUSIVE or not is_first:
         return verdict.verdict.capitalize(), verdict.reason
     if ranking is None:
         return "First run", verdict.reason
@@ -38,39 +35,23 @@ def fallen_part(content: Content) -> Where:
 def brief_of(content: Content) -> dict[str, str]:
     verdict, why = content.verdict, content.why
     findings = distinct_findings(verdict)
-    places = [dict(finding.slice.parts) for finding in findings]
-    places = [place for place in places if place not in why.fell_through_cause]
-    widest = [
-        place
-        for place in places
-        if not any(other and other.items() < place.items() for other in places)
-    ]
-    names = list(
-        dict.fromkeys(one_line(name_of(place), 80) for place in widest if place or not any(places))
-    )
-    more = f"; and {len(names) - _MOST_PLACES:,} more" if names[_MOST_PLACES:] else ""
     changes = why.causes[0].changes if why.causes else why.changes
     answers = "; ".join(change.description for change in changes[:3])
     new = [one_line(name_of({value.column: value.value}), 80) for value in why.new_values]
-    since, part = verdict.failing_since, fallen_part(content)
-    cause = (
-        cause_sentence(why.causes[0], content)
-        if why.causes
-        else why.summary * bool(findings and why.against)
-    )
+    if why.causes:
+        cause = cause_sentence(why.causes[0], content)
+    else:
+        cause = why.summary if findings and why.against else ""
+    since, advice = verdict.failing_since, _advice(content)
     lines = {
-        "Where": f"Only the rows with {'both ' * (len(part) > 1)}{one_line(name_of(part), 160)}"
-        if why.fell_through_cause and widest in ([], [part]) and (len(part) > 1 or not widest)
-        else "; ".join(names[:_MOST_PLACES]) + more,
+        "Where": _where(content),
         "Since": "" if since in (None, content.record.date) else str(since),
         "Likely cause" if findings else "Worth a look": cause,
         "New in this run": "" if why.causes else listing(new, _MOST_PLACES),
         "The answers": answers[:1].upper() + answers[1:],
         "How much": why.meaning or "",
         # A check stores no run that could be accepted.
-        "What to do": _advice(content)
-        if content.output
-        else _advice(content).removesuffix(_ACCEPT),
+        "What to do": advice if content.output else advice.removesuffix(_ACCEPT),
     }
     return {title: text for title, text in lines.items() if text}
 
@@ -80,17 +61,32 @@ def cause_sentence(cause: Cause, content: Content) -> str:
     return describe(cause, None) if distinct_findings(content.verdict) else cause.description
 
 
+def _where(content: Content) -> str:
+    fell_through_cause, part = content.why.fell_through_cause, fallen_part(content)
+    places = [dict(finding.slice.parts) for finding in distinct_findings(content.verdict)]
+    places = [place for place in places if place not in fell_through_cause]
+    widest = [
+        place
+        for place in places
+        if not any(other and other.items() < place.items() for other in places)
+    ]
+    if fell_through_cause and widest in ([], [part]) and (len(part) > 1 or not widest):
+        return f"Only the rows with {'both ' * (len(part) > 1)}{one_line(name_of(part), 160)}"
+    named = (place for place in widest if place or not any(places))
+    names = list(dict.fromkeys(one_line(name_of(place), 80) for place in named))
+    more = f"; and {len(names) - _MOST_PLACES:,} more" if names[_MOST_PLACES:] else ""
+    return "; ".join(names[:_MOST_PLACES]) + more
+
+
 def _advice(content: Content) -> str:
     headline, why = content.verdict.verdict, content.why
     cause = why.causes[0] if why.causes else None
     has_examples = why.evidence or (cause and cause.examples)
     read = "Read the examples below" if has_examples else "Look at the findings and the rows below"
+    if headline == PASS and cause and cause.examples:
+        return f"{read}. The gate does not test that group."
     if headline == PASS:
-        return (
-            f"{read}. The gate does not test that group."
-            if cause and cause.examples
-            else "Nothing."
-        )
+        return "Nothing."
     if headline == INCONCLUSIVE and len(content.trend.nights) == 1 and not why.against:
         return "Read the weakest answers below. Later runs are compared with this one."
     if headline == INCONCLUSIVE:

@@ -26,10 +26,14 @@ _SCREENS: dict[str, Callable[[Any], None]] = {
 }
 
 
+def show_screen(result: Any) -> None:
+    _SCREENS[type(result).__name__](result)
+
+
 @as_text.register(Displayed)
 def render_text(result: Any) -> str:
     with redirect_stdout(io.StringIO()) as screen:
-        _SCREENS[type(result).__name__](result)
+        show_screen(result)
     return screen.getvalue().rstrip()
 
 

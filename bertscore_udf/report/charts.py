@@ -4,12 +4,13 @@ import base64
 import io
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bertscore_udf.report.text import one_line
-from bertscore_udf.stats.views import BINS_PER_UNIT, SliceTrend, Trend
+from bertscore_udf.stats.views import BINS_PER_UNIT, Night, SliceTrend
 
 _INK, _GREY = "#1d4f91", "#555555"
 _MOST_BARS = 80
@@ -34,11 +35,9 @@ _STYLE = {
 def distribution(ours: Sequence[Any], theirs: Sequence[Any] | None, name: str) -> str:
     def draw(axes: Any) -> None:
         steps = [round(bin_["lower"] * BINS_PER_UNIT) for bin_ in (*ours, *(theirs or ()))]
+        span, is_large = max(steps) - min(steps), sum(bin_["rows"] for bin_ in ours) >= 2_000
         # Wider bins for a few rows, or the chart is a comb.
-        merged = (
-            1 if sum(bin_["rows"] for bin_ in ours) >= 2_000 or max(steps) - min(steps) < 20 else 2
-        )
-        merged = max(merged, (max(steps) - min(steps)) // _MOST_BARS)
+        merged = max(1 if is_large or span < 20 else 2, span // _MOST_BARS)
         edges = np.arange(min(steps) // merged, max(steps) // merged + 2) * merged / BINS_PER_UNIT
 
         def shares(histogram: Sequence[Any]) -> Any:
@@ -54,37 +53,23 @@ def distribution(ours: Sequence[Any], theirs: Sequence[Any] | None, name: str) -
     return _image(draw)
 
 
-def trend_lines(trend: Trend, lines: Sequence[tuple[str, SliceTrend]], name: str) -> str:
+def trend_lines(nights: Sequence[Night], lines: Sequence[tuple[str, SliceTrend]], name: str) -> str:
     def draw(axes: Any) -> None:
         drawn = []
         for (_, slice_trend), (colour, marker, dashes) in zip(lines, _LINES, strict=False):
             means = np.array(slice_trend.means, dtype=float)
             drawn += axes.plot(means, color=colour, marker=marker, linestyle=dashes, markersize=4)
-        for position, night in enumerate(trend.nights):
+        text = partial(axes.text, rotation=90, transform=axes.get_xaxis_transform())
+        for position, night in enumerate(nights):
             if mark := "accepted" if night.is_accepted else "failed" * (night.verdict == "fail"):
-                axes.axvspan(
-                    position - 0.4,
-                    position + 0.4,
-                    color=_MARK_COLOURS[mark],
-                    alpha=0.12,
-                    linewidth=0,
-                )
-                place = {"transform": axes.get_xaxis_transform(), "ha": "center", "va": "top"}
-                axes.text(
-                    position, 0.98, mark, rotation=90, size=7, color=_MARK_COLOURS[mark], **place
-                )
+                colour = _MARK_COLOURS[mark]
+                axes.axvspan(position - 0.4, position + 0.4, color=colour, alpha=0.12, linewidth=0)
+                text(position, 0.98, mark, size=7, color=colour, ha="center", va="top")
             if night.scorer_change:
                 axes.axvline(position - 0.5, color=_GREY, linestyle=":")
-                axes.text(
-                    position - 0.5,
-                    0.02,
-                    " new scorer",
-                    rotation=90,
-                    color=_GREY,
-                    transform=axes.get_xaxis_transform(),
-                )
-        ticks = sorted({round(step) for step in np.linspace(0, len(trend.nights) - 1, 4)})
-        axes.set_xticks(ticks, [trend.nights[position].date[5:] for position in ticks])
+                text(position - 0.5, 0.02, " new scorer", color=_GREY)
+        ticks = sorted({round(step) for step in np.linspace(0, len(nights) - 1, 4)})
+        axes.set_xticks(ticks, [nights[position].date[5:] for position in ticks])
         axes.set(ylabel=name, xlabel="date")
         labels = [" " + one_line(label, 40) for label, _ in lines]  # a leading _ would hide one
         axes.legend(drawn, labels[: len(drawn)], loc="lower left", bbox_to_anchor=(0, 1))

@@ -1,5 +1,7 @@
 """An explanation as a page."""
 
+from heapq import nlargest
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from bertscore_udf.report.templating import render
@@ -11,9 +13,7 @@ _COSTLIEST = 5
 
 
 def costliest(words: "list[Word]") -> "list[Word]":
-    return sorted((word for word in words if word.cost > 1e-5), key=lambda word: -word.cost)[
-        :_COSTLIEST
-    ]
+    return nlargest(_COSTLIEST, (word for word in words if word.cost > 1e-5), attrgetter("cost"))
 
 
 def floor_of(explanation: "Explanation") -> float:
@@ -23,10 +23,5 @@ def floor_of(explanation: "Explanation") -> float:
 
 def render_explanation(explanation: "Explanation") -> str:
     lowest = min(0.9, *(min(row) for row in explanation.matrix))
-    return render(
-        "explanation.html",
-        explanation=explanation,
-        costliest=costliest,
-        floor=floor_of(explanation),
-        lowest=lowest,
-    )
+    shades = {"floor": floor_of(explanation), "lowest": lowest}
+    return render("explanation.html", explanation=explanation, costliest=costliest, **shades)

@@ -33,12 +33,12 @@ def write_sheet(
     """CSV or xlsx, in which no text becomes a formula."""
     path = _checked(out, (".csv", ".xlsx"))
     if path.lower().endswith(".csv"):  # the byte order mark makes Excel read it as UTF-8
-        return write_file(path, csv_text(table).encode("utf-8-sig"), spark)
+        return write_file(path, _csv_text(table).encode("utf-8-sig"), spark)
     _workbook(table).save(content := io.BytesIO())
     return write_file(path, content.getvalue(), spark)
 
 
-def csv_text(table: pd.DataFrame) -> str:
+def _csv_text(table: pd.DataFrame) -> str:
     safe = table.apply(lambda column: column.map(_cell)).rename(columns=_cell)
     # With this line end, a cell that holds a lone carriage return is quoted too.
     return str(safe.to_csv(index=False, float_format="%.6g", lineterminator="\r\n"))
@@ -57,10 +57,8 @@ def _workbook(table: pd.DataFrame) -> Any:
     for row, values in enumerate([list(table.columns), *table.itertuples(index=False)], start=1):
         for column, value in enumerate(values, start=1):
             cell = sheet.cell(row, column, None if pd.isna(value) else _in_xml(value))
-            cell.alignment, cell.font = (
-                Alignment(vertical="top", wrap_text=True),
-                Font(bold=row == 1),
-            )
+            cell.alignment = Alignment(vertical="top", wrap_text=True)
+            cell.font = Font(bold=row == 1)
             if isinstance(value, str):
                 cell.data_type, cell.number_format = "s", "@"
             is_wide = table.columns[column - 1] in _WIDE_COLUMNS

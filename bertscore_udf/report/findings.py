@@ -14,10 +14,8 @@ def distinct_findings(verdict: Verdict) -> list[Finding]:
     """Several tests may find the same drop. Only the first is kept, as it is the simplest."""
     by_subject: dict[object, Finding] = {}
     for finding in (*verdict.regressions, *verdict.still_open, *verdict.suspects):
-        by_subject.setdefault(
-            (finding.slice, finding.metric or finding.signal or finding.test, finding.question),
-            finding,
-        )
+        subject = finding.metric or finding.signal or finding.test
+        by_subject.setdefault((finding.slice, subject, finding.question), finding)
     return list(by_subject.values())
 
 
@@ -45,7 +43,7 @@ def slice_lines(verdict: Verdict) -> list[tuple[Change, str]]:
         return change.dimension != WHOLE_RUN.dimension, state != WORSE, state != SUSPECT, upper
 
     changes = verdict.comparison.slices
-    return sorted(
-        ((change, states.get(Slice(change.dimension, change.keys), STEADY)) for change in changes),
-        key=order,
-    )
+    lines = [
+        (change, states.get(Slice(change.dimension, change.keys), STEADY)) for change in changes
+    ]
+    return sorted(lines, key=order)

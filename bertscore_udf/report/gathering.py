@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from bertscore_udf.analysis import selection
@@ -11,6 +12,7 @@ from bertscore_udf.analysis.stored_run import StoredRun
 from bertscore_udf.analysis.systems import rank_systems, system_column
 from bertscore_udf.analysis.trend import trend_of
 from bertscore_udf.causes.evidence import TEXT_CHARACTERS
+from bertscore_udf.causes.result import Why
 from bertscore_udf.causes.why import find_why
 from bertscore_udf.config import OVERALL
 from bertscore_udf.errors import NotComparable
@@ -20,10 +22,33 @@ from bertscore_udf.gate.verdict import Verdict
 from bertscore_udf.labels.estimate import ShareEstimate, estimate_of
 from bertscore_udf.labels.stored_labels import labels_of, share_changes
 from bertscore_udf.metric.statuses import OK
-from bertscore_udf.report.content import ROWS_TO_READ, Content
 from bertscore_udf.stats.slices import Slice
+from bertscore_udf.stats.views import Ranking, SliceView, Trend
+from bertscore_udf.store.record import RunRecord
 
 _TREND_RUNS = 30
+ROWS_TO_READ = {"regressed": 30, "flagged": 200, "worst": 30}
+
+
+@dataclass(frozen=True)
+class Content:
+    record: RunRecord
+    metric: str
+    verdict: Verdict
+    why: Why
+    only: str | None  # the team, on a page for one
+    whole_verdict: str
+    views: list[SliceView]
+    stored: dict[Slice, dict[str, Any]]  # the rows of `slices`
+    before: dict[str, Any] | None  # the overall slice of the run compared with
+    trend: Trend
+    output: str  # empty for a check, which stores nothing
+    ranking: Ranking | None
+    flagged_rows: int
+    rows: dict[str, list[dict[str, Any]]]  # worst, regressed, flagged
+    earlier: RunRecord | None
+    has_text: bool
+    shares: ShareEstimate | None = None  # where the run has labels
 
 
 def gather(

@@ -59,23 +59,13 @@ class GoldenNeeds(Displayed):
     unasked: list[str]
     failing: list[Failing]
 
-    def sheet(self, key_column: str, reference_column: str) -> pd.DataFrame:
-        rows = [
-            (question.key, None, question.asked, question.prompt, question.nearest)
-            for question in self.lacking
-        ]
-        columns = [key_column, reference_column, "times_asked", "asked_as", "nearest_golden"]
-        return pd.DataFrame(rows, columns=columns)
-
 
 def golden_needs(run: StoredRun, table: object, rows: int) -> tuple[GoldenNeeds, pd.DataFrame]:
     record, settings = run.record, _golden_settings(run, table)
     if rows < 1:
         raise InputError(f"--rows is {rows}. It must be 1 or more.")
-    nights = [
-        night for night in (*run.earlier(), record) if night.text_kept and night.golden_fingerprint
-    ]
-    nights = nights[-_NIGHTS:]
+    series = (*run.earlier(), record)
+    nights = [night for night in series if night.text_kept and night.golden_fingerprint][-_NIGHTS:]
     asked = _by_key(union_of(run.runs.rows(PAIRS, night, _ASKED) for night in nights))
 
     request = golden_request(settings, ())
@@ -94,21 +84,18 @@ def golden_needs(run: StoredRun, table: object, rows: int) -> tuple[GoldenNeeds,
     nearest = _nearest_by_words(
         [(key, f"{key} {text}") for key, text in texts.itertuples(index=False)]
     )
+    lacking = [
+        Lacking(key, times, text, nearest(text or key)) for key, text, times in _lacking(run, rows)
+    ]
+    run_ids, unmatched = [night.run_id for night in nights], record.counts.get(UNMATCHED, 0)
+    failing = _failing(run, nights, rows)
+    needs = GoldenNeeds(run_ids, unmatched, lacking, unasked_count, first_unasked, failing)
 
-    needs = GoldenNeeds(
-        [night.run_id for night in nights],
-        record.counts.get(UNMATCHED, 0),
-        [
-            Lacking(key, count, text, nearest(text or key))
-            for key, text, count in _lacking(run, rows)
-        ],
-        unasked_count,
-        first_unasked,
-        _failing(run, nights, rows),
-    )
     key_column = settings.key_columns[1]
     key_column = key_column if "key" in golden.found else key_column.rpartition(".")[2]
-    return needs, needs.sheet(key_column, settings.reference_column)
+    columns = [key_column, settings.reference_column, "times_asked", "asked_as", "nearest_golden"]
+    cells = [(row.key, None, row.asked, row.prompt, row.nearest) for row in lacking]
+    return needs, pd.DataFrame(cells, columns=columns)
 
 
 def _golden_settings(run: StoredRun, table: object) -> InputSettings:
@@ -154,13 +141,10 @@ def _failing(run: StoredRun, nights: Sequence[RunRecord], count: int) -> list[Fa
     tonight = run.record.run_id
 
     def sums_of(night: RunRecord) -> Dataset:
-        grades = run.measured(run.record.measure(CORRECT), "run_id", record=night).where(
-            status=[OK]
-        )
-        grades = grades.select("id", "run_id", "reference_hash", VALUE).with_constant(
-            "rows", 1, NUMBER
-        )
-        rows = grades.join(run.runs.rows(PAIRS, night, ["id", "key"]), ["id"])
+        grades = run.measured(run.record.measure(CORRECT), "run_id", record=night)
+        grades = grades.where(status=[OK]).select("id", "run_id", "reference_hash", VALUE)
+        keys = run.runs.rows(PAIRS, night, ["id", "key"])
+        rows = grades.with_constant("rows", 1, NUMBER).join(keys, ["id"])
         return rows.drop("id").sum_by("key", "reference_hash", "run_id")
 
     def always_wrong(batch: Batch) -> Batch:
@@ -176,6 +160,11 @@ def _failing(run: StoredRun, nights: Sequence[RunRecord], count: int) -> list[Fa
         is_failing = (answers["nights"] > 1) & (answers["best"] < _WRONG) & answers["is_tonight"]
         return answers.assign(rank=-answers["nights"])[is_failing]
 
+    def last_answers(batch: Batch) -> Batch:
+        # The last in alphabetical order is a real answer, where the first may be an empty one.
+        ordered = batch.sort_values("candidate", na_position="first")
+        return ordered.drop_duplicates("key", keep="last")
+
     graded = [night for night in nights if CORRECT in night.measures]
     if run.record not in graded:
         return []
@@ -183,17 +172,9 @@ def _failing(run: StoredRun, nights: Sequence[RunRecord], count: int) -> list[Fa
     failing = union_of(map(sums_of, graded)).grouped_by("key").map(always_wrong, types)
     chosen = rows_of(failing.first(count, ["rank", "correct", "key"]))
     keys = [row["key"] for row in chosen]
-    pairs = run.runs.rows(
-        PAIRS, run.record, ["key", "references", "candidate"], key=keys, status=[None]
-    )
-    # The last in alphabetical order is a real answer, where the first may be an empty one.
-    examples = pairs.reduce_by(
-        "key",
-        lambda batch: batch.sort_values("candidate", na_position="first").drop_duplicates(
-            "key", keep="last"
-        ),
-    )
-    texts = {row["key"]: row for row in rows_of(examples.collect())}
+    columns = ["key", "references", "candidate"]
+    pairs = run.runs.rows(PAIRS, run.record, columns, key=keys, status=[None])
+    texts = {row["key"]: row for row in rows_of(pairs.reduce_by("key", last_answers).collect())}
     return [
         Failing(
             row["key"],

@@ -35,7 +35,6 @@ def _pattern(phrase: str) -> str:
     """What a check kept is normalised: its "not cover" may be "doesn't ever cover" in the text."""
     negator, _, head = phrase.partition(" ")
     if negator == "not":
-        return r"\b(?:not|cannot|\w+n['’]t)\b" + (
-            rf"(?: \w+){{0,3}}? {re.escape(head)}" if head else ""
-        )
+        negated = rf"(?: \w+){{0,3}}? {re.escape(head)}" if head else ""
+        return r"\b(?:not|cannot|\w+n['’]t)\b" + negated
     return rf"(?<![a-z\d]){re.escape(phrase)}(?![a-z\d])"

@@ -13,8 +13,8 @@ from bertscore_udf.metric.claims.findings import claim_findings
 from bertscore_udf.metric.statuses import UNMATCHED, UNSCORED
 from bertscore_udf.report import charts
 from bertscore_udf.report.brief import brief_of, cause_sentence, fallen_part, headline_of
-from bertscore_udf.report.content import Content
 from bertscore_udf.report.findings import STEADY, WORSE, distinct_findings, states_of
+from bertscore_udf.report.gathering import Content
 from bertscore_udf.report.marks import found_by_checks
 from bertscore_udf.report.templating import render
 from bertscore_udf.report.text import metric_name
@@ -31,40 +31,23 @@ _WITHOUT_IDF = ", all words alike"
 
 @dataclass(frozen=True)
 class Line:
+    name: str
     view: SliceView
     change: Change | None
     state: str
     stored: dict[str, Any]
-    fall: float | None  # as the gate's finding has it
+    difference: float | None  # as the gate's finding has it, if there is one
+    interval: tuple[float, float] | None  # only if it is of that difference
     through: str  # the part of it that fell, if only that did
-
-    @property
-    def name(self) -> str:
-        return label(self.view.dimension, self.view.value)
-
-    @property
-    def difference(self) -> float | None:
-        if self.fall is not None:
-            return -self.fall
-        return self.change.difference if self.change else None
-
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        change = self.change
-        return (
-            change.interval
-            if change and round(change.difference or 0, 3) == round(self.difference or 0, 3)
-            else None
-        )
 
 
 def render_report(content: Content, markdown: bool) -> str:
     lines, overall = _lines(content), content.stored[WHOLE_RUN]
+    f1, trends = content.verdict.comparison.f1, content.trend.slices
     values = {
         "content": content,
         "run": content.record,
         "verdict": content.verdict,
-        "headline": content.verdict.verdict,
         "comparison": content.verdict.comparison,
         "metric": metric_name(content.metric),
         "whole": next(line for line in lines if line.view.dimension == OVERALL),
@@ -72,18 +55,14 @@ def render_report(content: Content, markdown: bool) -> str:
         "matched": overall["rows"] - overall[UNMATCHED],
         "lines": lines[:_MOST_SLICES],
         "slice_count": len(lines),
-        "sliding": [trend for trend in content.trend.slices if trend.sliding],
-        "steps": [
-            trend for trend in content.trend.slices if trend.step_on and "," not in trend.dimension
-        ],
+        "sliding": [trend for trend in trends if trend.sliding],
+        "steps": [trend for trend in trends if trend.step_on and "," not in trend.dimension],
         "title": headline_of(content),
         "describe": lambda cause: cause_sentence(cause, content),
         "brief": brief_of(content),
         "why": content.why,
         "languages_differ": LANGUAGES_DIFFER.replace("`", ""),
-        "f1": {(change.dimension, change.keys): change for change in f1.slices}
-        if (f1 := content.verdict.comparison.f1)
-        else {},
+        "f1": {(change.dimension, change.keys): change for change in (f1.slices if f1 else [])},
         "signals": _signal_lines(content),
     }
     if markdown:
@@ -98,15 +77,12 @@ def _lines(content: Content) -> list[Line]:
     verdict = content.verdict
     changes = {Slice(change.dimension, change.keys): change for change in verdict.comparison.slices}
     states, part = states_of(verdict), fallen_part(content)
-    ranks = {
-        key: rank
-        for rank, key in enumerate(
-            dict.fromkeys(finding.slice for finding in distinct_findings(verdict))
-        )
-    }
+    findings = distinct_findings(verdict)
+    found = dict.fromkeys(finding.slice for finding in findings)
+    ranks = {key: rank for rank, key in enumerate(found)}
     falls = {
         finding.slice: finding.effect
-        for finding in distinct_findings(verdict)
+        for finding in findings
         if finding.test in ("mean", "answers", "traffic")
         and finding.metric
         and finding not in verdict.still_open
@@ -117,7 +93,13 @@ def _lines(content: Content) -> list[Line]:
         rest = {name: value for name, value in part.items() if name not in dict(key.parts)}
         through = name_of(rest) if dict(key.parts) in content.why.fell_through_cause else ""
         state = states.get(key, STEADY if key in changes else "")
-        return Line(view, changes.get(key), state, content.stored[key], falls.get(key), through)
+        change = changes.get(key)
+        difference, interval = (change.difference, change.interval) if change else (None, None)
+        if key in falls:
+            interval = interval if round(difference or 0, 3) == round(-falls[key], 3) else None
+            difference = -falls[key]
+        name = label(view.dimension, view.value)
+        return Line(name, view, change, state, content.stored[key], difference, interval, through)
 
     def changed_first(slice_line: Line) -> tuple[int, float, float]:
         rank = ranks.get(Slice(slice_line.view.dimension, slice_line.view.keys), len(ranks))
@@ -136,9 +118,8 @@ def _signal_lines(content: Content) -> list[dict[str, Any]]:
     """For each number and flag: its mean, the earlier run's, and its worst slice."""
 
     def line(measure: Measure) -> dict[str, Any]:
-        means = {
-            key: (row["signals"] or {}).get(measure.name) for key, row in content.stored.items()
-        }
+        name = measure.name
+        means = {key: (row["signals"] or {}).get(name) for key, row in content.stored.items()}
         overall = means.pop(WHOLE_RUN)
         known = {
             key: mean
@@ -146,15 +127,14 @@ def _signal_lines(content: Content) -> list[dict[str, Any]]:
             if mean not in (None, overall)
             and (measure.kind == "flag" or not content.record.is_of_languages(key.dimension))
         }
-        worst = (max if measure.lower_is_better else min)(
-            known, key=known.__getitem__, default=None
-        )
+        worst_of = max if measure.lower_is_better else min
+        worst = worst_of(known, key=known.__getitem__, default=None)
         comparable = content.earlier and measure in content.earlier.measures.values()
         before = content.before["signals"] if content.before and comparable else None
         return {
             "measure": measure,
             "mean": overall,
-            "before": (before or {}).get(measure.name),
+            "before": (before or {}).get(name),
             "worst": worst and (label(worst.dimension, worst.value), known[worst]),
         }
 
@@ -206,27 +186,23 @@ def _charts(content: Content, lines: list[Line], metric: str) -> dict[str, str]:
     images = {}
     if ours := content.stored[WHOLE_RUN][histogram]:
         theirs = content.before[histogram] if content.before else None
-        images["distribution"] = charts.distribution(
-            ours, theirs, f"F1{_WITHOUT_IDF}" if plain else "F1"
-        )
+        name = f"F1{_WITHOUT_IDF}" if plain else "F1"
+        images["distribution"] = charts.distribution(ours, theirs, name)
     # A check stores no output, and its two sides are no series.
     if content.output and len(content.trend.nights) > 1 and content.trend.slices:
         worse = [(line.view.dimension, line.view.value) for line in lines if line.state == WORSE]
-        chosen = [
-            trend
+        named = [
+            (label(trend.dimension, trend.value), trend)
             for trend in content.trend.slices
             if trend.dimension == OVERALL
             or trend.sliding
             or trend.step_on
             or (trend.dimension, trend.value) in worse
         ]
-        named = [(label(trend.dimension, trend.value), trend) for trend in chosen]
         alike = _WITHOUT_IDF if content.trend.metric.startswith("plain_") else ""
         *earlier, tonight = content.trend.nights
         nights = [*earlier, replace(tonight, verdict=content.verdict.verdict)]
-        images["trend"] = charts.trend_lines(
-            replace(content.trend, nights=nights), named, f"mean {metric}{alike}"
-        )
+        images["trend"] = charts.trend_lines(nights, named, f"mean {metric}{alike}")
     return images
 
 

@@ -43,11 +43,8 @@ def find_rows(
 def _choose(
     run: StoredRun, only: Sequence[str], flag: str | None, status: str | None, limit: int | None
 ) -> Batch:
-    flags = [
-        "any",
-        *(name for name, measure in run.record.measures.items() if measure.kind == "flag"),
-    ]
-    for what, name, known in (("flag", flag, flags), ("status", status, STATUSES)):
+    flags = [name for name, measure in run.record.measures.items() if measure.kind == "flag"]
+    for what, name, known in (("flag", flag, ["any", *flags]), ("status", status, STATUSES)):
         if name is not None and name not in known:
             raise InputError(f'There is no {what} "{name}". The run has: {listing(known)}.')
     order = [signal_column(CORRECT), "f1", "id"]
@@ -66,10 +63,8 @@ def _choose(
 
 
 def _text_columns(run: StoredRun, ids: Sequence[str]) -> dict[str, list[str | None]]:
-    by_id, grades = (
-        texts_of(run.runs, run.record, ids, CELL_CHARACTERS),
-        stored_values(run.runs, run.record, ids),
-    )
+    by_id = texts_of(run.runs, run.record, ids, CELL_CHARACTERS)
+    grades = stored_values(run.runs, run.record, ids)
     texts = [by_id[row_id] for row_id in ids]
     references = ([text for text in row["references"] if text is not None] for row in texts)
     columns: dict[str, list[str | None]] = {

@@ -85,9 +85,8 @@ def share_sentence(estimate: "ShareEstimate") -> str:
 
 def halving(estimate: "ShareEstimate") -> str:
     if estimate.more_labels is None:
-        return "The run has too few rows for more labels to halve the interval." * bool(
-            estimate.labels
-        )
+        too_few = "The run has too few rows for more labels to halve the interval."
+        return too_few if estimate.labels else ""
     return f"{estimate.more_labels:,} more labels would halve the interval."
 
 
@@ -95,16 +94,16 @@ def row_accounting(counts: Mapping[str, int]) -> str:
     """Where each input row went. Empty for a run of format 1, which did not count them."""
     if "read" not in counts:
         return ""
-    rows = ", ".join(
-        f"{counts[key]:,} {text}" for key, text in _ROW_FATES.items() if counts.get(key)
-    )
-    files = ", ".join(
-        f"{counts[key]:,} {text}" for key, text in _FILE_FATES.items() if counts.get(key)
-    )
-    parts = [f"{counts['read']:,} rows read: {rows}"]
+
+    def listed(fates: Mapping[str, str]) -> str:
+        return ", ".join(
+            f"{counts[key]:,} {text}" for key, text in fates.items() if counts.get(key)
+        )
+
+    parts = [f"{counts['read']:,} rows read: {listed(_ROW_FATES)}"]
     if counts.get("other_spans"):
         parts.append(f"{counts['other_spans']:,} other spans are no model calls")
-    if files:
+    if files := listed(_FILE_FATES):
         parts.append(f"Files: {files}")
     if counts.get("not_sampled"):
         parts.append(sample_note(counts))

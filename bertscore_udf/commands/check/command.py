@@ -19,8 +19,7 @@ from bertscore_udf.gate.night import OtherSide
 from bertscore_udf.gate.shown_verdict import with_references
 from bertscore_udf.gate.verdict import Verdict
 from bertscore_udf.report.check import Check, junit_of, summary_of
-from bertscore_udf.report.content import ROWS_TO_READ
-from bertscore_udf.report.gathering import gather
+from bertscore_udf.report.gathering import ROWS_TO_READ, gather
 from bertscore_udf.report.page import render_report
 from bertscore_udf.report.screens.progress import notebook_progress
 from bertscore_udf.rows.local_input import NeedsSpark

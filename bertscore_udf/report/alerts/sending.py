@@ -31,9 +31,7 @@ def url_faults(given: Sequence[str]) -> str | None:
     except ModuleNotFoundError:
         return 'No alert can be sent. Install the notify extra: pip install ".[notify]".'
     with _no_logging():
-        unknown = [
-            number for number, url in enumerate(urls, start=1) if not apprise.Apprise().add(url)
-        ]
+        unknown = [place for place, url in enumerate(urls, 1) if not apprise.Apprise().add(url)]
     if not unknown:
         return None
     return (

@@ -1,6 +1,7 @@
 """When a verdict is worth an alert, and what that says."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from bertscore_udf.analysis.stored_run import StoredRun
 from bertscore_udf.config import GateRules
@@ -29,28 +30,21 @@ def notify(run: StoredRun, rules: GateRules, urls: Sequence[str], report: object
         failing = [*failing, f"the run {run.record.version}"]
     incident = sending.digest(run.tables.home, series.name if rules.is_of_the_series else run_id)
     title = f"BERTScore: {'fail' if is_failure else 'recovered'} for {run_id}"
-    place = (
-        f"Report: {report}"
-        if report
-        else sending.as_text(f"For a report: bertscore report {run_id}")
-    )
+    hint = sending.as_text(f"For a report: bertscore report {run_id}")
+    place = f"Report: {report}" if report else hint
     notified_before, news = _notified_by_url(series), _Notified()
 
     def alert_for(url: str) -> sending.Alert | None:
         key = sending.digest(url)
-        notified_failures = news[key] = notified_before.get(
-            key, notified_before.get(_EVERY_URL, [])
-        )
+        news[key] = notified_before.get(key, notified_before.get(_EVERY_URL, []))
+        notified_failures = news[key]
         is_recovery = rules.is_of_the_series and notified_failures and not failing
         if not (set(failing) - set(notified_failures) if is_failure else is_recovery):
             return None
         lines = [f"Verdict: {verdict.verdict}. {verdict.reason}"]
         lines += [f"- {finding}" for finding in verdict.regressions[:_MOST_FINDINGS]]
-        lines += (
-            []
-            if is_failure
-            else [f"- Over: {failure}" for failure in notified_failures[:_MOST_FINDINGS]]
-        )
+        if not is_failure:
+            lines += [f"- Over: {failure}" for failure in notified_failures[:_MOST_FINDINGS]]
         # An acceptance or a small night has no recovery to tell of, but its incident must close.
         is_quiet = not (is_failure or any(" since " in failure for failure in notified_failures))
         lines = [*map(sending.as_text, lines), place]
@@ -76,24 +70,15 @@ def note_error(series: Series, urls: Sequence[str], incident: str) -> None:
 
 def _close_errors(urls: Sequence[str], notified_by_url: _Notified, run_id: str) -> _Notified:
     """Returns what is left open for each URL that had an incident closed."""
-    left, lines = (
-        _Notified(),
-        ["The series has a verdict again.", sending.as_text(f"Run: {run_id}")],
-    )
-    errors = {
-        known
-        for key, open_errors in notified_by_url.items()
-        if key.startswith(_ERRORS)
-        for known in open_errors
-    }
-    for incident in sorted(errors):
+    lines = ["The series has a verdict again.", sending.as_text(f"Run: {run_id}")]
+    errors = {key: known for key, known in notified_by_url.items() if key.startswith(_ERRORS)}
+    left = _Notified()
+    for incident in sorted(set(chain(*errors.values()))):
         alert = sending.Alert(f"BERTScore: a verdict for {run_id}", lines, False, incident, True)
 
         def if_notified(url: str, alert: sending.Alert = alert) -> sending.Alert | None:
             return (
-                alert
-                if alert.incident in notified_by_url.get(_ERRORS + sending.digest(url), [])
-                else None
+                alert if alert.incident in errors.get(_ERRORS + sending.digest(url), []) else None
             )
 
         for key in (_ERRORS + sending.digest(url) for url in sending.send(urls, if_notified)):
@@ -119,7 +104,5 @@ def _notified_by_url(series: Series) -> _Notified:
 
 
 def _note(series: Series, run_id: str, news: _Notified, **columns: object) -> None:
-    notified_by_url = _notified_by_url(series) | news
-    series.rows[run_id] = series.rows[run_id].changed(
-        **columns, told=notified_by_url, notified_at=now()
-    )
+    told = _notified_by_url(series) | news
+    series.rows[run_id] = series.rows[run_id].changed(**columns, told=told, notified_at=now())

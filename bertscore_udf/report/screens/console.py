@@ -22,6 +22,10 @@ def show(message: str = "") -> None:
     print(visible(message))
 
 
+def show_line(text: object) -> None:
+    print(one_line(text))
+
+
 def console() -> Console:
     width = None if sys.stdout.isatty() else _WIDTH_IN_A_PIPE
     return Console(width=width, highlight=False, force_jupyter=False)
@@ -39,9 +43,3 @@ def show_table(
     for row in rows:
         table.add_row(*(Text(one_line("" if cell is None else cell, longest)) for cell in row))
     console().print(table)
-
-
-def slice_name(dimension: str, value: str | None) -> str:
-    from bertscore_udf.stats.slices import label
-
-    return label(dimension, value)

@@ -1,128 +1,85 @@
 """Slices, comparisons, verdicts and causes, as a person reads them in a terminal."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from bertscore_udf.report.screens.console import MOST_LINES, show, show_table, slice_name
-from bertscore_udf.report.text import (
-    PAIRING,
-    interval,
-    metric_name,
-    number,
-    one_line,
-    percent,
-)
-
-if TYPE_CHECKING:
-    from bertscore_udf.causes.result import AnswerChange, Example, Why
-    from bertscore_udf.gate.verdict import Verdict
-    from bertscore_udf.report.check import Check
-    from bertscore_udf.stats.comparison import Change, Comparison
-    from bertscore_udf.stats.views import Trend
+from bertscore_udf.causes.result import AnswerChange, Example, Why, name_of
+from bertscore_udf.gate.verdict import Verdict
+from bertscore_udf.report.check import Check
+from bertscore_udf.report.findings import distinct_findings, slice_lines
+from bertscore_udf.report.screens.console import MOST_LINES, show, show_line, show_table
+from bertscore_udf.report.text import PAIRING, interval, metric_name, number, one_line, percent
+from bertscore_udf.stats.comparison import Change, Comparison
+from bertscore_udf.stats.slices import label
+from bertscore_udf.stats.views import SliceTrend, Trend
 
 _MOST_NIGHTS = 7
 _EXAMPLES = 3
 
 
 def show_views(views: Sequence[Mapping[str, Any]]) -> None:
-    headers = [
-        "slice",
-        "change",
-        "rows",
-        "mean",
-        "95% interval",
-        "median",
-        "5th pct",
-        "worst 5%",
-        "P − R",
-        "",
-        "vs rest",
-    ]
+    headers = ["slice", "change", "rows", "mean", "95% interval", "median", "5th pct", "worst 5%"]
+    views = sorted(views, key=lambda view: (view["dimension"] != "all", view["change"] or 0))
     rows = (
         [
-            slice_name(view["dimension"], view["value"]),
+            label(view["dimension"], view["value"]),
             number(view["change"], True),
             f"{view['rows']:,}",
             number(view["mean"]),
             interval(view["mean_interval"]),
+            *(number(view[name]) for name in ("median", "p05", "tail_mean")),
+            number(view["precision_minus_recall"], True),
+            view["leaning"],
+            number(view["against_rest"], True),
         ]
-        + [number(view[name]) for name in ("median", "p05", "tail_mean")]
-        + [number(view["precision_minus_recall"], True), view["leaning"]]
-        + [number(view["against_rest"], True)]
-        for view in sorted(
-            views, key=lambda view: (view["dimension"] != "all", view["change"] or 0)
-        )
+        for view in views
     )
-    show_table(headers, rows)
+    show_table([*headers, "P − R", "", "vs rest"], rows)
 
 
-def show_comparison(comparison: "Comparison") -> None:
-    beside = (
-        {(change.dimension, change.keys): change.difference for change in comparison.f1.slices}
-        if comparison.f1
-        else {}
-    )
+def show_comparison(comparison: Comparison) -> None:
+    f1_changes = comparison.f1.slices if comparison.f1 else []
+    f1 = {(change.dimension, change.keys): change.difference for change in f1_changes}
+
+    def row(change: Change) -> list[str]:
+        is_tiny = change.p_value is not None and change.p_value < 0.001
+        return [
+            label(change.dimension, change.value),
+            *_figures(change),
+            "<0.001" if is_tiny else number(change.p_value),
+            f"{change.wins}/{change.ties}/{change.losses}" if change.paired else "unpaired",
+            number(change.detectable_drop),
+            *([number(f1.get((change.dimension, change.keys)), True)] if f1 else []),
+        ]
+
     if comparison.disagreement:
         show(comparison.disagreement)
     if comparison.against is not None:
-        show(
-            one_line(f"{comparison.metric} of {comparison.run_id} against {comparison.against}")
-            + "\n"
-        )
-        headers = [
-            "slice",
-            "questions",
-            "before",
-            "now",
-            "difference",
-            "95% interval",
-            "p",
-            "wins/ties/losses",
-            "could show",
-            *["F1"] * bool(beside),
-        ]
-        rows = (
-            [
-                slice_name(change.dimension, change.value),
-                *_figures(change),
-                "–"
-                if change.p_value is None
-                else "<0.001"
-                if change.p_value < 0.001
-                else number(change.p_value),
-                f"{change.wins}/{change.ties}/{change.losses}" if change.paired else "unpaired",
-                number(change.detectable_drop),
-                *[number(beside.get((change.dimension, change.keys)), True)] * bool(beside),
-            ]
-            for change in comparison.slices
-        )
-        show_table(headers, rows)
+        show_line(f"{comparison.metric} of {comparison.run_id} against {comparison.against}")
+        show()
+        headers = ["slice", "questions", "before", "now", "difference", "95% interval", "p"]
+        headers += ["wins/ties/losses", "could show", *(["F1"] if f1 else [])]
+        show_table(headers, map(row, comparison.slices))
         show(f"\n{PAIRING}")
         show("`could show` is the smallest drop that the slice would find four times in five.")
     for split in comparison.splits:
         total, within, mix = (number(part, True) for part in (split.total, split.within, split.mix))
-        show(
-            one_line(
-                f"The mean of rows, not of questions, moved by {total}: {within} within each "
-                f"{split.dimension}, and {mix} from their mix."
-            )
+        show_line(
+            f"The mean of rows, not of questions, moved by {total}: {within} within each "
+            f"{split.dimension}, and {mix} from their mix."
         )
     if comparison.note:
-        show(one_line(comparison.note))
+        show_line(comparison.note)
 
 
-def show_verdict(verdict: "Verdict") -> None:
+def show_verdict(verdict: Verdict) -> None:
     _show_reason_and_findings(verdict)
     if verdict.comparison.against is not None:
-        show(
-            one_line(f"Compared with {verdict.comparison.against}. {verdict.comparison.note or ''}")
-        )
+        show_line(f"Compared with {verdict.comparison.against}. {verdict.comparison.note or ''}")
 
 
-def _show_reason_and_findings(verdict: "Verdict") -> None:
-    from bertscore_udf.report.findings import distinct_findings
-
-    show(one_line(f"{verdict.verdict.upper()}: {verdict.reason}"))
+def _show_reason_and_findings(verdict: Verdict) -> None:
+    show_line(f"{verdict.verdict.upper()}: {verdict.reason}")
     distinct = distinct_findings(verdict)
     for title, findings in (
         ("Worse", [finding for finding in distinct if finding in verdict.regressions]),
@@ -138,13 +95,11 @@ def _show_reason_and_findings(verdict: "Verdict") -> None:
             show(f"  and {len(findings) - MOST_LINES:,} more: --json lists them all")
 
 
-def show_check(check: "Check") -> None:
-    from bertscore_udf.report.findings import slice_lines
-
+def show_check(check: Check) -> None:
     _show_reason_and_findings(check)
     _show_changes(check.changes)
     rows = (
-        [slice_name(change.dimension, change.value), state, *_figures(change)]
+        [label(change.dimension, change.value), state, *_figures(change)]
         for change, state in slice_lines(check)[:MOST_LINES]
     )
     headers = ["questions", "before", "now", "change", "95% interval"]
@@ -154,70 +109,59 @@ def show_check(check: "Check") -> None:
     show(check.accounting)
 
 
-def show_trend(trend: "Trend") -> None:
+def show_trend(trend: Trend) -> None:
     show(one_line(f"Mean {trend.metric} over {len(trend.nights)} runs of {trend.series}") + "\n")
-    dates = [
-        night.date[5:] + ("*" if night.scorer_change else "")
-        for night in trend.nights[-_MOST_NIGHTS:]
-    ]
-    rows = (
-        [
-            slice_name(line.dimension, line.value),
-            *map(number, line.means[-_MOST_NIGHTS:]),
-            number(line.change, True),
-            "SLIDING" if line.sliding else f"a step on {line.step_on}" if line.step_on else "",
-        ]
-        for line in sorted(trend.slices, key=lambda line: not (line.sliding or line.step_on))
-    )
-    f1 = (
-        [
-            ["F1, all rows", *map(number, line.means[-_MOST_NIGHTS:]), number(line.change, True)]
-            for line in trend.f1.slices[:1]
-        ]
-        if trend.f1
-        else []
-    )
-    show_table(["slice", *dates, "change", ""], [*rows, *f1])
-    for night in trend.nights[-_MOST_NIGHTS:]:
+    nights = trend.nights[-_MOST_NIGHTS:]
+    dates = [night.date[5:] + ("*" if night.scorer_change else "") for night in nights]
+
+    def figures(line: SliceTrend) -> list[str]:
+        return [*map(number, line.means[-_MOST_NIGHTS:]), number(line.change, True)]
+
+    rows = []
+    for line in sorted(trend.slices, key=lambda line: not (line.sliding or line.step_on)):
+        note = "SLIDING" if line.sliding else f"a step on {line.step_on}" if line.step_on else ""
+        rows.append([label(line.dimension, line.value), *figures(line), note])
+    if trend.f1 and trend.f1.slices:
+        rows.append(["F1, all rows", *figures(trend.f1.slices[0])])
+    show_table(["slice", *dates, "change", ""], rows)
+    for night in nights:
         if night.is_accepted or night.verdict == "fail":
-            show(one_line(f"{night.date}: {'accepted' if night.is_accepted else night.verdict}"))
+            show_line(f"{night.date}: {'accepted' if night.is_accepted else night.verdict}")
     for night in trend.nights:
         if night.scorer_change:
-            show(one_line(f"* The scorer changed with {night.run_id}: {night.scorer_change}."))
+            show_line(f"* The scorer changed with {night.run_id}: {night.scorer_change}.")
 
 
-def show_why(why: "Why") -> None:
-    from bertscore_udf.causes.result import name_of
-
+def show_why(why: Why) -> None:
     if why.disagreement:
         show(why.disagreement)
     if not why.causes:
-        show(one_line(why.summary))
+        show_line(why.summary)
         _show_changes(why.changes)
     for cause in why.causes:
-        show(one_line(cause.description))
+        show_line(cause.description)
         _show_changes(cause.changes)
         _show_examples(cause.examples)
     for evidence in why.evidence:
-        show(one_line(evidence.finding))
+        show_line(evidence.finding)
         _show_examples(evidence.examples)
     for new in why.new_values:
         name = name_of({new.column: new.value})
-        show(one_line(f"New in this run: {name} ({percent(new.row_share)} of the rows)."))
+        show_line(f"New in this run: {name} ({percent(new.row_share)} of the rows).")
     if why.change is not None:
         total, quality, mix = (number(part, True) for part in (why.change, why.quality, why.mix))
         parts = f"{quality} from the answers, {mix} from the mix of rows"
-        show(one_line(f"Against {why.against}, {why.metric} changed by {total}: {parts}."))
+        show_line(f"Against {why.against}, {why.metric} changed by {total}: {parts}.")
     for note in filter(None, [why.meaning, *why.notes]):
-        show(one_line(note))
+        show_line(note)
 
 
-def _show_changes(changes: Sequence["AnswerChange"]) -> None:
+def _show_changes(changes: Sequence[AnswerChange]) -> None:
     if changes:
-        show(one_line(f"The answers: {'; '.join(change.description for change in changes)}."))
+        show_line(f"The answers: {'; '.join(change.description for change in changes)}.")
 
 
-def _figures(change: "Change") -> list[str]:
+def _figures(change: Change) -> list[str]:
     return [
         f"{change.clusters:,}",
         number(change.before),
@@ -227,7 +171,7 @@ def _figures(change: "Change") -> list[str]:
     ]
 
 
-def _show_examples(examples: Sequence["Example"]) -> None:
+def _show_examples(examples: Sequence[Example]) -> None:
     for row in examples[:_EXAMPLES]:
         change = f"{number(row.earlier_value)} → {number(row.value)}"
         show(f"\n  {one_line(row.id, 80)}: {change}" + (f", {row.outcome}" if row.outcome else ""))

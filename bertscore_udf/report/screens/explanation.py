@@ -4,11 +4,9 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from bertscore_udf.report.screens.console import console, show, show_table
-from bertscore_udf.report.text import (
-    number,
-    one_line,
-)
+from bertscore_udf.report.explanation import costliest, floor_of
+from bertscore_udf.report.screens.console import console, show, show_line, show_table
+from bertscore_udf.report.text import number, one_line
 
 if TYPE_CHECKING:
     from bertscore_udf.metric.explanation import Explanation
@@ -17,10 +15,8 @@ _MATRIX_WORDS = 12
 
 
 def show_explanation(explanation: "Explanation") -> None:
-    from bertscore_udf.report.explanation import costliest, floor_of
-
     scores, floor = explanation.scores, floor_of(explanation)
-    show(one_line(f"correct {number(explanation.correct)}. {explanation.correct_reason or ''}"))
+    show_line(f"correct {number(explanation.correct)}. {explanation.correct_reason or ''}")
     show(
         "  ".join(
             f"{measure} {number(scores[measure])} (raw {number(scores['raw_' + measure])})"
@@ -51,12 +47,11 @@ def show_explanation(explanation: "Explanation") -> None:
         show(f"  {one_line(claim.sentence)}\n  Evidence: {one_line(claim.evidence) or '(none)'}")
     show()
     headers = ["", *(one_line(word.text, 8) for word in explanation.reference[:_MATRIX_WORDS])]
-    rows = zip(explanation.candidate[: 2 * _MATRIX_WORDS], explanation.matrix, strict=False)
-    show_table(
-        headers,
-        (
-            [word.text, *(f"{similarity:.2f}" for similarity in row[:_MATRIX_WORDS])]
-            for word, row in rows
-        ),
+    rows = (
+        [word.text, *(f"{similarity:.2f}" for similarity in row[:_MATRIX_WORDS])]
+        for word, row in zip(
+            explanation.candidate, explanation.matrix[: 2 * _MATRIX_WORDS], strict=False
+        )
     )
+    show_table(headers, rows)
     show(f"\nSignature: {explanation.signature}")

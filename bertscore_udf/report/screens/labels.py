@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from bertscore_udf.report.screens.console import MOST_LINES, show, show_table, slice_name
+from bertscore_udf.report.screens.console import MOST_LINES, show, show_line, show_table
 from bertscore_udf.report.text import (
     halving,
     interval,
@@ -13,6 +13,7 @@ from bertscore_udf.report.text import (
     share_interval,
     share_sentence,
 )
+from bertscore_udf.stats.slices import label
 
 if TYPE_CHECKING:
     from bertscore_udf.labels.calibration import Calibration
@@ -22,23 +23,21 @@ if TYPE_CHECKING:
 def show_estimate(estimate: "ShareEstimate") -> None:
     show(one_line(share_sentence(estimate)) + "\n")
     headers = ["slice", "rows", "labels", "right", "95% interval"]
-    rows = (
-        [
-            slice_name(line.dimension, line.value),
-            f"{line.rows:,}",
-            f"{line.labels:,}",
-            percent(line.share),
-        ]
-        + [share_interval(line.interval)]
-        + [points(line.change), points(*line.change_interval or [None])] * bool(estimate.against)
-        for line in estimate.slices[:MOST_LINES]
-    )
-    show_table(headers + ["change, points", "95% interval"] * bool(estimate.against), rows)
+    if estimate.against:
+        headers += ["change, points", "95% interval"]
+    rows = []
+    for line in estimate.slices[:MOST_LINES]:
+        row = [label(line.dimension, line.value), f"{line.rows:,}", f"{line.labels:,}"]
+        row += [percent(line.share), share_interval(line.interval)]
+        if estimate.against:
+            row += [points(line.change), points(*line.change_interval or [None])]
+        rows.append(row)
+    show_table(headers, rows)
     if len(estimate.slices) > MOST_LINES:
         show(f"and {len(estimate.slices) - MOST_LINES:,} more slices: --json lists them all")
     show()
     for note in filter(None, (*estimate.notes, halving(estimate))):
-        show(one_line(note))
+        show_line(note)
 
 
 def show_calibration(calibration: "Calibration") -> None:
@@ -61,19 +60,12 @@ def show_calibration(calibration: "Calibration") -> None:
     show(f"Use it with: --threshold {calibration.threshold_id}")
     if calibration.fit:
         show("\nFitting correct, with each row held out by its question:\n")
-        lines = (
-            [
-                fit.language,
-                f"{fit.labels:,}",
-                number(fit.built_in),
-                number(fit.fitted),
-                "used" * fit.is_used,
-            ]
-            for fit in calibration.fit
-        )
-        show_table(
-            ["language", "labels", f"{calibration.fit[0].measure}, built in", "fitted", ""], lines
-        )
+        headers = ["language", "labels", f"{calibration.fit[0].measure}, built in", "fitted", ""]
+        lines = []
+        for fit in calibration.fit:
+            agreements = number(fit.built_in), number(fit.fitted)
+            lines.append([fit.language, f"{fit.labels:,}", *agreements, "used" * fit.is_used])
+        show_table(headers, lines)
         show(
             f"\nThe fit {calibration.fit_id} is stored. "
             "Later runs of the series use it, unless --no-fit."

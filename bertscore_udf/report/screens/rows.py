@@ -2,30 +2,27 @@
 
 from typing import Any
 
-from bertscore_udf.report.screens.console import MOST_LINES, show, show_table
+from bertscore_udf.gate.wording import counted
+from bertscore_udf.report.screens.console import MOST_LINES, show, show_line, show_table
 from bertscore_udf.report.text import number, one_line
-
-MOST_ROWS = MOST_LINES
 
 
 def show_rows(table: Any) -> None:
-    for row in table.head(MOST_ROWS).to_dict("records"):
+    for row in table.head(MOST_LINES).to_dict("records"):
         scores = f"correct {number(row['correct'])}, F1 {number(row['f1'])}"
         notes = [row["outcome"], row["status"] * (row["status"] != "ok"), row["flags"]]
-        show(one_line(f"{row['id'][:80]}: {', '.join(filter(None, [scores, *notes]))}"))
+        show_line(f"{row['id'][:80]}: {', '.join(filter(None, [scores, *notes]))}")
         texts = ("question", "Question"), ("reference", "Reference"), ("candidate", "Answer")
         for name, title in (*texts, ("reason", "Reason"), ("problem", "Problem")):
             if row.get(name):
                 show(f"  {title + ':':11}{one_line(row[name], 300)}")
-    if len(table) > MOST_ROWS:
-        show(f"\nThese are the first {MOST_ROWS}. Pass --out for all of them.")
+    if len(table) > MOST_LINES:
+        show(f"\nThese are the first {MOST_LINES}. Pass --out for all of them.")
     elif table.empty:
         show("No row is of that kind.")
 
 
 def show_golden(needs: Any) -> None:
-    from bertscore_udf.gate.wording import counted
-
     nights = counted(len(needs.nights), "night")
     show(f"{counted(needs.unmatched_rows, 'row')} had no golden answer.")
     if needs.lacking:
