@@ -60,6 +60,11 @@ def sum_against_one_value(
     return _sum_sliced([keyed.where(slice=other_keys), earlier], size, ())
 
 
+def numbered_nights(nights: Sequence[Dataset]) -> Dataset:
+    """All their rows, with the column `night`, which is 0 for the first."""
+    return union_of(night.with_constant("night", n, INTEGER) for n, night in enumerate(nights))
+
+
 def was_drawn(batch: Batch, chances: pd.Series | np.ndarray) -> pd.Series:
     """False for a row that a sample holds for another reason, such as its status."""
     return ~(batch["sample_draw"] >= chances)
@@ -68,15 +73,9 @@ def was_drawn(batch: Batch, chances: pd.Series | np.ndarray) -> pd.Series:
 def _sum_sliced(
     nights: Sequence[Dataset], size: RunSize, named: Collection[str]
 ) -> dict[Slice, SliceSums]:
-    numbered = (
-        night.with_constant("night", number, INTEGER) for number, night in enumerate(nights)
-    )
-    rows = union_of(numbered)
+    rows = numbered_nights(nights)
     table, lowest_chances = rows.summarise(_totals, _merge_totals)
-    counts = [
-        StatusCount(*key, *sums)
-        for key, sums in zip(table.index, table.to_numpy().tolist(), strict=True)
-    ]
+    counts = [StatusCount(*key, *sums) for key, *sums in table.itertuples(name=None)]
     keys = {count.slice_key for count in counts}
     statuses = sorted({count.status for count in counts} - {OK, UNMATCHED})
 
@@ -104,18 +103,11 @@ def _sum_sliced(
 
 def _totals(batch: Batch) -> _Totals:
     weights, values = batch["weight"].to_numpy(), batch[VALUE].to_numpy()
+    tokens = batch["candidate_tokens"].to_numpy(float)
     # In the order of `StatusCount`'s fields.
-    terms = weights * [
-        np.ones(len(batch)),
-        ~np.isnan(values),
-        values,
-        batch["candidate_tokens"].to_numpy(float),
-    ]
-    counts = (
-        pd.DataFrame(terms.T, batch.index)
-        .groupby([batch["slice"], batch["night"], batch["status"]])
-        .sum()
-    )
+    terms = weights * [np.ones(len(batch)), ~np.isnan(values), values, tokens]
+    keys = [batch["slice"], batch["night"], batch["status"]]
+    counts = pd.DataFrame(terms.T, batch.index).groupby(keys).sum()
     if batch["sample_chance"].isna().all():
         return _Totals(counts, {})
     lowest_chances = batch.groupby(["slice", "night"])["sample_chance"].min()

@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 
+import numpy as np
 import pandas as pd
 
 from bertscore_udf.causes.result import AnswerChange
@@ -19,10 +21,10 @@ _OPENING_WORDS = 5
 _STRAY = 0.3  # of a text's words
 _STOCK = 0.02  # of the answers
 _STATUSES = {
-    EMPTY_CANDIDATE: "empty",
-    "refused": "refused",
-    "error": "errors",
-    "tool_call": "tool calls",
+    EMPTY_CANDIDATE: "are empty",
+    "refused": "are refused",
+    "error": "are errors",
+    "tool_call": "are tool calls",
 }
 
 
@@ -30,29 +32,20 @@ def answer_changes(
     current: pd.DataFrame,
     earlier: pd.DataFrame,
     flag_meanings: Mapping[str, str],
-    texts: tuple[Texts, Texts] = ((), ()),
+    texts: tuple[Texts, Texts],
 ) -> list[AnswerChange]:
     """Takes the group's rows and their earlier counterparts. The largest change comes first."""
     if current.empty or earlier.empty:
         return []
-    changes = [*_length(current, earlier)]
+    sides, changes = (current, earlier), [*_length(current, earlier)]
     for status in (EMPTY_CANDIDATE, *UNSCORED):
-        what = f"are {_STATUSES[status]}" if status in _STATUSES else f"have the status {status}"
-        changes += _rise(
-            status,
-            what,
-            *(_by_reference(rows, rows["status"] == status) for rows in (current, earlier)),
-        )
-    flags = [rows["flags"].str.get_dummies(",") for rows in (current, earlier)]
-    for flag in flags[0]:
-        what = (
-            "are cut off" if flag == "cut_off" else f"are flagged ({flag_meanings.get(flag, flag)})"
-        )
-        shares = (
-            _by_reference(rows, dummies.get(flag, 0))
-            for rows, dummies in zip((current, earlier), flags, strict=True)
-        )
-        changes += _rise(flag, what, *shares)
+        shares = (_by_reference(rows, rows["status"] == status) for rows in sides)
+        changes += _rise(status, _STATUSES.get(status, f"have the status {status}"), *shares)
+    flags, earlier_flags = (rows["flags"].str.get_dummies(",") for rows in sides)
+    for flag in flags:
+        what = "cut off" if flag == "cut_off" else f"flagged ({flag_meanings.get(flag, flag)})"
+        before = _by_reference(earlier, earlier_flags.get(flag, 0))
+        changes += _rise(flag, f"are {what}", _by_reference(current, flags[flag]), before)
     changes += _stock_phrase(*texts) or _stock_opening(*texts) or _stock_answer(current, earlier)
     return sorted(changes, key=lambda change: -abs(change.after - change.before))
 
@@ -68,9 +61,8 @@ def _rise(
         return []
     after, before = sum(current) / len(current), sum(earlier) / len(earlier)
     squares = sum(value**2 for value in (*current, *earlier))
-    p_value = p_more_events(
-        sum(current), sum(earlier), squares, len(current) / (len(current) + len(earlier))
-    )
+    chance = len(current) / (len(current) + len(earlier))
+    p_value = p_more_events(sum(current), sum(earlier), squares, chance)
     if after - before < _LEAST_RISE or p_value > _CHANCE:
         return []
     return [AnswerChange(kind, before, after, f"{after:.0%} {what}, up from {before:.0%}")]
@@ -80,35 +72,20 @@ def _length(current: pd.DataFrame, earlier: pd.DataFrame) -> Iterator[AnswerChan
     """Compares the answers' lengths, each divided by the length of its reference."""
     from scipy import stats  # slow to import, and a run without a report never needs it
 
-    now, were = (
-        pd.Series(_by_reference(rows, rows["length"].clip(upper=20)), dtype=float)
-        for rows in (current, earlier)
-    )
+    now, were = (_by_reference(rows, rows["length"].clip(upper=20)) for rows in (current, earlier))
     if (
-        min(len(now), len(were)) < 5
-        or not stats.ks_2samp(now, were, method="asymp").pvalue <= _CHANCE
+        min(len(now), len(were)) >= 5
+        and stats.ks_2samp(now, were, method="asymp").pvalue <= _CHANCE
     ):
-        return
-    after, before = float(now.mean()), float(were.mean())
-    if abs(growth := after / before - 1) >= _LEAST_LENGTH:
-        kind = "longer" if growth > 0 else "shorter"
-        yield AnswerChange(kind, before, after, f"they are {abs(growth):.0%} {kind}")
+        after, before = float(np.mean(now)), float(np.mean(were))
+        if abs(growth := after / before - 1) >= _LEAST_LENGTH:
+            kind = "longer" if growth > 0 else "shorter"
+            yield AnswerChange(kind, before, after, f"they are {abs(growth):.0%} {kind}")
 
 
 def _stock_phrase(current: Texts, earlier: Texts) -> list[AnswerChange]:
     """Answers that miss their reference and share words with each other, in whatever wording."""
-
-    def strays(texts: Texts) -> list[set[str]]:
-        both = ((_long_words(answer), _long_words(reference)) for answer, reference in texts)
-        return [
-            answer_words - reference_words
-            if len(reference_words) > 1
-            and len(answer_words & reference_words) <= _STRAY * len(reference_words)
-            else set()
-            for answer_words, reference_words in both
-        ]
-
-    now, before = strays(current), strays(earlier)
+    now, before = ([_stray_words(*pair) for pair in side] for side in (current, earlier))
     counts, known = (Counter(word for words in side for word in words) for side in (now, before))
     stock = {
         word
@@ -119,19 +96,18 @@ def _stock_phrase(current: Texts, earlier: Texts) -> list[AnswerChange]:
         [float(len(words & stock) > _STRAY * len(words)) for words in side]
         for side in (now, before)
     ]
-    answers = Counter(
-        " ".join(answer.split())
-        for (answer, _), has in zip(current, is_stock[0], strict=True)
-        if has
-    )
+    answers = Counter(" ".join(answer.split()) for answer, _ in compress(current, is_stock[0]))
     if not answers:
         return []
     phrase = min(answers, key=lambda answer: (-answers[answer], len(answer)))[:80]
     return _rise("stock_phrase", f"are a stock answer such as “{phrase}”", *is_stock)
 
 
-def _long_words(text: str) -> set[str]:
-    return set(re.findall(r"\w{4,}", text.lower()))
+def _stray_words(answer: str, reference: str) -> set[str]:
+    """An answer's own long words, if it has few of its reference's."""
+    words, expected = (set(re.findall(r"\w{4,}", text.lower())) for text in (answer, reference))
+    misses = len(expected) > 1 and len(words & expected) <= _STRAY * len(expected)
+    return words - expected if misses else set()
 
 
 def _stock_opening(current: Texts, earlier: Texts) -> list[AnswerChange]:
@@ -152,8 +128,6 @@ def _stock_answer(current: pd.DataFrame, earlier: pd.DataFrame) -> list[AnswerCh
     references = current[current["status"] == OK].groupby("candidate_hash")["cluster"].nunique()
     if references.empty or earlier["candidate_hash"].isna().all():
         return []
-    shares = (
-        _by_reference(rows, rows["candidate_hash"] == references.idxmax())
-        for rows in (current, earlier)
-    )
+    answer = references.idxmax()
+    shares = (_by_reference(rows, rows["candidate_hash"] == answer) for rows in (current, earlier))
     return _rise("stock_phrase", "are one and the same answer", *shares)

@@ -33,17 +33,11 @@ class Diagnosis:
         chosen = np.ones(len(self.rows), dtype=bool)
         by_name = {attribute.name: attribute for attribute in self.attributes}
         for name, value in where.items():
-            attribute = by_name.get(name)
-            if attribute is None:
+            if name in by_name:
+                chosen &= by_name[name].has(value)
+            else:  # a column that was not searched
                 column = self.rows[f"column:{name}"]
                 chosen &= (column.isna() if value is None else column == value).to_numpy()
-                continue
-            if attribute.is_hour and value:  # one hour, or a span such as "14:00 to 17:59"
-                first, last = value[:2], value.rpartition(" ")[2][:2]
-                matches = [first <= (hour or "") <= last for hour in attribute.values]
-            else:
-                matches = [other == value for other in attribute.values]
-            chosen &= np.array(matches)[attribute.codes]
         return chosen
 
     def fell_through(self, where: Where, cause: Cause) -> bool:
@@ -74,9 +68,8 @@ def diagnose(
         [attribute._replace(codes=attribute.codes[scored]) for attribute in attributes],
     )
     searched, mix = search(residuals, least, failed), mix_cause(residuals, least)
-    now, before = (
-        residuals.mean(residuals.score, side) for side in (residuals.tonight, ~residuals.tonight)
-    )
+    now = residuals.mean(residuals.score, residuals.tonight)
+    before = residuals.mean(residuals.score, ~residuals.tonight)
     quality = residuals.mean(residuals.change, residuals.tonight)
     causes = searched.causes
     if mix:  # first, if it is the larger part
@@ -95,13 +88,9 @@ def diagnose(
     )
     # If there is a cause, only new values of its rows are listed. Others would mislead.
     fallen = [whole.inside(cause.where) & tonight for cause in causes]
-    new = [
-        value
-        for value in whole.new_values
-        if not fallen
-        or any(
-            whole.inside({value.column: value.value})[of_cause].mean() >= _LEAST_OVERLAP
-            for of_cause in fallen
-        )
-    ]
-    return replace(whole, new_values=new[:_MOST_NEW_VALUES])
+
+    def is_relevant(new: NewValue) -> bool:
+        has_it = whole.inside({new.column: new.value})
+        return not fallen or any(has_it[of_cause].mean() >= _LEAST_OVERLAP for of_cause in fallen)
+
+    return replace(whole, new_values=list(filter(is_relevant, whole.new_values))[:_MOST_NEW_VALUES])

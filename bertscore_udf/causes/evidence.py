@@ -1,6 +1,7 @@
-"""For groups of sampled rows: examples, and what changed in the answers."""
+"""For groups of sampled rows: examples, what changed in the answers, and what the drop means."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,11 @@ from bertscore_udf.analysis.stored_run import StoredRun
 from bertscore_udf.causes.answers import answer_changes
 from bertscore_udf.causes.examples import counterparts, typical_rows
 from bertscore_udf.causes.result import AnswerChange, Example
+from bertscore_udf.errors import InputError
 from bertscore_udf.metric.statuses import OK
-from bertscore_udf.store.record import RunRecord
+from bertscore_udf.signals.base import Measure
+from bertscore_udf.store.record import RunRecord, plain_form
+from bertscore_udf.store.statistics import load_thresholds
 
 TEXT_CHARACTERS = 1_200  # of a text that a page shows
 _READ_ROWS = 150  # answers that are read on each side, to look for stock phrases
@@ -32,12 +36,15 @@ def read_groups(
     masks: Sequence[np.ndarray],
     sign: int,
     text: bool,
-    choose_examples: Callable[[pd.DataFrame], pd.DataFrame] = typical_rows,
+    chosen: Sequence[pd.DataFrame] = (),
 ) -> list[Group]:
-    """Reads all their texts at once. `sign` turns the column x back into the measure."""
+    """Reads all their texts at once. `sign` turns the column x back into the measure.
+
+    `chosen` has the examples of each group, which by default are its typical rows.
+    """
     earlier = rows[rows["night"] > 0]
     sides = [_sides(rows[mask], earlier) for mask in masks]
-    chosen = [choose_examples(current) for current, _ in sides]
+    chosen = chosen or [typical_rows(current) for current, _ in sides]
     before = [counterparts(examples, earlier) for examples in chosen]
     samples = [[_some_answers(side) for side in both] for both in sides]
 
@@ -74,16 +81,41 @@ def read_groups(
         return [(row["candidate"], joined_references(row, TEXT_CHARACTERS)) for row in with_texts]
 
     meanings = {name: measure.meaning for name, measure in run.record.measures.items()}
-    return [
-        Group(
-            *both,
-            answer_changes(
-                *both, meanings, (answers_and_references(now), answers_and_references(then))
-            ),
-            [example(row, by_id.get(row["id"])) for row in examples.to_dict("records")],
-        )
-        for both, examples, by_id, (now, then) in zip(sides, chosen, before, samples, strict=True)
-    ]
+    groups = []
+    for both, examples, by_id, (now, then) in zip(sides, chosen, before, samples, strict=True):
+        answers = answers_and_references(now), answers_and_references(then)
+        shown = [example(row, by_id.get(row["id"])) for row in examples.to_dict("records")]
+        groups.append(Group(*both, answer_changes(*both, meanings, answers), shown))
+    return groups
+
+
+def meaning_of_drop(run: StoredRun, measure: Measure, group: Group) -> str | None:
+    """In people's labels, where a threshold has been calibrated."""
+    sides = [side[side["x"].notna()] for side in (group.current, group.earlier)]
+    if any(side.empty for side in sides) or measure.kind == "flag":
+        return None
+    if (bound := _calibrated_bound(run, measure)) is None:
+        return None
+    now, before = (
+        np.average((side["x"] >= bound) & (side["status"] == OK), weights=side["weight"])
+        for side in sides
+    )
+    return (
+        f"Going by the labels that the score was calibrated on, about {now:.0%} of these "
+        f"answers would be accepted, against {before:.0%} before."
+    )
+
+
+def _calibrated_bound(run: StoredRun, measure: Measure) -> float | None:
+    """The run's own threshold, or else the latest that applies, signed so that higher is better."""
+    stored = load_thresholds(run.tables)
+    for threshold in sorted(stored, key=lambda saved: saved.threshold_id != run.config.threshold):
+        if measure.name in (threshold.metric, plain_form(threshold.metric)):
+            with suppress(InputError):
+                fitting, bound = threshold.rule_for(run.record)
+                bound = bound if fitting.name == measure.name else threshold.plain_value
+                return -bound if measure.lower_is_better else bound
+    return None
 
 
 def _sides(group: pd.DataFrame, earlier: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -33,11 +33,8 @@ def counterparts(chosen: pd.DataFrame, earlier: pd.DataFrame) -> dict[str, pd.Se
         if cluster in by_cluster.groups:
             of_reference = by_cluster.get_group(cluster).sort_values("x", kind="stable")
             same = of_reference[of_reference["id"] == row_id].sort_values("night")
-            by_id[row_id] = (
-                same.iloc[-1]
-                if len(same)
-                else of_reference.iloc[(of_reference["x"].count() - 1) // 2]
-            )
+            median = (of_reference["x"].count() - 1) // 2
+            by_id[row_id] = same.iloc[-1] if len(same) else of_reference.iloc[median]
     return by_id
 
 

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from bertscore_udf.analysis.measures import VALUE
 from bertscore_udf.analysis.selection import regressed
@@ -13,7 +12,6 @@ from bertscore_udf.causes.result import AnswerChange, Example
 from bertscore_udf.causes.sample import SAMPLED_COLUMNS, sample_rows
 from bertscore_udf.config import CORRECT
 from bertscore_udf.gate.verdict import Verdict
-from bertscore_udf.stats.slices import WHOLE_RUN
 
 MAX_EXAMPLES = 200
 _LEAST_FALL = 0.05
@@ -36,19 +34,13 @@ def fallen_rows(run: StoredRun, verdict: Verdict) -> FallenRows:
 
     sizes = [record.stored_rows for record in sides.records]
     rows = sample_rows(sides.nights, sizes, run.record.slice_columns, run.config.timezone)
-    where = next(
-        (finding.slice for finding in (*verdict.regressions, *verdict.suspects)), WHOLE_RUN
-    )
+    findings = [*verdict.regressions, *verdict.suspects]
     in_slice = np.ones(len(rows), dtype=bool)
-    for column, value in where.parts:
+    for column, value in findings[0].slice.parts if findings else ():
         in_slice &= rows[f"column:{column}"].isin([value]).to_numpy()
 
-    def largest_falls(_: pd.DataFrame) -> pd.DataFrame:
-        tonight = rows.assign(is_elsewhere=~in_slice, change=rows["id"].map(changes))[
-            rows["night"] == 0
-        ]
-        fallen = tonight[tonight["change"].notna()]
-        return fallen.sort_values(["is_elsewhere", "change"], kind="stable").head(MAX_EXAMPLES)
-
-    (group,) = read_groups(run, sides.records[1:], rows, [in_slice], 1, True, largest_falls)
+    marked = rows.assign(is_elsewhere=~in_slice, change=rows["id"].map(changes))
+    fallen = marked[(marked["night"] == 0) & marked["change"].notna()]
+    largest = fallen.sort_values(["is_elsewhere", "change"], kind="stable").head(MAX_EXAMPLES)
+    (group,) = read_groups(run, sides.records[1:], rows, [in_slice], 1, True, [largest])
     return FallenRows(group.changes, group.examples, len(changes))

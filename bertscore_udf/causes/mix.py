@@ -16,29 +16,20 @@ def mix_cause(rows: Residuals, least: float) -> Cause | None:
         return None
     usual, causes = rows.mean(rows.score, ~rows.tonight), []
     for attribute in rows.attributes:
-        now, before, sums = (
-            np.bincount(attribute.codes, rows.weight * terms, len(attribute.values))
-            for terms in (rows.tonight, ~rows.tonight, ~rows.tonight * (rows.score - usual))
-        )
+        now = attribute.sums(rows.weight * rows.tonight)
+        before = attribute.sums(rows.weight * ~rows.tonight)
+        above_usual = attribute.sums(rows.weight * ~rows.tonight * (rows.score - usual))
         growth = now / now.sum() - before / before.sum()
-        moves = growth * sums / np.maximum(before, 1e-12)
+        moves = growth * above_usual / np.maximum(before, 1e-12)
         code = int(np.where(growth > 0, moves, np.inf).argmin())
-        explained, growth_p_value = (
-            moves.sum() / change,
-            _change(rows, -1.0 * (attribute.codes == code))[1],
-        )
-        if (
-            explained >= _LEAST_EXPLAINED
-            and moves[code] < 0
-            and growth_p_value * len(attribute.values) <= ALPHA
-        ):
+        explained = min(1.0, float(moves.sum() / change))
+        _, growth_p_value = _change(rows, -1.0 * (attribute.codes == code))
+        has_grown = growth_p_value * len(attribute.values) <= ALPHA
+        if explained >= _LEAST_EXPLAINED and moves[code] < 0 and has_grown:
             shares = float(before[code] / before.sum()), float(now[code] / now.sum())
-            where = {attribute.name: attribute.values[code]}
-            explained = min(1.0, float(explained))
+            where, size = {attribute.name: attribute.values[code]}, round(now[code])
             causes.append(
-                Cause(
-                    "mix", where, round(now[code]), shares[1], *shares, explained, p_value / _BUDGET
-                )
+                Cause("mix", where, size, shares[1], *shares, explained, p_value / _BUDGET)
             )
     return max(causes, key=lambda cause: cause.share or 0, default=None)
 
@@ -51,7 +42,5 @@ def _change(rows: Residuals, values: np.ndarray) -> tuple[float, float]:
         weights = rows.weight * side / rows.weight[side].sum()
         influence += sign * np.bincount(rows.cluster, weights * (values - means[-1]))
     effective = 1 / (np.bincount(rows.cluster, rows.weight / rows.weight.sum()) ** 2).sum()
-    estimate = Estimate(
-        means[0] - means[1], float(np.linalg.norm(influence)), max(1, effective - 1)
-    )
-    return estimate.value, estimate.p_below_zero
+    change, error = means[0] - means[1], float(np.linalg.norm(influence))
+    return change, Estimate(change, error, max(1, effective - 1)).p_below_zero

@@ -42,11 +42,9 @@ class Residuals:
         effects: dict[int, np.ndarray] = {}
         for position, attribute in [*enumerate(self.attributes)] * 2:
             rest = rest + effects.pop(position, 0)
-            sizes, sums = (
-                np.bincount(attribute.codes, terms) for terms in (weights, weights * rest)
-            )
+            sizes, sums = attribute.sums(weights), attribute.sums(weights * rest)
             # For independent rows, the sums would vary by this much.
-            noise = np.bincount(attribute.codes, weights**2) * np.average(rest**2, weights=weights)
+            noise = attribute.sums(weights**2) * np.average(rest**2, weights=weights)
             used = noise > 0
             spread = (sums[used] ** 2 / noise[used]).sum()
             if used.sum() > 1 and special.chdtrc(used.sum() - 1, spread) < _CHANCE:
@@ -71,9 +69,8 @@ class Residuals:
         for part in (self.tonight & self.shared, self.tonight & ~self.shared):
             if part.any():
                 # The variance of a few rows is unreliable, so it is shrunk to that of all scores.
-                variance = (self.change[part].var() * part.sum() + 5 * self.score.var()) / (
-                    part.sum() + 5
-                )
+                count = part.sum()
+                variance = (self.change[part].var() * count + 5 * self.score.var()) / (count + 5)
                 precisions[part] = self.unit[part] / (variance + 1e-12)
         return precisions
 
@@ -81,7 +78,5 @@ class Residuals:
         return float(np.average(values[chosen], weights=self.weight[chosen]))
 
     def _cluster_mean(self, weights: np.ndarray) -> np.ndarray:
-        sums, sizes = (
-            np.bincount(self.cluster, terms) for terms in (weights * self.adjusted, weights)
-        )
-        return (sums / np.maximum(sizes, 1))[self.cluster]
+        sums = np.bincount(self.cluster, weights * self.adjusted)
+        return (sums / np.maximum(np.bincount(self.cluster, weights), 1))[self.cluster]

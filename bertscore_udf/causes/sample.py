@@ -7,9 +7,9 @@ import pandas as pd
 
 from bertscore_udf.analysis.measures import VALUE
 from bertscore_udf.analysis.slicing import group_column, is_of_team
-from bertscore_udf.analysis.sums import was_drawn
-from bertscore_udf.engine.batches import INTEGER, NUMBER, Batch
-from bertscore_udf.engine.dataset import Dataset, union_of
+from bertscore_udf.analysis.sums import numbered_nights, was_drawn
+from bertscore_udf.engine.batches import NUMBER, Batch
+from bertscore_udf.engine.dataset import Dataset
 from bertscore_udf.engine.hashing import uniform
 from bertscore_udf.metric.statuses import OK, UNMATCHED
 from bertscore_udf.stats.slices import Slice
@@ -32,10 +32,7 @@ def sample_rows(
 
     A column's values stand under "column:" and its name.
     """
-    numbered = (
-        night.with_constant("night", number, INTEGER) for number, night in enumerate(nights)
-    )
-    dataset = union_of(numbered)
+    dataset = numbered_nights(nights)
     dataset = dataset.map(_as_in_the_night, dataset.types)
     if sum(sizes) > 2 * MOST_ROWS:
         dataset = _thinned(dataset, sizes, focus)
@@ -43,20 +40,17 @@ def sample_rows(
 
     times = pd.to_datetime(rows["time"].astype(float), unit="us", utc=True)
     length = rows["candidate_tokens"].astype(float) / rows["reference_tokens"].astype(float)
-    values = {
-        f"column:{name}": [
-            value and value[:_VALUE_CHARACTERS] for value in rows[group_column(name)]
-        ]
-        for name in columns
-    }
-    return rows[["night", "run_id", "id", "weight", "status", "candidate_hash"]].assign(
+    sample = rows[["night", "run_id", "id", "weight", "status", "candidate_hash"]].assign(
         cluster=rows["question"],
         x=rows[VALUE],
         flags=[",".join(flags) for flags in rows["flags"]],
         length=length.where((rows["status"] == OK) & np.isfinite(length)),
         hour=times.dt.tz_convert(zone).dt.hour.astype(float),
-        **{name: pd.Series(column, dtype=object) for name, column in values.items()},
     )
+    for name in columns:
+        values = [value and value[:_VALUE_CHARACTERS] for value in rows[group_column(name)]]
+        sample[f"column:{name}"] = pd.Series(values, dtype=object)
+    return sample
 
 
 def _as_in_the_night(batch: Batch) -> Batch:

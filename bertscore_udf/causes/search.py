@@ -39,6 +39,7 @@ class _Candidate(NamedTuple):
     gain: float
     p_value: float
     where: Where
+    is_new: bool
     inside: np.ndarray
 
 
@@ -84,24 +85,21 @@ def _best_group(
             gains = np.maximum(gains, _gain_with_others(tests, noise) - 2 * log(rivals))
             is_new = attributes[0].is_new[keys]
             new_count = sum(int(attribute.is_new.sum()) for attribute in rows.attributes)
-            corrected[is_new] = np.minimum(corrected, tests.p_value * new_count / _BUDGET["new"])[
-                is_new
-            ]
-        for number in np.flatnonzero(
-            (tests.p_value <= _CONFIRMED) & (drops >= least) & (drops > 0)
-        ):
+            as_new = tests.p_value * new_count / _BUDGET["new"]
+            corrected = np.where(is_new, np.minimum(corrected, as_new), corrected)
+        has_fallen = (tests.p_value <= _CONFIRMED) & (drops >= least) & (drops > 0)
+        for number in np.flatnonzero(has_fallen):
             if best is not None and gains[number] <= best.gain:
                 continue
             inside = group == number
-            row = int(inside.argmax())
-            where = {
-                attribute.name: attribute.values[attribute.codes[row]] for attribute in attributes
-            }
-            p_value = (
-                min(ALPHA, corrected[number]) if where and where in failed else corrected[number]
-            )
+            codes = [(attribute, attribute.codes[inside.argmax()]) for attribute in attributes]
+            where = {attribute.name: attribute.values[code] for attribute, code in codes}
+            has_new_value = any(attribute.is_new[code] for attribute, code in codes)
+            p_value = float(corrected[number])
+            if where and where in failed:
+                p_value = min(ALPHA, p_value)
             if p_value <= ALPHA and (kind != "hours" or keys[number]):
-                best = _Candidate(gains[number], float(p_value), where, inside)
+                best = _Candidate(gains[number], p_value, where, has_new_value, inside)
     return best, searched
 
 
@@ -140,16 +138,14 @@ def _gain_with_others(tests: GroupTests, noise: float) -> np.ndarray:
 
 
 def _worst_hours(rows: Residuals, hours: Attribute) -> Attribute:
-    totals, sizes = (
-        np.cumsum(np.bincount(hours.codes, terms, len(hours.values)))
-        for terms in (rows.precision * rows.change, rows.precision)
-    )
-    before, last = min(
-        combinations(range(len(hours.values)), 2),
-        key=lambda span: (
-            (totals[span[1]] - totals[span[0]]) / (sizes[span[1]] - sizes[span[0]] + 1e-12) ** 0.5
-        ),
-    )
+    totals = np.cumsum(hours.sums(rows.precision * rows.change))
+    sizes = np.cumsum(hours.sums(rows.precision))
+
+    def z_score(span: tuple[int, int]) -> float:
+        before, last = span
+        return (totals[last] - totals[before]) / (sizes[last] - sizes[before] + 1e-12) ** 0.5
+
+    before, last = min(combinations(range(len(hours.values)), 2), key=z_score)
     inside = (hours.codes > before) & (hours.codes <= last)
     span = f"{hours.values[before + 1]}:00 to {hours.values[last]}:59"
     return Attribute(hours.name, inside.astype(np.int64), [None, span], np.zeros(2, dtype=bool))
@@ -157,26 +153,18 @@ def _worst_hours(rows: Residuals, hours: Attribute) -> Attribute:
 
 def _cause(rows: Residuals, candidate: _Candidate, drop: float) -> Cause:
     inside, weights = candidate.inside & rows.tonight, rows.weight * rows.tonight
-    size, names = weights[inside].sum(), [(candidate.where, _is_new(rows, candidate.where))]
+    size, names = weights[inside].sum(), [(candidate.where, candidate.is_new)]
     for attribute in rows.attributes:
-        both, value_sizes = (
-            np.bincount(attribute.codes, weights * chosen) for chosen in (inside, True)
-        )
+        both, sizes = attribute.sums(weights * inside), attribute.sums(weights)
         code = int(both.argmax())
-        where = {attribute.name: attribute.values[code]}
-        is_telling = attribute.is_new[code] or (
-            value_sizes[code] < weights.sum() and candidate.where
-        )
-        if (
-            both[code] >= _SAME_ROWS * (size + value_sizes[code] - both[code])
-            and is_telling
-            and where != candidate.where
-        ):
-            names.append((where, bool(attribute.is_new[code])))
-    if len(names) == 1 and (names[0][1] or len(candidate.where) > 1):
-        names += [
-            (cross, False) for cross in _crosses_like(rows, inside) if cross != candidate.where
-        ][:1]
+        where, is_new = {attribute.name: attribute.values[code]}, bool(attribute.is_new[code])
+        has_same_rows = both[code] >= _SAME_ROWS * (size + sizes[code] - both[code])
+        is_telling = is_new or (sizes[code] < weights.sum() and candidate.where)
+        if has_same_rows and is_telling and where != candidate.where:
+            names.append((where, is_new))
+    if len(names) == 1 and (candidate.is_new or len(candidate.where) > 1):
+        crosses = [cross for cross in _crosses_like(rows, inside) if cross != candidate.where]
+        names += [(cross, False) for cross in crosses[:1]]
     (where, is_new), *others = sorted(names, key=lambda name: (not name[1], len(name[0])))
     whole = rows.mean(rows.change, rows.tonight) * weights.sum()
     after = rows.mean(rows.score, inside)
@@ -191,62 +179,33 @@ def _cause(rows: Residuals, candidate: _Candidate, drop: float) -> Cause:
         candidate.p_value,
         is_new,
         [other for other, _ in others if other and not where.items() < other.items()],
-        [
-            move
-            for move in _moves(rows, _having(rows, where, candidate))
-            if move.column not in where
-        ],
+        list(_moves(rows, where)),
     )
 
 
 def _crosses_like(rows: Residuals, inside: np.ndarray) -> Iterator[Where]:
     """Pairs of values, neither of them new, that have about the same rows."""
-    usual = [
-        (attribute, int(np.bincount(attribute.codes[inside]).argmax()))
-        for attribute in rows.attributes
-    ]
-    telling = [
-        (attribute, code)
-        for attribute, code in usual
-        if not (attribute.is_new[code] or attribute.is_hour)
-        and np.ptp(attribute.codes[rows.tonight])
-    ]
+    telling = []
+    for attribute in rows.attributes:
+        code = int(np.bincount(attribute.codes[inside]).argmax())
+        is_varied = np.ptp(attribute.codes[rows.tonight])
+        if is_varied and not (attribute.is_new[code] or attribute.is_hour):
+            telling.append((attribute, code))
     for (first, code), (other, other_code) in combinations(telling, 2):
         in_cross = (first.codes == code) & (other.codes == other_code) & rows.tonight
-        if (
-            rows.weight[in_cross & inside].sum()
-            >= _SAME_ROWS * rows.weight[in_cross | inside].sum()
-        ):
+        in_both, in_either = rows.weight[in_cross & inside], rows.weight[in_cross | inside]
+        if in_both.sum() >= _SAME_ROWS * in_either.sum():
             yield {first.name: first.values[code], other.name: other.values[other_code]}
 
 
-def _having(rows: Residuals, where: Where, candidate: _Candidate) -> np.ndarray:
-    """The rows of both sides, by the name that the group was given."""
-    named = [
-        attribute
-        for attribute in rows.attributes
-        if where != candidate.where and attribute.name in where
-    ]
-    has = (attribute.codes == attribute.values.index(where[attribute.name]) for attribute in named)
-    return np.all(list(has), axis=0) if named else candidate.inside
-
-
-def _moves(rows: Residuals, inside: np.ndarray) -> Iterator[Move]:
-    """Columns in which most of the group's rows changed value, such as to another model."""
-    for attribute in (attribute for attribute in rows.attributes if not attribute.is_hour):
-        now, before = (
-            np.bincount(attribute.codes, rows.weight * (inside & side), len(attribute.values))
-            for side in (rows.tonight, ~rows.tonight)
-        )
-        if before.sum() and (rise := now / now.sum() - before / before.sum()).max() >= _MOVED:
-            yield Move(
-                attribute.name, attribute.values[rise.argmin()], attribute.values[rise.argmax()]
-            )
-
-
-def _is_new(rows: Residuals, where: Where) -> bool:
-    return any(
-        attribute.name in where and attribute.values[code] == where[attribute.name]
-        for attribute in rows.attributes
-        for code in np.flatnonzero(attribute.is_new)
-    )
+def _moves(rows: Residuals, where: Where) -> Iterator[Move]:
+    """Other columns in which most of the group's rows changed value, such as to another model."""
+    named = (attribute for attribute in rows.attributes if attribute.name in where)
+    inside = np.all([attribute.has(where[attribute.name]) for attribute in named], axis=0)
+    for attribute in rows.attributes:
+        now = attribute.sums(rows.weight * (inside & rows.tonight))
+        before = attribute.sums(rows.weight * (inside & ~rows.tonight))
+        if before.sum() and not (attribute.is_hour or attribute.name in where):
+            rise, values = now / now.sum() - before / before.sum(), attribute.values
+            if rise.max() >= _MOVED:
+                yield Move(attribute.name, values[rise.argmin()], values[rise.argmax()])

@@ -1,19 +1,19 @@
 """`why`: feeds a run and its verdict to the search for causes, and adds the evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from bertscore_udf.analysis.measures import VALUE
 from bertscore_udf.analysis.stored_run import StoredRun
-from bertscore_udf.causes import wording
 from bertscore_udf.causes.diagnosis import Diagnosis, diagnose
-from bertscore_udf.causes.evidence import Group, read_groups
+from bertscore_udf.causes.evidence import Group, meaning_of_drop, read_groups
 from bertscore_udf.causes.examples import without_near_copies
-from bertscore_udf.causes.meaning import meaning_of_drop
 from bertscore_udf.causes.result import Cause, FindingEvidence, Where, Why
 from bertscore_udf.causes.sample import MOST_ROWS, SAMPLED_COLUMNS, sample_rows
+from bertscore_udf.causes.wording import describe, without_a_cause
 from bertscore_udf.config import CORRECT, PLAIN_CORRECT
 from bertscore_udf.engine.batches import Batch
 from bertscore_udf.engine.dataset import Dataset
@@ -34,10 +34,8 @@ _COVERED = 0.5  # of a finding's rows, or of a cause's, that lie in the other
 def find_why(run: StoredRun, verdict: Verdict, metric: str | None, text: bool) -> Why:
     """Without a metric, it explains what the verdict's first finding is about."""
     record = run.record
-    failures = [
-        *verdict.regressions,
-        *(finding for finding in verdict.still_open if not finding.unchecked),
-    ]
+    checked = [finding for finding in verdict.still_open if not finding.unchecked]
+    failures = [*verdict.regressions, *checked]
     findings = [*failures, *verdict.suspects]
     name = metric or (findings and (findings[0].signal or findings[0].metric)) or _compared(verdict)
     record.measure(name)
@@ -48,52 +46,36 @@ def find_why(run: StoredRun, verdict: Verdict, metric: str | None, text: bool) -
     measure, (_, *others), nights = sides.measure, sides.records, sides.nights
     measure, nights = _oriented(measure, nights, None if metric else next(iter(findings), None))
     sizes = [side.stored_rows for side in sides.records]
-    slices = [dict(finding.slice.parts) for finding in findings]
     rows = sample_rows(nights, sizes, columns, run.config.timezone, _focus(findings, verdict))
     least = run.rules.min_rate_effect if measure.kind == "flag" else run.rules.min_effect
     if measure.kind == "number" and measure.name not in (CORRECT, PLAIN_CORRECT):
         least *= 5 * float(np.nan_to_num(rows["x"].std()))
     before = [column for other in others for column in other.group_columns]
-    failed = [
-        where
-        for finding, where in zip(failures, slices, strict=False)
-        if finding.signal in (None, name)
-    ]
+    failed = [dict(finding.slice.parts) for finding in failures if finding.signal in (None, name)]
     against = ", ".join(other.run_id for other in others)
     if (diagnosis := diagnose(rows, before, least, failed)) is None:
-        return Why(
-            record.run_id, against, measure.name, f"One side has no value of {measure.name}."
-        )
+        summary = f"One side has no value of {measure.name}."
+        return Why(record.run_id, against, measure.name, summary)
 
     sign = -1 if measure.lower_is_better else 1
     of_causes = [diagnosis.inside(cause.where) for cause in diagnosis.causes]
-    uncovered = _uncovered(diagnosis, findings, slices, of_causes)
-    masks = [
-        *of_causes,
-        *(mask for _, mask in uncovered),
-        *([] if of_causes else [diagnosis.inside({})]),
-    ]
+    uncovered = _uncovered(diagnosis, findings, of_causes)
+    masks = [*of_causes, *(mask for _, mask in uncovered)]
+    if not of_causes:
+        masks.append(diagnosis.inside({}))
     groups = read_groups(run, others, diagnosis.rows, masks, sign, text)
-    causes = [
-        _finished(cause, group, measure)
-        for cause, group in zip(diagnosis.causes, groups, strict=False)
-    ]
+    causes = list(map(partial(_finished, measure), diagnosis.causes, groups))
     evidence = [
         FindingEvidence(str(finding), without_near_copies(group.examples))
         for (finding, _), group in zip(uncovered, groups[len(causes) :], strict=False)
         if group.examples
     ]
-    summary = (
-        causes[0].description
-        if causes
-        else wording.without_a_cause(diagnosis, least, bool(findings))
-    )
     is_of_quality = (causes and causes[0].kind == "quality") or (uncovered and not causes)
     return Why(
         record.run_id,
         against,
         measure.name,
-        summary,
+        causes[0].description if causes else without_a_cause(diagnosis, least, bool(findings)),
         sign * diagnosis.change,
         sign * diagnosis.quality,
         sign * (diagnosis.change - diagnosis.quality),
@@ -105,25 +87,26 @@ def find_why(run: StoredRun, verdict: Verdict, metric: str | None, text: bool) -
         diagnosis.groups_searched,
         [*diagnosis.notes, *_notes(record, sizes, text)],
         None if metric else verdict.comparison.disagreement,
-        [
-            where
-            for position, where in enumerate(slices)
-            if where not in slices[:position] and causes and causes[0].kind == "quality"
-            if all(
-                (finding.signal or finding.metric) == name
-                for finding in findings
-                if dict(finding.slice.parts) == where
-            )
-            and diagnosis.fell_through(where, causes[0])
-        ],
+        _fell_through_cause(diagnosis, findings, name),
     )
 
 
+def _fell_through_cause(
+    diagnosis: Diagnosis, findings: Sequence[Finding], name: str
+) -> list[Where]:
+    """Only a slice whose findings are all about the measure `name` can be explained so."""
+    if not diagnosis.causes or diagnosis.causes[0].kind != "quality":
+        return []
+    others = {finding.slice for finding in findings if (finding.signal or finding.metric) != name}
+    slices = dict.fromkeys(finding.slice for finding in findings if finding.slice not in others)
+    groups = (dict(where.parts) for where in slices)
+    return [where for where in groups if diagnosis.fell_through(where, diagnosis.causes[0])]
+
+
 def _compared(verdict: Verdict) -> str:
-    is_f1_alone = not verdict.regressions and [
-        finding.test for finding in verdict.suspects[:1]
-    ] == [F1_ALONE]
-    return "f1" if is_f1_alone else verdict.comparison.metric.removeprefix("plain_")
+    if not verdict.regressions and verdict.suspects and verdict.suspects[0].test == F1_ALONE:
+        return "f1"
+    return verdict.comparison.metric.removeprefix("plain_")
 
 
 def _oriented(
@@ -143,40 +126,31 @@ def _oriented(
 
 
 def _focus(findings: Sequence[Finding], verdict: Verdict) -> tuple[Slice, int] | None:
-    rows = {
-        Slice(change.dimension, change.keys): change.current.rows
-        for change in verdict.comparison.slices
-    }
-    if not (where := next((finding.slice for finding in findings if finding.slice.parts), None)):
-        return None
-    return where, rows.get(where, 0)
+    rows = {Slice(row.dimension, row.keys): row.current.rows for row in verdict.comparison.slices}
+    where = next((finding.slice for finding in findings if finding.slice.parts), None)
+    return (where, rows.get(where, 0)) if where else None
 
 
 def _uncovered(
-    diagnosis: Diagnosis,
-    findings: Sequence[Finding],
-    slices: Sequence[Where],
-    covered: list[np.ndarray],
+    diagnosis: Diagnosis, findings: Sequence[Finding], covered: Sequence[np.ndarray]
 ) -> list[tuple[Finding, np.ndarray]]:
     """The findings whose rows no cause, and no finding before them, has shown."""
     tonight, chosen = (diagnosis.rows["night"] == 0).to_numpy(), list[tuple[Finding, np.ndarray]]()
-    for finding, where in zip(findings, slices, strict=True):
+    shown = [mask & tonight for mask in covered]
+    for finding in findings:
         if len(chosen) == _MOST_FINDINGS or finding.test in _OF_NO_ROWS:
             continue
-        mask = diagnosis.inside(where)
+        mask = diagnosis.inside(dict(finding.slice.parts))
         if finding.question:
             mask &= (diagnosis.rows["cluster"] == finding.question).to_numpy()
-        tonights_rows = mask & tonight
-        if not any(
-            (tonights_rows & other).sum()
-            >= _COVERED * min(tonights_rows.sum(), (other & tonight).sum())
-            for other in (*covered, *(rows for _, rows in chosen))
-        ):
+        rows = mask & tonight
+        if all((rows & other).sum() < _COVERED * min(rows.sum(), other.sum()) for other in shown):
             chosen.append((finding, mask))
+            shown.append(rows)
     return chosen
 
 
-def _finished(cause: Cause, group: Group, measure: Measure) -> Cause:
+def _finished(measure: Measure, cause: Cause, group: Group) -> Cause:
     if cause.kind == "quality":
         sign = -1 if measure.lower_is_better else 1
         cause = replace(
@@ -186,17 +160,13 @@ def _finished(cause: Cause, group: Group, measure: Measure) -> Cause:
             changes=group.changes,
             examples=without_near_copies(group.examples),
         )
-    return replace(cause, description=wording.describe(cause, measure))
+    return replace(cause, description=describe(cause, measure))
 
 
-def _notes(record: RunRecord, sizes: Sequence[int], text: bool) -> list[str]:
-    notes = {
-        "The run's texts were not kept, so there are no examples: only their ids.": text
-        and not record.text_kept,
-        f"The search looked at a sample of about {2 * MOST_ROWS:,} rows.": sum(sizes)
-        > 2 * MOST_ROWS,
-        "Only slices were searched. --keep-column adds columns such as the model's name.": (
-            not record.config.kept_columns
-        ),
-    }
-    return [note for note, applies in notes.items() if applies]
+def _notes(record: RunRecord, sizes: Sequence[int], text: bool) -> Iterator[str]:
+    if text and not record.text_kept:
+        yield "The run's texts were not kept, so there are no examples: only their ids."
+    if sum(sizes) > 2 * MOST_ROWS:
+        yield f"The search looked at a sample of about {2 * MOST_ROWS:,} rows."
+    if not record.config.kept_columns:
+        yield "Only slices were searched. --keep-column adds columns such as the model's name."
