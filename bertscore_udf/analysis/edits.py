@@ -52,10 +52,7 @@ def _counts(is_current: bool, batch: Batch) -> Batch:
 def _find_edits(versions: Batch) -> _Edits:
     is_current = versions["is_current"].astype(bool)
     now, before = versions[is_current], versions[~is_current]
-    counts_now, counts_before = (
-        side.groupby("question")[[*_COUNTS]].sum() for side in (now, before)
-    )
-    change = _answered(counts_now) - _answered(counts_before)
+    change = _answered(now) - _answered(before)
     steady = set(change.index[change.abs() < _MAX_CHANGE_IN_FAULTS])
 
     hashes_now, hashes_before = (
@@ -66,11 +63,11 @@ def _find_edits(versions: Batch) -> _Edits:
     known = {question for question, _ in hashes_now & hashes_before}
     edited = (on_both_sides & steady) - known
     # Once some earlier night has the new answer, only the older nights are left out.
-    outdated = {
-        pair for pair in hashes_before - hashes_now if pair[0] in known or pair[0] in edited
-    }
-    return _Edits(edited, outdated, float(counts_now["weight"][list(edited)].sum()))
+    changed = known | edited
+    outdated = {pair for pair in hashes_before - hashes_now if pair[0] in changed}
+    return _Edits(edited, outdated, float(now["weight"][now["question"].isin(edited)].sum()))
 
 
-def _answered(counts: pd.DataFrame) -> pd.Series:
+def _answered(versions: Batch) -> pd.Series:
+    counts = versions.groupby("question")[["answered", "rows"]].sum()
     return counts["answered"] / counts["rows"]

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from bertscore_udf.analysis.common_scale import on_common_scale
 from bertscore_udf.analysis.edits import without_edited
+from bertscore_udf.analysis.measures import VALUE
 from bertscore_udf.analysis.nights import AcceptedNight, Night
 from bertscore_udf.analysis.slicing import of_team, without_team
 from bertscore_udf.config import CORRECT
+from bertscore_udf.engine.batches import Batch
 from bertscore_udf.engine.dataset import Dataset, FirstOf
 from bertscore_udf.errors import NotComparable, listing
-from bertscore_udf.metric.baseline import languages_that_differ
+from bertscore_udf.metric.baseline import Baselines, common_baseline, languages_that_differ
+from bertscore_udf.metric.statuses import OK
 from bertscore_udf.signals.base import Measure
 from bertscore_udf.store.record import RunRecord, comparable_measure, plain_form
 
@@ -45,6 +47,12 @@ def comparable_nights(
     return with_same_fit or comparable
 
 
+def common_form(current: RunRecord, others: Sequence[RunRecord], name: str) -> Measure:
+    """The measure itself, or its plain form if some run has another IDF table or another fit."""
+    forms = {comparable_measure(current, other, name).name for other in others}
+    return current.measure(name if forms == {name} else plain_form(name))
+
+
 def on_one_scale(
     current: RunRecord,
     earlier: Sequence[AcceptedNight],
@@ -55,8 +63,7 @@ def on_one_scale(
     earlier = comparable_nights(current, earlier, known, name)
     run_ids = dict.fromkeys(night.run_id for accepted in earlier for night in accepted.nights)
     records = [current, *(known[run_id] for run_id in run_ids)]
-    forms = {comparable_measure(current, other, name).name for other in records}
-    measure, notes = current.measure(name if forms == {name} else plain_form(name)), []
+    measure, notes = common_form(current, records, name), []
     if measure.name != name:
         notes.append(
             "The runs do not share a fit to your labels, so the built-in correct is compared."
@@ -81,7 +88,7 @@ def on_one_scale(
         if not has_one_question_kind:
             rows = rows.select(*rows.types, question=FirstOf(["reference_hash", "id"]))
         if languages:
-            rows = on_common_scale(rows, measure.name, record.scorer_baselines, baselines)
+            rows = _on_common_scale(rows, measure.name, record.scorer_baselines, baselines)
         return rows
 
     def with_teams(accepted: AcceptedNight) -> Dataset:
@@ -97,3 +104,24 @@ def on_one_scale(
     if has_one_question_kind and len(golden_tables) > 1:
         nights, edited_rows = without_edited(nights)
     return Sides(measure, records, nights, notes, edited_rows)
+
+
+def _on_common_scale(
+    scores: Dataset, score: str, baselines: Baselines, of_all_runs: Sequence[Baselines]
+) -> Dataset:
+    """Whatever baseline each run had for a language. Rescaling is linear, so this is exact."""
+    measure = score.removeprefix("plain_")
+
+    def rescaled(batch: Batch) -> dict[str, object]:
+        values = batch[score]
+        for language in baselines.keys() & languages_that_differ(of_all_runs):
+            raw = batch[f"raw_{measure}"]
+            if all(run.get(language, True) for run in of_all_runs):
+                used = getattr(baselines[language], measure)
+                raw = batch[score] * (1 - used) + used
+            target = common_baseline(measure, language, of_all_runs)
+            common = ((raw - target) / (1 - target)).where(batch["status"] == OK, raw * 0)
+            values = values.mask(batch["language"] == language, common)
+        return {VALUE: values}
+
+    return scores.with_columns(rescaled)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import partial
+from itertools import product
 from math import sqrt
 from typing import Any
 
@@ -19,6 +19,7 @@ from bertscore_udf.signals.base import Measure
 from bertscore_udf.signals.catalogue import ROW_FLAGS
 from bertscore_udf.signals.facts import FACT_FLAGS
 from bertscore_udf.signals.lexical import BLEU_STATISTICS, LEXICAL, corpus_bleu
+from bertscore_udf.stats.significance import Moments
 from bertscore_udf.stats.slices import Dimensions, Slice
 from bertscore_udf.stats.views import BINS_PER_UNIT
 from bertscore_udf.store.record import RunRecord
@@ -46,28 +47,18 @@ def summarise(
     histograms = defaultdict(list)
     for (key, score, lower), rows in bins["weight"].sort_index().items():
         histograms[key, score].append({"lower": lower, "rows": round(rows)})
-    quantiles = {
-        score: weighted_quantiles(
-            by_slice(scores, dimensions, score, "weight").select(
-                "weight", group="slice", value=score
-            ),
-            [0.5, 0.05],
-            RunSize.of([run]),
-        )
-        for score in _DESCRIBED
-    }
-    rows = []
-    for key, totals in sums.to_dict("index").items():
-        row = _slice_row(Slice.parse(key), totals, measures, flags)
-        for score in _DESCRIBED:
-            median, p05 = (
-                quantiles[score][key].tolist() if key in quantiles[score] else (None, None)
-            )
+    totals = sums.to_dict("index")
+    rows = {key: _slice_row(Slice.parse(key), totals[key], measures, flags) for key in totals}
+    for score in _DESCRIBED:
+        sliced = by_slice(scores, dimensions, score, "weight")
+        values = sliced.select("weight", group="slice", value=score)
+        quantiles = weighted_quantiles(values, [0.5, 0.05], RunSize.of([run]))
+        for key, row in rows.items():
+            median, p05 = quantiles[key].tolist() if key in quantiles else (None, None)
             row[f"{score}_median"], row[f"{score}_p05"] = median, p05
-            row[f"{score}_std"] = _deviation(totals, score)
+            row[f"{score}_std"] = _deviation(totals[key], score)
             row[f"{score}_histogram"] = histograms.get((key, score))
-        rows.append(row)
-    return rows
+    return list(rows.values())
 
 
 def _row_terms(
@@ -93,24 +84,21 @@ def _row_terms(
 
 def _bin_counts(batch: Batch, dimensions: Dimensions) -> pd.DataFrame:
     """By slice, score and the bin's lower end. A score of 1 is in the last bin below it."""
-    counts = [
-        batch[["weight"]]
-        .groupby([keys, np.full(len(batch), score), _lower_ends(batch[score])])
-        .sum()
-        for keys in keys_by_dimension(batch, dimensions)
-        for score in _DESCRIBED
-    ]
+    counts = []
+    for keys, score in product(keys_by_dimension(batch, dimensions), _DESCRIBED):
+        bins = np.floor(np.minimum(batch[score].to_numpy(), 0.999) * BINS_PER_UNIT)
+        groups = [keys, np.full(len(batch), score), bins / BINS_PER_UNIT]
+        counts.append(batch[["weight"]].groupby(groups).sum())
     return pd.concat(counts)
-
-
-def _lower_ends(scores: pd.Series) -> np.ndarray:
-    return np.floor(np.minimum(scores.to_numpy(), 0.999) * BINS_PER_UNIT) / BINS_PER_UNIT
 
 
 def _slice_row(
     where: Slice, totals: Mapping[_Term, float], measures: Sequence[Measure], flags: Sequence[str]
 ) -> dict[str, Any]:
-    mean = partial(_mean, totals)
+    def mean(kind: str, name: str) -> float | None:
+        rows = totals[f"{kind} rows", name]
+        return totals[kind, name] / rows if rows else None
+
     signals = {measure.name: mean("signal", measure.name) for measure in measures}
     lexical = None
     if ("bleu", 0) in totals:
@@ -131,15 +119,6 @@ def _slice_row(
     }
 
 
-def _mean(totals: Mapping[_Term, float], kind: str, name: str) -> float | None:
-    rows = totals[f"{kind} rows", name]
-    return totals[kind, name] / rows if rows else None
-
-
 def _deviation(totals: Mapping[_Term, float], score: str) -> float | None:
-    rows = totals["score rows", score]
-    if rows <= 1:
-        return None
-    return sqrt(
-        max(0.0, totals["squares", score] - totals["score", score] ** 2 / rows) / (rows - 1)
-    )
+    moments = Moments._make(totals[kind, score] for kind in ("score rows", "score", "squares"))
+    return sqrt(moments.variance) if moments.n > 1 else None

@@ -42,11 +42,8 @@ def rank_systems(scores: Dataset, column: str) -> Ranking:
     types = {"question": TEXT, "system": TEXT, "rows": NUMBER, "total": NUMBER}
     questions = scores.map(row_terms, types).sum_by("question", "system").grouped_by("question")
     pairs = questions.summarise(_paired_sums, add_totals).to_dict("index")
-    means = {
-        key: sums["mean"] / sums["questions"]
-        for (key, other), sums in pairs.items()
-        if key == other
-    }
+    own = {key: sums for (key, other), sums in pairs.items() if key == other}
+    means = {key: sums["mean"] / sums["questions"] for key, sums in own.items()}
     places: list[Place] = []
     leader, leaders_rank = None, 0
     for rank, key in enumerate(sorted(means, key=lambda key: (-means[key], key)), start=1):
@@ -79,9 +76,8 @@ def compare_values(
     best = (min if measure.lower_is_better else max)(eligible, key=lambda view: view.mean or 0)
     others = [Slice(view.dimension, view.keys) for view in views if view is not best]
     size = RunSize(record.stored_rows + best.rows * len(views), record.is_sample)
-    sums = sum_against_one_value(
-        run.measured(measure), Slice(best.dimension, best.keys), others, size
-    )
+    baseline = Slice(best.dimension, best.keys)
+    sums = sum_against_one_value(run.measured(measure), baseline, others, size)
     changes = [change_of(slice_sums, measure.lower_is_better) for slice_sums in sums.values()]
     note = None if against else f"Each is compared with the one whose mean {name} is best."
     if record.is_of_languages(",".join(columns)):

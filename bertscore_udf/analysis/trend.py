@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bertscore_udf.analysis.measures import slice_mean
+from bertscore_udf.analysis.sides import common_form
 from bertscore_udf.analysis.stored_run import StoredRun
 from bertscore_udf.config import CORRECT
 from bertscore_udf.errors import InputError
@@ -14,7 +15,7 @@ from bertscore_udf.signals.base import Measure
 from bertscore_udf.stats.significance import ALPHA, Estimate, holm
 from bertscore_udf.stats.slices import WHOLE_RUN, Slice
 from bertscore_udf.stats.views import Night, SliceTrend, Trend
-from bertscore_udf.store.record import RunRecord, comparable_measure, plain_form
+from bertscore_udf.store.record import RunRecord
 from bertscore_udf.store.schemas import SLICES
 from bertscore_udf.store.verdicts import load_verdicts
 
@@ -56,8 +57,7 @@ def find_trend(
     measure = runs[-1].measure(name)
     nights, start = _nights(runs, measure)
     if measure.kind == "score":
-        forms = {comparable_measure(runs[-1], run, name).name for run in runs[start:]}
-        measure = runs[-1].measure(name if forms == {name} else plain_form(name))
+        measure = common_form(runs[-1], runs[start:], name)
         if f"{measure.name}_mean" not in SLICES.columns:
             raise InputError(f"`slices` holds no mean of {measure.name}, so it has no trend.")
 
@@ -126,9 +126,7 @@ def _shape_of(means: Sequence[float | None]) -> _Shape | None:
     steps = {night: linregress([float(n >= night) for n in nights], values) for night in nights[1:]}
     night, step = max(steps.items(), key=lambda item: item[1].rvalue ** 2)
     size = Estimate(float(step.slope), float(step.stderr), len(points) - 2)
-    if (
-        2 * (1 - step.rvalue**2) < 1 - line.rvalue**2
-        and size.p_two_sided * len(steps) <= _CLEAR_STEP_P
-    ):
+    fits_better = 2 * (1 - step.rvalue**2) < 1 - line.rvalue**2
+    if fits_better and size.p_two_sided * len(steps) <= _CLEAR_STEP_P:
         return _Shape(size, night, len(steps))
     return _Shape(Estimate(float(line.slope) * span, float(line.stderr) * span, len(points) - 2))

@@ -59,17 +59,14 @@ def slice_views(scores: Dataset, dimensions: Dimensions, size: RunSize) -> list[
 
     def balance(batch: Batch) -> pd.DataFrame:
         gaps, weights = batch["precision"] - batch["recall"], batch["weight"]
-        terms = pd.DataFrame(
-            {"rows": weights, "gap": weights * gaps, "with_gap": weights * gaps.notna()}
-        )
-        return sum_by_slice(batch, terms, dimensions)
+        terms = {"rows": weights, "gap": weights * gaps, "with_gap": weights * gaps.notna()}
+        return sum_by_slice(batch, pd.DataFrame(terms), dimensions)
 
     scored = scores.filter(lambda batch: batch[VALUE].notna())
     sliced = by_slice(scored, dimensions, "question", VALUE, "weight")
     quantiles = weighted_quantiles(sliced.select(VALUE, "weight", group="slice"), _GRID, size)
-    clusters = _sum_clusters(
-        sliced, {key: grid[_GRID.index(TAIL)] for key, grid in quantiles.items()}
-    )
+    p05 = {key: grid[_GRID.index(TAIL)] for key, grid in quantiles.items()}
+    clusters = _sum_clusters(sliced, p05)
     variances = _sampling_variances(scored, dimensions) if size.is_sample else None
     totals = {
         Slice.parse(key): _SliceTotals(
@@ -84,15 +81,11 @@ def slice_views(scores: Dataset, dimensions: Dimensions, size: RunSize) -> list[
     of_dimension: dict[str, np.ndarray] = defaultdict(lambda: np.array(_Clusters()))
     for where, slice_totals in totals.items():
         of_dimension[where.dimension] += slice_totals.clusters
-    return [
-        _view(
-            where,
-            totals[where],
-            _Clusters(*(of_dimension[where.dimension] - totals[where].clusters).tolist()),
-            totals[WHOLE_RUN].clusters.questions,
-        )
-        for where in sorted(totals, key=lambda where: where.order)
-    ]
+    views = []
+    for where in sorted(totals, key=lambda where: where.order):
+        rest = _Clusters(*(of_dimension[where.dimension] - totals[where].clusters).tolist())
+        views.append(_view(where, totals[where], rest, totals[WHOLE_RUN].clusters.questions))
+    return views
 
 
 def _sum_clusters(sliced: Dataset, p05: Mapping[str, float]) -> dict[str, _Clusters]:

@@ -2,6 +2,7 @@
 
 import datetime
 from dataclasses import dataclass
+from typing import Any
 
 from bertscore_udf.stats.slices import Slice, label
 
@@ -27,8 +28,8 @@ class Finding:
     unchecked: str | None = None  # of an open failure: why this night cannot show a recovery
 
     @classmethod
-    def of(cls, where: Slice, test: str, reason: str) -> "Finding":
-        return cls(where.dimension, where.value, where.keys, test, reason)
+    def of(cls, where: Slice, test: str, reason: str, **fields: Any) -> "Finding":
+        return cls(where.dimension, where.value, where.keys, test, reason, **fields)
 
     @property
     def slice(self) -> Slice:
@@ -38,5 +39,9 @@ class Finding:
     def key(self) -> Key:
         return self.dimension, self.keys, self.test, self.metric, self.signal, self.question
 
+    @property
+    def label(self) -> str:
+        return label(self.dimension, self.value)
+
     def __str__(self) -> str:
-        return f"{label(self.dimension, self.value)}: {self.reason}"
+        return f"{self.label}: {self.reason}"

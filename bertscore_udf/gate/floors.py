@@ -1,7 +1,6 @@
 """Floors: the least that a slice may score, whatever earlier runs did."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from bertscore_udf.config import Floor
 from bertscore_udf.errors import InputError, listing
@@ -29,7 +28,7 @@ def below_floor(floor: Floor, run: RunSums) -> Iterator[Finding]:
             least, score = getattr(floor, statistic), getattr(side, statistic)
             if least is not None and (score is None or score < least):
                 reason = f"the {name} is {shown(score)}, under its floor of {least:g}"
-                finding = Finding.of(
-                    where, test, reason if side.rows else "there is a floor, but no rows"
+                reason = reason if side.rows else "there is a floor, but no rows"
+                yield Finding.of(
+                    where, test, reason, least=least, metric=run.measure.name, questions=side.scored
                 )
-                yield replace(finding, least=least, metric=run.measure.name, questions=side.scored)

@@ -64,9 +64,8 @@ class OtherSide:
         watched = (self.sums(name, is_watched=True) for name in dict.fromkeys(rules.watch))
         findings = find_regressions([main, *watched], rules)
         for floor in rules.floors:
-            findings.regressions.extend(
-                below_floor(floor, self.sum_against((), rules.metric or "f1"))
-            )
+            alone = self.sum_against((), rules.metric or "f1")
+            findings.regressions.extend(below_floor(floor, alone))
         for changes in self.shares:
             falls = falls_of_share(changes, rules)
             findings.regressions.extend(falls.regressions)
@@ -111,7 +110,7 @@ def gate_night(
     shares = shares_against(history.accepted(state, night))
     other = accepted = OtherSide(sum_against, *history.baseline(state, night), questions, shares)
     if rules.against == PREVIOUS:
-        other = OtherSide(sum_against, history.previous(night.run_id), (), questions, shares)
+        other = replace(accepted, recent=history.previous(night.run_id), oldest=())
     if None in acceptances:
         return _accepted_by_a_person(other, night, rules), None
 
@@ -159,6 +158,5 @@ def _accepted_by_a_person(other: OtherSide, night: Night, rules: GateRules) -> V
     try:
         return Verdict(PASS, reason, compare(*other.deciding(rules)), other.recent)
     except NotComparable as error:
-        return Verdict(
-            PASS, reason, Comparison(night.run_id, None, rules.metric or "f1", str(error))
-        )
+        comparison = Comparison(night.run_id, None, rules.metric or "f1", str(error))
+        return Verdict(PASS, reason, comparison)

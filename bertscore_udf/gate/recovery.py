@@ -36,9 +36,8 @@ def still_open(failure: Finding, run: RunSums, rules: GateRules) -> Finding | No
 
     test = next(test for test in tests_of(run) if test.name == failure.test)
     if failure.test != "volume" and questions_for(test, sums) < needed:
-        return unchecked(
-            "it has too few questions on both sides" if sums.asked else "it has no rows"
-        )
+        lack = "too few questions on both sides" if sums.asked else "no rows"
+        return unchecked(f"it has {lack}")
     if failure.test == "slide" and sums.oldest is None:
         return unchecked("the oldest accepted nights are gone")
     names = {failure.test, "mean"} if failure.test == "answers" else {failure.test}

@@ -51,9 +51,10 @@ class Outcome(NamedTuple):
 
     def finding(self, p_value: float | None = None) -> Finding:
         name, is_watched = self.run.measure.name.removeprefix("plain_"), self.run.is_watched
-        reason = self.test.describe(self.run, self.sums, self.result)
-        return replace(
-            Finding.of(self.sums.slice, self.test.name, reason),
+        return Finding.of(
+            self.sums.slice,
+            self.test.name,
+            self.test.describe(self.run, self.sums, self.result),
             p_value=p_value,
             effect=self.result.effect,
             least=self.least,
@@ -97,19 +98,14 @@ def find_regressions(runs: Sequence[RunSums], rules: GateRules) -> Findings:
     )
 
 
-def falls_of_f1(correct: RunSums, f1: RunSums, rules: GateRules) -> list[Finding]:
+def falls_of_f1(correct: RunSums, f1: RunSums, rules: GateRules) -> Iterator[Finding]:
     """F1 follows an answer's length, so a fall of F1 alone is only suspect."""
     regressions = find_regressions([f1], rules).regressions
     fallen = dict.fromkeys(finding.slice for finding in regressions if finding.metric)
-    return [
-        Finding.of(
-            where,
-            F1_ALONE if direction(correct.slices[where]) >= 0 else "f1",
-            side_by_side(correct.slices[where], f1.slices[where]),
-        )
-        for where in sorted(fallen, key=lambda where: where != WHOLE_RUN)
-        if where in correct.slices
-    ]
+    for where in sorted(fallen, key=lambda where: where != WHOLE_RUN):
+        if of_correct := correct.slices.get(where):
+            test = F1_ALONE if direction(of_correct) >= 0 else "f1"
+            yield Finding.of(where, test, side_by_side(of_correct, f1.slices[where]))
 
 
 def run_tests(run: RunSums, sums: SliceSums, rules: GateRules) -> Iterator[Outcome]:
@@ -126,9 +122,8 @@ def run_tests(run: RunSums, sums: SliceSums, rules: GateRules) -> Iterator[Outco
         if test.kind == "score" and weight:
             weight *= _SCORE_TESTS_WEIGHT / of_scores
         least = least_effect(test, run, rules)
-        yield from (
-            Outcome(test, run, sums, result, least, weight / len(of_test)) for result in of_test
-        )
+        for result in of_test:
+            yield Outcome(test, run, sums, result, least, weight / len(of_test))
 
 
 def questions_for(test: Test, sums: SliceSums) -> int:
@@ -221,9 +216,8 @@ def _is_suspect(outcome: Outcome, rules: GateRules) -> bool:
     if name == "tail" or not outcome.matters(result):
         return False
     effect = result.effect * (result.share if result.question else 1)
-    return effect >= _LARGE_EFFECT * outcome.least and (
-        is_doubtful or (name == "headline" and result.p_value <= ALPHA / 10)
-    )
+    is_doubtful = is_doubtful or (name == "headline" and result.p_value <= ALPHA / 10)
+    return is_doubtful and effect >= _LARGE_EFFECT * outcome.least
 
 
 def _renamed(run: RunSums) -> Iterator[Finding]:
@@ -245,4 +239,4 @@ def _too_small(run: RunSums, rules: GateRules) -> Iterator[Finding]:
             reason += f", and {rules.min_rows} are needed"
             if not (sums.current.rows and sums.earlier.rows):
                 reason = f"no rows in {'the earlier' if sums.current.rows else 'this'} run"
-            yield replace(Finding.of(where, "size", reason), signal=signal)
+            yield Finding.of(where, "size", reason, signal=signal)

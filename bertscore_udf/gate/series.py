@@ -96,13 +96,11 @@ class History:
         """The last accepted nights; and the oldest, against which a slide shows."""
         accepted = self._eligible(state, night)
         stored = self._still_stored(accepted)[-REMEMBERED_NIGHTS:]
+        oldest = stored[:OLDEST_NIGHTS] if len(stored) > RECENT_NIGHTS else []
         if any(failure.test == "slide" for failure in state.failures):
             # Later nights have slid too, so they cannot stand in for deleted ones.
             oldest = self._still_stored(accepted[-REMEMBERED_NIGHTS:][:OLDEST_NIGHTS])
-            return stored[-RECENT_NIGHTS:], oldest
-        return stored[-RECENT_NIGHTS:], stored[:OLDEST_NIGHTS] if len(
-            stored
-        ) > RECENT_NIGHTS else []
+        return stored[-RECENT_NIGHTS:], oldest
 
     def accepted(self, state: SeriesState, night: Night) -> list[AcceptedNight]:
         return self._still_stored(self._eligible(state, night))
@@ -118,9 +116,8 @@ class History:
         by_person = (index for index, other in enumerate(up_to_last_stored) if other.by_person)
         others = others[max(by_person, default=0) :]
         # An updated run is compared with its own earlier rows only if there is nothing else.
-        return [
-            other for other in others if other.night.run_id != night.run_id or other.by_person
-        ] or others
+        apart = [other for other in others if other.night.run_id != night.run_id or other.by_person]
+        return apart or others
 
     def previous(self, run_id: str) -> list[AcceptedNight]:
         """The last night before the run, skipping those that could not be compared."""
@@ -133,12 +130,9 @@ class History:
         return []
 
     def _still_stored(self, nights: Iterable[AcceptedNight]) -> list[AcceptedNight]:
-        latest = {
-            accepted.night.run_id: accepted for accepted in nights if self.is_stored(accepted.night)
-        }
-        return [
-            replace(
-                accepted, teams=tuple(team for team in accepted.teams if self.is_stored(team[1]))
-            )
-            for accepted in latest.values()
-        ]
+        latest = {}
+        for accepted in nights:
+            if self.is_stored(accepted.night):
+                teams = tuple(team for team in accepted.teams if self.is_stored(team[1]))
+                latest[accepted.night.run_id] = replace(accepted, teams=teams)
+        return list(latest.values())

@@ -47,13 +47,8 @@ def falls_of_share(changes: ShareChanges, rules: GateRules) -> Findings:
                 f"the share of right answers fell from {change.earlier:.0%} in {changes.against} "
                 f"to {change.current:.0%}, {changes.source}"
             )
-            finding = replace(
-                Finding.of(where, changes.test, reason),
-                p_value=p_value,
-                effect=effect,
-                least=rules.min_effect,
-                questions=change.labels,
-            )
+            finding = Finding.of(where, changes.test, reason, p_value=p_value, effect=effect)
+            finding = replace(finding, least=rules.min_effect, questions=change.labels)
             (regressions if p_value < _FAILING_P else suspects).append(finding)
     regressions.sort(key=lambda fall: (fall.slice == WHOLE_RUN, len(fall.keys), -fall.effect))
     return Findings(regressions, suspects, [])

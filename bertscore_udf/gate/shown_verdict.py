@@ -68,6 +68,5 @@ def with_references(run: StoredRun, verdict: Verdict) -> Verdict:
         return replace(finding, reference=next(texts, None))
 
     regressions = list(map(with_text, verdict.regressions))
-    return replace(
-        verdict, regressions=regressions, suspects=list(map(with_text, verdict.suspects))
-    )
+    suspects = list(map(with_text, verdict.suspects))
+    return replace(verdict, regressions=regressions, suspects=suspects)

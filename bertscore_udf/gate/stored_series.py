@@ -11,7 +11,7 @@ from bertscore_udf.analysis.stored_run import StoredRun
 from bertscore_udf.config import ACCEPTED, GateRules
 from bertscore_udf.errors import Conflict, InputError, NotComparable, cause_of, listing, warn
 from bertscore_udf.gate.night import OtherSide, gate_night
-from bertscore_udf.gate.series import Acceptance, Event, History, NotCompared
+from bertscore_udf.gate.series import RECENT_NIGHTS, Acceptance, Event, History, NotCompared
 from bertscore_udf.gate.verdict import INCONCLUSIVE, PASS, Verdict
 from bertscore_udf.gate.verdict_rows import (
     EVENTS,
@@ -59,18 +59,13 @@ class Series:
         return row if row and row.generation == record.version else None
 
     def other_side(self, run: StoredRun, against: str) -> list[AcceptedNight]:
-        if against != ACCEPTED:
-            return run.other(against)
-        self._catch_up(run, run.rules)
-        state = self.history.state(run.record.run_id, inclusive=False)
-        return self.history.baseline(state, run.night)[0]
+        return self.labelled_side(run, against)[-RECENT_NIGHTS:]
 
     def labelled_side(self, run: StoredRun, against: str | None) -> list[AcceptedNight]:
         """Labels are rarer than nights, so any accepted night may be the last that has some."""
         if against not in (None, ACCEPTED):
             return run.other(str(against))
-        whole = run.sibling(run.record) if run.only else run
-        self._catch_up(whole, run.rules)
+        self._catch_up(run, run.rules)
         state = self.history.state(run.record.run_id, inclusive=False)
         return self.history.accepted(state, run.night)
 
@@ -113,11 +108,8 @@ class Series:
         """One commit, which fails if another writer has changed the series since it was read."""
         changed = {k for k, row in self.rows.items() if row != self._read.get(k)}
         if changed or with_old_rows:
-            changed |= {
-                k
-                for k, row in self._stored.items()
-                if row.format_version < FIRST_FORMAT_WITH_EVENTS
-            }
+            formats = {k: row.format_version for k, row in self._stored.items()}
+            changed |= {k for k in formats if formats[k] < FIRST_FORMAT_WITH_EVENTS}
         if changed:
             self.tables.writer.prepare()
             rows = [self.rows[k].model_dump(mode="json") for k in changed]

@@ -61,24 +61,10 @@ def _flag_slide(sums: SliceSums) -> Result | None:
     return count_tests.more_faults(sums.oldest, EMPTY, is_flag=True) if sums.oldest else None
 
 
-def _volume(sums: SliceSums) -> Result | None:
-    return None if sums.is_renamed else count_tests.fewer_rows(sums)
-
-
-def _headline(sums: SliceSums) -> Result | None:
-    return None if sums.whole else score_tests.lower_headline(sums)
-
-
-_QUESTION = Test(
-    "question", "score", 0.1, partial(_busy, score_tests.lower_question), wording.question
-)
-_QUESTION_FAILS = Test(
-    "question_fails",
-    "rate",
-    0.1,
-    partial(_busy, count_tests.question_fails),
-    wording.question_fails,
-)
+_lower_questions = partial(_busy, score_tests.lower_question)
+_failing_questions = partial(_busy, count_tests.question_fails)
+_QUESTION = Test("question", "score", 0.1, _lower_questions, wording.question)
+_QUESTION_FAILS = Test("question_fails", "rate", 0.1, _failing_questions, wording.question_fails)
 _MEAN = Test("mean", "score", 0.3, score_tests.lower_mean, wording.mean)
 ANSWERS = Test("answers", "score", 0.3, score_tests.lower_answers, wording.answers)
 _BESIDE_THE_MEAN = (
@@ -91,7 +77,7 @@ _MISSING = Test("missing", "volume", 0.05, count_tests.more_unmatched, wording.u
 OF_THE_METRIC = (
     _QUESTION,
     _QUESTION_FAILS,
-    Test("volume", "volume", 0.05, _volume, wording.volume),
+    Test("volume", "volume", 0.05, count_tests.fewer_rows, wording.volume),
     _MEAN,
     # Nearly the same test as the mean's, so it takes nothing from the others' alpha.
     ANSWERS,
@@ -102,7 +88,7 @@ OF_THE_METRIC = (
     *(Test(s, "rate", 0.05, partial(_status_rate, s), partial(wording.rate, s)) for s in UNSCORED),
     _MISSING._replace(name="unmatched"),
     # This finds a change in the mix of questions, which is no failure. So it is at most suspect.
-    Test("headline", "score", 0, _headline, wording.headline),
+    Test("headline", "score", 0, score_tests.lower_headline, wording.headline),
 )
 OF_A_NUMBER = (_QUESTION, _MEAN, *_BESIDE_THE_MEAN, _MISSING)
 OF_A_FLAG = (

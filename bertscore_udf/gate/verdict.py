@@ -12,7 +12,7 @@ from bertscore_udf.gate.findings import Finding
 from bertscore_udf.gate.regressions import F1_ALONE, RENAMED, Findings
 from bertscore_udf.gate.wording import counted
 from bertscore_udf.stats.comparison import Comparison
-from bertscore_udf.stats.slices import WHOLE_RUN, label
+from bertscore_udf.stats.slices import WHOLE_RUN
 
 PASS, SUSPECT, FAIL, INCONCLUSIVE = "pass", "suspect", "fail", "inconclusive"
 
@@ -41,11 +41,9 @@ def verdict_of(
     still_open: Sequence[Finding],
     rules: GateRules,
 ) -> Verdict:
-    since = min(
-        (failure.since for failure in (*findings.regressions, *still_open) if failure.since),
-        default=None,
-    )
-    if findings.regressions or still_open:
+    failures = [*findings.regressions, *still_open]
+    since = min((failure.since for failure in failures if failure.since), default=None)
+    if failures:
         verdict, reason = FAIL, _why_it_fails(findings.regressions, still_open, since)
     else:
         verdict, reason = _without_a_failure(comparison, findings, rules)
@@ -54,9 +52,7 @@ def verdict_of(
     elif rules.metric is None and comparison.against and not comparison.metric.endswith(CORRECT):
         reason = f"{reason} This goes by F1, as not both sides have `correct`, measured alike."
     if edited := comparison.edited_rows:
-        reason = (
-            f"{reason} Set apart, as their golden answers were edited: {counted(edited, 'row')}."
-        )
+        reason += f" Set apart, as their golden answers were edited: {counted(edited, 'row')}."
     return Verdict(verdict, reason, comparison, earlier, *findings, list(still_open), since)
 
 
@@ -67,12 +63,12 @@ def _why_it_fails(
     if regressions:
         others = len({finding.slice for finding in regressions} - {WHOLE_RUN, regressions[0].slice})
         more = f", and {counted(others, 'more slice')} got worse" if others else ""
-        sentences.append(f"For {_clause(regressions[0])}{more}.")
+        sentences.append(f"For {regressions[0].label}, {regressions[0].reason}{more}.")
         sentences += [f"Failing since {since}."] if since else []
     shown = (failure for failure in still_open if failure.unchecked or not regressions)
     if first := next(shown, None):
         state = f"It cannot be checked, as {first.unchecked}" if first.unchecked else ""
-        sentences.append(f"Still open since {first.since}: for {_clause(first)}.")
+        sentences.append(f"Still open since {first.since}: for {first.label}, {first.reason}.")
         sentences.append(f"{state or 'It has not recovered'}.")
     return " ".join(sentences)
 
@@ -87,7 +83,7 @@ def _without_a_failure(
     sentences = []
     if suspects and suspects[0].test != RENAMED:
         sentences.append(_why_it_is_suspect(suspects[0]))
-    lost = [label(gone.dimension, gone.value) for gone in suspects if gone.test == RENAMED]
+    lost = [gone.label for gone in suspects if gone.test == RENAMED]
     if lost:
         sentences.append(f"These slices are gone, perhaps renamed: {listing(lost, 10)}.")
     doubt = " ".join(sentences)
@@ -101,9 +97,6 @@ def _without_a_failure(
 
 def _why_it_is_suspect(finding: Finding) -> str:
     if finding.test not in (F1_ALONE, "f1"):
-        return f"For {_clause(finding)}. That is not a failure yet, but someone should look."
+        advice = "That is not a failure yet, but someone should look."
+        return f"For {finding.label}, {finding.reason}. {advice}"
     return finding.reason if finding.slice == WHOLE_RUN else f"For {finding}"
-
-
-def _clause(finding: Finding) -> str:
-    return f"{label(finding.dimension, finding.value)}, {finding.reason}"

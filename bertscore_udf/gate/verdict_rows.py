@@ -11,7 +11,7 @@ from bertscore_udf.analysis.nights import Night
 from bertscore_udf.gate.findings import Finding, Key
 from bertscore_udf.gate.series import Acceptance, Event, Gated
 from bertscore_udf.gate.verdict import FAIL, Verdict
-from bertscore_udf.stats.slices import NULL_LABEL, label
+from bertscore_udf.stats.slices import NULL_LABEL
 from bertscore_udf.store.record import FORMAT_VERSION
 from bertscore_udf.store.verdicts import VerdictRow
 
@@ -48,9 +48,7 @@ def verdict_columns(verdict: Verdict) -> dict[str, Any]:
 
 
 def incidents(failures: Iterable[Finding]) -> list[str]:
-    return sorted(
-        {f"{label(failure.dimension, failure.value)} since {failure.since}" for failure in failures}
-    )
+    return sorted({f"{failure.label} since {failure.since}" for failure in failures})
 
 
 def upgraded(rows: Iterable[VerdictRow]) -> Iterator[VerdictRow]:

@@ -1,5 +1,7 @@
 """Each test's result, in words."""
 
+from functools import partial
+
 from bertscore_udf.config import CORRECT, PLAIN_CORRECT
 from bertscore_udf.metric.statuses import UNSCORED
 from bertscore_udf.signals.base import Measure
@@ -19,20 +21,17 @@ def mean(run: RunSums, sums: SliceSums, result: Result) -> str:
     return fell + _by_mix(run, sums)
 
 
-def answers(run: RunSums, sums: SliceSums, result: Result) -> str:
-    return f"{_fell(run.measure, result)} on the rows that have an answer"
+def _fell_on(rows: str, run: RunSums, sums: SliceSums, result: Result) -> str:
+    return f"{_fell(run.measure, result)} {rows}"
 
 
-def new(run: RunSums, sums: SliceSums, result: Result) -> str:
-    return f"{_fell(run.measure, result)} on the questions that are new, against earlier ones"
+answers = partial(_fell_on, "on the rows that have an answer")
+new = partial(_fell_on, "on the questions that are new, against earlier ones")
+slide = partial(_fell_on, "since the oldest accepted nights")
 
 
 def traffic(run: RunSums, sums: SliceSums, result: Result) -> str:
     return f"{_fell(run.measure, result)}, weighted by traffic{_by_mix(run, sums)}"
-
-
-def slide(run: RunSums, sums: SliceSums, result: Result) -> str:
-    return f"{_fell(run.measure, result)} since the oldest accepted nights"
 
 
 def question(run: RunSums, sums: SliceSums, result: Result) -> str:
@@ -49,9 +48,8 @@ def tail(run: RunSums, sums: SliceSums, result: Result) -> str:
 
 
 def headline(run: RunSums, sums: SliceSums, result: Result) -> str:
-    fell = (
-        f"the mean of all rows fell from {shown(sums.earlier.mean)} to {shown(sums.current.mean)}"
-    )
+    was, now = shown(sums.earlier.mean), shown(sums.current.mean)
+    fell = f"the mean of all rows fell from {was} to {now}"
     quality = (lower_at_this_traffic(sums) or lower_mean(sums) or result).effect
     if quality >= result.effect / 2:
         return f"{fell}, through lower scores and not the mix of questions"
@@ -108,10 +106,10 @@ def _the_question(sums: SliceSums, result: Result) -> str:
 def _by_mix(run: RunSums, sums: SliceSums) -> str:
     """Where other questions were asked, says if a shift between slices explains the fall."""
     splits = [] if sums.whole else split_change(run.slices.values())
-    shifted = [
-        split.dimension for split in splits if split.total < 0 and split.mix < split.total / 2
-    ]
-    return f", mostly through a change in the mix of {shifted[0]}" if shifted else ""
+    for split in splits:
+        if split.total < 0 and split.mix < split.total / 2:
+            return f", mostly through a change in the mix of {split.dimension}"
+    return ""
 
 
 def shown(score: float | None) -> str:

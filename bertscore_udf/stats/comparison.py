@@ -60,21 +60,13 @@ class Comparison(Displayed):
 def compare(run: RunSums, f1: RunSums | None = None) -> Comparison:
     slices = list(run.slices.values()) if run.against else []
     changes = [change_of(sums, run.measure.lower_is_better) for sums in slices]
-    comparison = Comparison(
-        run.run_id,
-        run.against,
-        run.measure.name,
-        run.note,
-        changes,
-        split_change(slices),
-        edited_rows=run.edited_rows,
-    )
-    if not (f1 and slices):
-        return comparison
-    of_correct, of_f1 = run.slices[WHOLE_RUN], f1.slices[WHOLE_RUN]
-    only_one_fell = (direction(of_correct) < 0) != (direction(of_f1) < 0)
-    disagreement = side_by_side(of_correct, of_f1) if only_one_fell else None
-    return replace(comparison, f1=compare(f1), disagreement=disagreement)
+    beside, disagreement = None, None
+    if f1 and slices:
+        beside, of_correct, of_f1 = compare(f1), run.slices[WHOLE_RUN], f1.slices[WHOLE_RUN]
+        if (direction(of_correct) < 0) != (direction(of_f1) < 0):
+            disagreement = side_by_side(of_correct, of_f1)
+    head = run.run_id, run.against, run.measure.name, run.note
+    return Comparison(*head, changes, split_change(slices), beside, disagreement, run.edited_rows)
 
 
 def direction(sums: SliceSums) -> int:
@@ -88,10 +80,8 @@ def direction(sums: SliceSums) -> int:
 
 def side_by_side(correct: SliceSums, f1: SliceSums) -> str:
     right = {-1: "less often than", 0: "as often as", 1: "more often than"}[direction(correct)]
-    if (
-        not direction(correct)
-        and (change_of(correct).difference or 0) <= -2 * _MIN_MENTIONED_CHANGE
-    ):
+    seems_lower = (change_of(correct).difference or 0) <= -2 * _MIN_MENTIONED_CHANGE
+    if seems_lower and not direction(correct):
         right = "perhaps less often than"
     verb, change = {-1: "fell", 0: "went", 1: "rose"}[direction(f1)], change_of(f1)
     moved = f"from {change.before or 0:.2f} to {change.after or 0:.2f}"
@@ -145,9 +135,8 @@ def split_change(slices: Iterable[SliceSums]) -> list[Split]:
             dimensions[sums.slice.dimension].append((sums.current, sums.earlier))
     splits = []
     for dimension, pairs in dimensions.items():
-        rows, earlier_rows = (
-            sum(side.scored for side in sides) for sides in zip(*pairs, strict=True)
-        )
+        rows = sum(now.scored for now, _ in pairs)
+        earlier_rows = sum(before.scored for _, before in pairs)
         if rows and earlier_rows:
             total = within = 0.0
             for now, before in pairs:

@@ -110,9 +110,8 @@ def _p_values_by_row(sums: SliceSums, fault: str, is_flag: bool) -> list[float]:
     if faults.discordant:
         worse, chance = faults.observed_worse, faults.expected_worse / faults.discordant
         better = max(0.0, faults.discordant - worse)
-        p_values.append(
-            p_value(worse, better, chance, faults.clustering_of_improved, question_size)
-        )
+        clustering = faults.clustering_of_improved
+        p_values.append(p_value(worse, better, chance, clustering, question_size))
     return p_values
 
 
@@ -134,6 +133,8 @@ def question_fails(sums: SliceSums, question: Question) -> Result | None:
 
 def fewer_rows(sums: SliceSums) -> Result | None:
     """The share of the smallest earlier night that is lost, beyond the other slices' loss."""
+    if sums.is_renamed:
+        return None
     rows, expected, run = sums.current.smallest_night, sums.earlier.smallest_night, sums.whole
     if run and expected:
         expected = round(expected * min(1.0, _volume_of_others(sums, run)))
@@ -146,9 +147,8 @@ def fewer_rows(sums: SliceSums) -> Result | None:
         now, before = sums.terms.questions_current, sums.terms.questions_earlier
         all_now, all_before = run.terms.questions_current, run.terms.questions_earlier
         p_value = p_more_events(before, now, before + now, all_before / (all_before + all_now))
-        if (
-            not now
-        ):  # if other questions seldom vanish, even a few that vanish together are evidence
+        # If other questions seldom vanish, even a few that vanish together are evidence.
+        if not now:
             others = max(0, all_before - before)
             others_gone = max(0, others - run.terms.questions_shared)
             p_value = _bonferroni([p_value, ((others_gone + 1) / (others + 2)) ** before])

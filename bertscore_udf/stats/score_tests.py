@@ -57,15 +57,13 @@ def lower_at_this_traffic(sums: SliceSums) -> Result | None:
 
 
 def lower_headline(sums: SliceSums) -> Result | None:
-    """The mean of all rows, which a change in the mix of questions moves too."""
+    """The mean of all rows of the whole run, which a change in the mix of questions moves too."""
     answers = sums.terms.answers
     questions = min(answers.current.means.n, answers.earlier.means.n)
-    if questions < 2:
+    if questions < 2 or sums.whole:
         return None
-    between_nights, between_questions = (
-        _variance_between_nights(answers),
-        answers.earlier.means.variance,
-    )
+    between_nights = _variance_between_nights(answers)
+    between_questions = answers.earlier.means.variance
     means, variance = [], 0.0
     for shared, unshared, squares in (
         (answers.shared_current, answers.new, answers.squares_current),

@@ -47,9 +47,8 @@ class Estimate(NamedTuple):
     @property
     def detectable(self) -> float:
         """The drop that a single one-sided test would find with a power of 80%."""
-        return self.error * float(
-            special.stdtrit(self.degrees_of_freedom, [1 - ALPHA, _POWER]).sum()
-        )
+        critical_values = special.stdtrit(self.degrees_of_freedom, [1 - ALPHA, _POWER])
+        return self.error * float(critical_values.sum())
 
 
 class Result(NamedTuple):
@@ -72,14 +71,10 @@ def difference(current: Estimate | None, earlier: Estimate | None) -> Estimate |
     """Welch's test, for independent samples."""
     if current is None or earlier is None:
         return None
-    variance = current.error**2 + earlier.error**2
-    spread = (
-        current.error**4 / current.degrees_of_freedom
-        + earlier.error**4 / earlier.degrees_of_freedom
-    )
-    freedom = (
-        variance**2 / spread if spread else current.degrees_of_freedom + earlier.degrees_of_freedom
-    )
+    sides = current, earlier
+    variance = sum(side.error**2 for side in sides)
+    spread = sum(side.error**4 / side.degrees_of_freedom for side in sides)
+    freedom = variance**2 / spread if spread else sum(side.degrees_of_freedom for side in sides)
     return Estimate(current.value - earlier.value, sqrt(variance), freedom)
 
 
