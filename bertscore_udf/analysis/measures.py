@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bertscore_udf.config import CORRECT, PLAIN_CORRECT
-from bertscore_udf.engine.batches import NUMBER, Batch
+from bertscore_udf.engine.batches import Batch
 from bertscore_udf.engine.dataset import Dataset
 from bertscore_udf.metric.claims import CLAIM_FLAGS
 from bertscore_udf.metric.statuses import EMPTY_CANDIDATE, OK, UNMATCHED
@@ -53,10 +53,6 @@ def oriented_values(batch: Batch, measure: Measure) -> pd.Series:
 
 def has_flag(batch: Batch, flag: str) -> pd.Series:
     return pd.Series([flag in flags for flags in batch["flags"]], batch.index, dtype=bool)
-
-
-def with_values(scores: Dataset, measure: Measure) -> Dataset:
-    return scores.with_columns(lambda batch: {VALUE: row_values(batch, measure)}, value=NUMBER)
 
 
 def as_watched(scores: Dataset, measure: Measure) -> Dataset:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bertscore_udf.analysis.measures import as_watched, inputs_of, with_values
+from bertscore_udf.analysis.measures import VALUE, as_watched, inputs_of, row_values
 from bertscore_udf.analysis.nights import AcceptedNight, Night
 from bertscore_udf.analysis.quantiles import RunSize
 from bertscore_udf.analysis.scores import chosen_columns, flat_scores, measure_columns
@@ -15,6 +15,7 @@ from bertscore_udf.analysis.summary import summarise
 from bertscore_udf.analysis.sums import sum_nights
 from bertscore_udf.analysis.views import slice_views
 from bertscore_udf.config import CORRECT, PREVIOUS, GateRules
+from bertscore_udf.engine.batches import NUMBER
 from bertscore_udf.engine.dataset import Dataset
 from bertscore_udf.errors import InputError, NotComparable, listing
 from bertscore_udf.signals.base import Measure
@@ -99,7 +100,7 @@ class StoredRun:
     ) -> Dataset:
         """As `scores`, with the measure in the column `value`."""
         rows = self.scores(*inputs_of(measure), *columns, groups=groups, record=record)
-        return with_values(rows, measure)
+        return rows.with_columns(lambda batch: {VALUE: row_values(batch, measure)}, value=NUMBER)
 
     def slices(self, record: RunRecord | None = None) -> list[dict[str, Any]]:
         """The rows of the `slices` table; for one team, what they would be."""

@@ -23,6 +23,7 @@ _READ = (
     *("id", "question", "status", VALUE, "candidate_tokens"),
     *("weight", "sample_chance", "sample_draw"),
 )
+_SUMMED = QuestionSide._fields[:-1]  # all but its statuses
 _BUSIEST_QUESTIONS = 10
 _CURRENT, _EARLIER = _SIDES = "current", "earlier"
 _ANSWERS = "answers"  # beside the sides: the answered rows of both
@@ -89,7 +90,7 @@ def _sum_sliced(
     tail_bounds = {key: quantile(_ANSWERS, key, 1) for key in keys}
     if size.is_sample:
         rows = rows.filter(partial(_in_even_sample, lowest_chances))
-    sums = {name: NUMBER for side in _SIDES for name in _column_names(side, statuses)}
+    sums = {f"{name}_{side}": NUMBER for side in _SIDES for name in (*_SUMMED, *statuses)}
     terms = rows.where(status=[OK, *statuses]).map(
         partial(_row_terms, tail_bounds, statuses), {"slice": TEXT, "question": TEXT, **sums}
     )
@@ -141,20 +142,10 @@ def _in_even_sample(lowest_chances: Mapping[tuple[str, int], float], batch: Batc
     return was_drawn(batch, np.array([lowest_chances.get(place, np.nan) for place in places]))
 
 
-def _column_names(side: str, statuses: Sequence[str]) -> list[str]:
-    """An engine sums flat columns, so a `QuestionSide` has one for each field and each status."""
-    return [f"{name}_{side}" for name in (*QuestionSide._fields[:-1], *statuses)]
-
-
-def _as_columns(side: str, sums: QuestionSide) -> dict[str, np.ndarray]:
-    names = _column_names(side, list(sums.statuses))
-    return dict(zip(names, [*sums[:-1], *sums.statuses.values()], strict=True))
-
-
-def _from_columns(side: str, statuses: Sequence[str], columns: Mapping[str, Any]) -> QuestionSide:
-    values = [columns[name] for name in _column_names(side, statuses)]
-    split = len(values) - len(statuses)
-    return QuestionSide._make([*values[:split], dict(zip(statuses, values[split:], strict=True))])
+def _question_side(side: str, statuses: Sequence[str], columns: Mapping[str, Any]) -> QuestionSide:
+    """An engine sums flat columns, so each side has one for each field and each status."""
+    by_status = {status: columns[f"{status}_{side}"] for status in statuses}
+    return QuestionSide._make([*(columns[f"{name}_{side}"] for name in _SUMMED), by_status])
 
 
 def _row_terms(
@@ -164,21 +155,21 @@ def _row_terms(
     answers = np.where(status == OK, values, np.nan)
     slices, keys = pd.factorize(batch["slice"].to_numpy())
     bounds = np.array([tail_bounds[key] for key in keys], dtype=float)[slices]
-    terms = QuestionSide(
-        rows=np.ones(len(batch)),
-        scored=~np.isnan(values),
-        total=values,
-        answers=~np.isnan(answers),
-        answer_total=answers,
-        answer_squares=answers**2,
-        tail=np.maximum(bounds - answers, 0) / TAIL_SHARE,
-        statuses={name: status == name for name in statuses},
-    )
+    terms = {
+        "rows": np.ones(len(batch)),
+        "scored": ~np.isnan(values),
+        "total": values,
+        "answers": ~np.isnan(answers),
+        "answer_total": answers,
+        "answer_squares": answers**2,
+        "tail": np.maximum(bounds - answers, 0) / TAIL_SHARE,
+        **{name: status == name for name in statuses},
+    }
     is_current = batch["night"].to_numpy() == 0
     by_side = {
-        name: np.where(is_on_side, column, 0.0)
+        f"{name}_{side}": np.where(is_on_side, column, 0.0)
         for side, is_on_side in ((_CURRENT, is_current), (_EARLIER, ~is_current))
-        for name, column in _as_columns(side, terms).items()
+        for name, column in terms.items()
     }
     return {"slice": batch["slice"], "question": batch["question"], **by_side}
 
@@ -188,11 +179,11 @@ def _summarise_questions(
 ) -> _QuestionSummary:
     columns = {name: column.to_numpy() for name, column in questions.items()}
     slices, hashes = columns["slice"], columns["question"]
-    current, earlier = (_from_columns(side, statuses, columns) for side in _SIDES)
+    current, earlier = (_question_side(side, statuses, columns) for side in _SIDES)
 
     def question(position: int) -> Question:
         row = {name: column.item(position) for name, column in columns.items()}
-        now, before = (_from_columns(side, statuses, row) for side in _SIDES)
+        now, before = (_question_side(side, statuses, row) for side in _SIDES)
         return Question(row["question"], now, before, row["question"] in named)
 
     positions = np.flatnonzero(slices == WHOLE_RUN.key).tolist()
