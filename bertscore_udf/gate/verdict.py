@@ -10,7 +10,7 @@ from bertscore_udf.display import Displayed
 from bertscore_udf.errors import RunError, listing
 from bertscore_udf.gate.findings import Finding
 from bertscore_udf.gate.regressions import F1_ALONE, RENAMED, Findings
-from bertscore_udf.gate.wording import counted
+from bertscore_udf.gate.wording import LESS_OFTEN_RIGHT, counted
 from bertscore_udf.stats.comparison import Comparison
 from bertscore_udf.stats.slices import WHOLE_RUN
 
@@ -48,7 +48,8 @@ def verdict_of(
     else:
         verdict, reason = _without_a_failure(comparison, findings, rules)
     if comparison.disagreement and "F1 " not in reason:
-        reason = f"{reason} {comparison.disagreement}"
+        said_already = "Right less often than before. " if LESS_OFTEN_RIGHT in reason else ""
+        reason += f" {comparison.disagreement.removeprefix(said_already)}"
     elif rules.metric is None and comparison.against and not comparison.metric.endswith(CORRECT):
         reason = f"{reason} This goes by F1, as not both sides have `correct`, measured alike."
     if edited := comparison.edited_rows:

@@ -11,6 +11,8 @@ from bertscore_udf.stats.significance import Result
 from bertscore_udf.stats.sums import RunSums, SliceSums
 from bertscore_udf.stats.terms import EMPTY, NO_ANSWER, UNSCORED_ROWS
 
+LESS_OFTEN_RIGHT = "the answers are less often right"
+
 
 def mean(run: RunSums, sums: SliceSums, result: Result) -> str:
     fell = _fell(run.measure, result)
@@ -90,7 +92,7 @@ def _fell(measure: Measure, result: Result) -> str:
         "flag": f"the rate of {measure.name}",
     }
     if measure.name in (CORRECT, PLAIN_CORRECT) and result.effect > 0:
-        return f"the answers are less often right: correct fell by {result.effect:.3f}"
+        return f"{LESS_OFTEN_RIGHT}: correct fell by {result.effect:.3f}"
     moved = "rose" if measure.lower_is_better == (result.effect >= 0) else "fell"
     return f"{name[measure.kind]} {moved} by {abs(result.effect):.3f}"
 

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from gate_simulation import series_verdicts
-from simulated_nights import Traffic
+from simulated_nights import Traffic, sums_of
 
+from bertscore_udf.config import GateRules
+from bertscore_udf.gate.night import OtherSide
 from tests.gate.nights import SCORES, failing, gate, lower, night, spoilt
 
 USUAL = night(range(1_000))
@@ -175,3 +177,12 @@ def test_healthy_nights_of_uneven_traffic_seldom_fail(shared):
     draw = np.random.default_rng(0)
     pairs = (map(Traffic(draw, SCORES, shared, True).night, (0.5, 1)) for _ in range(40))
     assert sum(gate(*pair).verdict == "fail" for pair in pairs) <= 2
+
+
+def test_a_fall_of_correct_alone_is_said_once():
+    before = USUAL.assign(correct=USUAL["f1"])
+    after = before.assign(correct=before["correct"] - 0.3)
+    side = OtherSide(lambda _, name, *others: sums_of([after, before], name), [])
+    reason = side.verdict(GateRules(), side.findings(GateRules())).reason
+    assert reason.count("less often") == 1
+    assert "F1 went from" in reason
