@@ -23,6 +23,7 @@ _READ = (
     *("id", "question", "status", VALUE, "candidate_tokens"),
     *("weight", "sample_chance", "sample_draw"),
 )
+_SUMMED = QuestionSide._fields[:-1]  # all but its statuses
 _BUSIEST_QUESTIONS = 10
 _CURRENT, _EARLIER = _SIDES = "current", "earlier"
 _ANSWERS = "answers"  # beside the sides: the answered rows of both
@@ -60,6 +61,11 @@ def sum_against_one_value(
     return _sum_sliced([keyed.where(slice=other_keys), earlier], size, ())
 
 
+def numbered_nights(nights: Sequence[Dataset]) -> Dataset:
+    """All their rows, with the column `night`, which is 0 for the first."""
+    return union_of(night.with_constant("night", n, INTEGER) for n, night in enumerate(nights))
+
+
 def was_drawn(batch: Batch, chances: pd.Series | np.ndarray) -> pd.Series:
     """False for a row that a sample holds for another reason, such as its status."""
     return ~(batch["sample_draw"] >= chances)
@@ -68,15 +74,9 @@ def was_drawn(batch: Batch, chances: pd.Series | np.ndarray) -> pd.Series:
 def _sum_sliced(
     nights: Sequence[Dataset], size: RunSize, named: Collection[str]
 ) -> dict[Slice, SliceSums]:
-    numbered = (
-        night.with_constant("night", number, INTEGER) for number, night in enumerate(nights)
-    )
-    rows = union_of(numbered)
+    rows = numbered_nights(nights)
     table, lowest_chances = rows.summarise(_totals, _merge_totals)
-    counts = [
-        StatusCount(*key, *sums)
-        for key, sums in zip(table.index, table.to_numpy().tolist(), strict=True)
-    ]
+    counts = [StatusCount(*key, *sums) for key, *sums in table.itertuples(name=None)]
     keys = {count.slice_key for count in counts}
     statuses = sorted({count.status for count in counts} - {OK, UNMATCHED})
 
@@ -90,7 +90,7 @@ def _sum_sliced(
     tail_bounds = {key: quantile(_ANSWERS, key, 1) for key in keys}
     if size.is_sample:
         rows = rows.filter(partial(_in_even_sample, lowest_chances))
-    sums = {name: NUMBER for side in _SIDES for name in _column_names(side, statuses)}
+    sums = {f"{name}_{side}": NUMBER for side in _SIDES for name in (*_SUMMED, *statuses)}
     terms = rows.where(status=[OK, *statuses]).map(
         partial(_row_terms, tail_bounds, statuses), {"slice": TEXT, "question": TEXT, **sums}
     )
@@ -104,18 +104,11 @@ def _sum_sliced(
 
 def _totals(batch: Batch) -> _Totals:
     weights, values = batch["weight"].to_numpy(), batch[VALUE].to_numpy()
+    tokens = batch["candidate_tokens"].to_numpy(float)
     # In the order of `StatusCount`'s fields.
-    terms = weights * [
-        np.ones(len(batch)),
-        ~np.isnan(values),
-        values,
-        batch["candidate_tokens"].to_numpy(float),
-    ]
-    counts = (
-        pd.DataFrame(terms.T, batch.index)
-        .groupby([batch["slice"], batch["night"], batch["status"]])
-        .sum()
-    )
+    terms = weights * [np.ones(len(batch)), ~np.isnan(values), values, tokens]
+    keys = [batch["slice"], batch["night"], batch["status"]]
+    counts = pd.DataFrame(terms.T, batch.index).groupby(keys).sum()
     if batch["sample_chance"].isna().all():
         return _Totals(counts, {})
     lowest_chances = batch.groupby(["slice", "night"])["sample_chance"].min()
@@ -149,20 +142,10 @@ def _in_even_sample(lowest_chances: Mapping[tuple[str, int], float], batch: Batc
     return was_drawn(batch, np.array([lowest_chances.get(place, np.nan) for place in places]))
 
 
-def _column_names(side: str, statuses: Sequence[str]) -> list[str]:
-    """An engine sums flat columns, so a `QuestionSide` has one for each field and each status."""
-    return [f"{name}_{side}" for name in (*QuestionSide._fields[:-1], *statuses)]
-
-
-def _as_columns(side: str, sums: QuestionSide) -> dict[str, np.ndarray]:
-    names = _column_names(side, list(sums.statuses))
-    return dict(zip(names, [*sums[:-1], *sums.statuses.values()], strict=True))
-
-
-def _from_columns(side: str, statuses: Sequence[str], columns: Mapping[str, Any]) -> QuestionSide:
-    values = [columns[name] for name in _column_names(side, statuses)]
-    split = len(values) - len(statuses)
-    return QuestionSide._make([*values[:split], dict(zip(statuses, values[split:], strict=True))])
+def _question_side(side: str, statuses: Sequence[str], columns: Mapping[str, Any]) -> QuestionSide:
+    """An engine sums flat columns, so each side has one for each field and each status."""
+    by_status = {status: columns[f"{status}_{side}"] for status in statuses}
+    return QuestionSide._make([*(columns[f"{name}_{side}"] for name in _SUMMED), by_status])
 
 
 def _row_terms(
@@ -172,21 +155,21 @@ def _row_terms(
     answers = np.where(status == OK, values, np.nan)
     slices, keys = pd.factorize(batch["slice"].to_numpy())
     bounds = np.array([tail_bounds[key] for key in keys], dtype=float)[slices]
-    terms = QuestionSide(
-        rows=np.ones(len(batch)),
-        scored=~np.isnan(values),
-        total=values,
-        answers=~np.isnan(answers),
-        answer_total=answers,
-        answer_squares=answers**2,
-        tail=np.maximum(bounds - answers, 0) / TAIL_SHARE,
-        statuses={name: status == name for name in statuses},
-    )
+    terms = {
+        "rows": np.ones(len(batch)),
+        "scored": ~np.isnan(values),
+        "total": values,
+        "answers": ~np.isnan(answers),
+        "answer_total": answers,
+        "answer_squares": answers**2,
+        "tail": np.maximum(bounds - answers, 0) / TAIL_SHARE,
+        **{name: status == name for name in statuses},
+    }
     is_current = batch["night"].to_numpy() == 0
     by_side = {
-        name: np.where(is_on_side, column, 0.0)
+        f"{name}_{side}": np.where(is_on_side, column, 0.0)
         for side, is_on_side in ((_CURRENT, is_current), (_EARLIER, ~is_current))
-        for name, column in _as_columns(side, terms).items()
+        for name, column in terms.items()
     }
     return {"slice": batch["slice"], "question": batch["question"], **by_side}
 
@@ -196,11 +179,11 @@ def _summarise_questions(
 ) -> _QuestionSummary:
     columns = {name: column.to_numpy() for name, column in questions.items()}
     slices, hashes = columns["slice"], columns["question"]
-    current, earlier = (_from_columns(side, statuses, columns) for side in _SIDES)
+    current, earlier = (_question_side(side, statuses, columns) for side in _SIDES)
 
     def question(position: int) -> Question:
         row = {name: column.item(position) for name, column in columns.items()}
-        now, before = (_from_columns(side, statuses, row) for side in _SIDES)
+        now, before = (_question_side(side, statuses, row) for side in _SIDES)
         return Question(row["question"], now, before, row["question"] in named)
 
     positions = np.flatnonzero(slices == WHOLE_RUN.key).tolist()
