@@ -32,7 +32,8 @@ for source in sys.argv[2:]:
     start = time.perf_counter()
     night = run(input=source, output=tempfile.mkdtemp(dir="."), partitions=2, **settings)
     seconds.append(time.perf_counter() - start)
-    print(source, {stage: round(s, 1) for stage, s in night.record.timings.items()}, file=sys.stderr)
+    stages = {stage: round(took, 1) for stage, took in night.record.timings.items()}
+    print(round(seconds[-1], 1), "s:", stages, file=sys.stderr)
 print(json.dumps(seconds))
 """
 
@@ -55,18 +56,8 @@ def reading(release, folder, rows):
     for night, wrong_group in (("old", None), ("new", 3)):
         answers = table["candidate"].mask(table["group"] == wrong_group, "call us")
         table.assign(candidate=answers).drop(columns="reference").to_csv(folder / "logs.csv")
-        python(
-            release,
-            folder,
-            "-m",
-            "bertscore_udf",
-            "run",
-            "--input",
-            "logs.csv",
-            "--run-id",
-            night,
-            *flags,
-        )
+        arguments = ["run", "--input", "logs.csv", "--run-id", night, *flags]
+        python(release, folder, "-m", "bertscore_udf", *arguments)
     for command in READING:
         arguments = ["-m", "bertscore_udf", *command.split(), "--output", "out"]
         before, now = (python(tree, folder, *arguments)[0] for tree in (release, ROOT))
@@ -84,33 +75,22 @@ def the_job(release, folder, rows, rounds, data):
     few = workloads.write(folder / "few.jsonl", workloads.invented_rows(500))
     sources = [workloads.write(folder / f"{name}.jsonl", own) for name, own in workload.items()]
     settings = workloads.tiny_encoder(folder / "model") | {"slice": "group", "language": "en"}
+    settings_of = {release: {k: v for k, v in settings.items() if k != "grader"}, ROOT: settings}
+
+    def microseconds_a_row(tree):
+        arguments = json.dumps(settings_of[tree]), few, few, *sources
+        _, fixed, *seconds = json.loads(python(tree, folder, "-c", TIME_THE_JOB, *arguments)[1])
+        sizes = [len(own) - 500 for own in workload.values()]
+        costs = [(took - fixed) / size * 1e6 for took, size in zip(seconds, sizes, strict=True)]
+        print(f"  {tree}: {fixed:.1f} s fixed, and {list(map(round, costs))} µs a row", flush=True)
+        return costs
+
     ratios = {name: [] for name in workload}
     for _ in range(rounds):
-        per_row = []
-        for tree in (release, ROOT):
-            known = {
-                key: value for key, value in settings.items() if tree == ROOT or key != "grader"
-            }
-            printed = python(
-                tree, folder, "-c", TIME_THE_JOB, json.dumps(known), few, few, *sources
-            )[1]
-            _, fixed, *seconds = json.loads(printed)
-            per_row.append(
-                [
-                    (s - fixed) / (len(r) - 500)
-                    for s, r in zip(seconds, workload.values(), strict=True)
-                ]
-            )
-            print(
-                f"  {tree}: fixed {fixed:.1f} s, then {[round(s * 1e6) for s in per_row[-1]]} µs a row",
-                flush=True,
-            )
-        for name, before, now in zip(workload, *per_row, strict=True):
+        for name, before, now in zip(workload, *map(microseconds_a_row, settings_of), strict=True):
             ratios[name].append(now / before)
     for name, own in ratios.items():
-        print(
-            f"{name}: {median(own):.2f} ({min(own):.2f} to {max(own):.2f}) of the release's time a row"
-        )
+        print(f"{name}, now / the release: {median(own):.2f} ({min(own):.2f} to {max(own):.2f})")
 
 
 if __name__ == "__main__":

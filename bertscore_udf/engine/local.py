@@ -137,7 +137,7 @@ class LocalDataset(Dataset):
             values = self._columns[key]
             if values.dtype == object:
                 # In an array of nothing but strings, pandas ignores what follows a NUL character.
-                values = np.append(values, None)
+                values = np.append(values, np.array([None]))
             codes, distinct = pd.factorize(values)
             groups = pd.factorize(groups * (len(distinct) + 1) + codes[: len(groups)] + 1)[0]
         return groups

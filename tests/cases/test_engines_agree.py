@@ -94,7 +94,12 @@ def statistics_of(verdict):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.release) for n in range(2, 8))]
+    "seed",
+    [
+        0,
+        pytest.param(1, marks=pytest.mark.ci),
+        *(pytest.param(seed, marks=pytest.mark.release) for seed in range(2, 8)),
+    ],
 )
 def test_both_engines_give_the_same_rows_statistics_and_verdict(
     seed, spark, tiny, tmp_path, monkeypatch
@@ -114,7 +119,7 @@ def test_both_engines_give_the_same_rows_statistics_and_verdict(
     assert ours["f1"].tolist() == pytest.approx(theirs["f1"].tolist(), abs=1e-5, nan_ok=True)
     assert ours["signals"].tolist() == theirs["signals"].tolist()
     assert local.verdict == "fail"
-    assert statistics_of(local) == pytest.approx(statistics_of(verdict), rel=1e-3, abs=1e-5)
+    assert statistics_of(local) == pytest.approx(statistics_of(verdict), abs=1e-4)
 
 
 @settings(max_examples=3)
