@@ -68,9 +68,11 @@ def reading(release, folder, rows):
 
 
 def the_job(release, folder, rows, rounds, data):
-    real = workloads.spread(workloads.read(data, "bio_mqm"), rows // 4)
-    real = [{name: row[name] for name in ("id", "candidate", "reference")} for row in real]
-    real = [row | {"group": number % 500} for number, row in enumerate(real)]
+    real = [
+        {"id": str(number), "group": number % 500}
+        | {name: row[name] for name in ("candidate", "reference")}
+        for number, row in enumerate(workloads.read(data, "bio_mqm")[: rows // 3])
+    ]
     workload = {"invented": list(workloads.invented_rows(rows)), "bio_mqm": real}
     few = workloads.write(folder / "few.jsonl", workloads.invented_rows(500))
     sources = [workloads.write(folder / f"{name}.jsonl", own) for name, own in workload.items()]
