@@ -1,5 +1,6 @@
 """The Spark engine: it shuffles and joins, and hands batches to the rules on the executors."""
 
+import gc
 import json
 import pickle
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -45,6 +46,7 @@ class _Branch(NamedTuple):
                     yield rows.collect()
 
         def on_executor(chunks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            collect_garbage_rarely()
             batches = (from_arrow(table, input_types) for table in _combined(chunks))
             for result in finish(results(batches)):
                 yield from to_arrow(result, types).to_batches()
@@ -182,6 +184,11 @@ class SparkDataset(Dataset):
         return (
             other if isinstance(other, SparkDataset) else self.copy_of(other.collect(), other.types)
         )
+
+
+def collect_garbage_rarely() -> None:
+    """For a Python worker. A batch's rows make many objects, and nearly no cycles."""
+    gc.set_threshold(100_000)  # the default is 700
 
 
 def frame_of(rows: Dataset) -> DataFrame:

@@ -35,6 +35,8 @@ _LOCAL_SETTINGS = {
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     # It starts a job for every shuffle, and has nothing to adapt with a partition a core.
     "spark.sql.adaptive.enabled": "false",
+    # The cache is on local disk, and its texts and hashes would hardly shrink.
+    "spark.sql.inMemoryColumnarStorage.compressed": "false",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.databricks.delta.snapshotPartitions": "1",

@@ -42,6 +42,13 @@ def row_columns() -> Column:
     return F.to_json(F.struct("id", "prompt", "slices", "kept"))
 
 
+def _parsed_map(text: Column, map_type: str) -> Column:
+    """Most rows' maps are empty, and starting the JSON parser is slow."""
+    return F.when(text == "{}", F.create_map().cast(map_type)).otherwise(
+        F.from_json(text, map_type)
+    )
+
+
 @dataclass(frozen=True)
 class ScoringUdf:
     """All that the UDF's closure holds. The encoder itself stays with the worker."""
@@ -89,7 +96,7 @@ class ScoringUdf:
         result = udf(F.struct(*(column.alias(name) for name, column in inputs.items())))
 
         fields = {name: F.col(_RESULT)[name] for name in types}
-        fields |= {name: F.from_json(fields[name], kind) for name, kind in _JSON_FIELDS.items()}
+        fields |= {name: _parsed_map(fields[name], kind) for name, kind in _JSON_FIELDS.items()}
         lexical = F.map_filter(fields["signals"], lambda name, _: name.isin(*LEXICAL))
         fields["lexical"] = F.when(fields["bleu_statistics"].isNotNull(), lexical)
         fields["signature"] = F.lit(self.scorer.signature)

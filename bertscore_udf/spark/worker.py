@@ -13,14 +13,13 @@ from pyspark import TaskContext
 from bertscore_udf.encoder.checkpoint import Checkpoint
 from bertscore_udf.metric.nli import forget_models
 from bertscore_udf.metric.settings import ScorerSettings
+from bertscore_udf.spark.dataset import collect_garbage_rarely
 from bertscore_udf.spark.gpu_lease import lease_of
 from bertscore_udf.spark.package import require_build
 from bertscore_udf.spark.placement import Placement
 
 if TYPE_CHECKING:
     from bertscore_udf.encoder.model import LoadedModel
-
-_OBJECTS_A_COLLECTION = 100_000  # of 700: a chunk's rows make many, and nearly no cycles
 
 
 @contextmanager
@@ -58,7 +57,7 @@ def load_once(key: tuple[Checkpoint, int, str, str], device: str | None) -> "Loa
         cause = why_no_gpu(is_expected=True)
         model.encoder.notices.append(f"Spark gave the task a GPU, but it runs on the CPU: {cause}.")
     gc.freeze()  # or each full collection walks torch's objects, and the device waits meanwhile
-    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    collect_garbage_rarely()
     return model
 
 
