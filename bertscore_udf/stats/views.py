@@ -7,7 +7,7 @@ from bertscore_udf.display import Displayed
 BINS_PER_UNIT = 50  # of a histogram of scores
 LANGUAGES_DIFFER = (
     "Scores of different languages are not on one scale, so they do not say which is best. "
-    "`bertscore estimate` does, from a few labels."
+    "`bertscore estimate` does, from a few labels on a stored run."
 )
 Interval = tuple[float, float]
 
