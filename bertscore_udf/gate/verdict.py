@@ -49,7 +49,8 @@ def verdict_of(
         verdict, reason = _without_a_failure(comparison, findings, rules)
     if comparison.disagreement and "F1 " not in reason:
         said_already = "Right less often than before. " if LESS_OFTEN_RIGHT in reason else ""
-        reason += f" {comparison.disagreement.removeprefix(said_already)}"
+        scope = "Over all rows: " if failures else ""  # the failure may be one slice's
+        reason += f" {scope}{comparison.disagreement.removeprefix(said_already)}"
     elif rules.metric is None and comparison.against and not comparison.metric.endswith(CORRECT):
         reason = f"{reason} This goes by F1, as not both sides have `correct`, measured alike."
     if edited := comparison.edited_rows:

@@ -185,4 +185,4 @@ def test_a_fall_of_correct_alone_is_said_once():
     side = OtherSide(lambda _, name, *others: sums_of([after, before], name), [])
     reason = side.verdict(GateRules(), side.findings(GateRules())).reason
     assert reason.count("less often") == 1
-    assert "F1 went from" in reason
+    assert "Over all rows: F1 went from" in reason

@@ -153,4 +153,4 @@ def test_a_small_run_and_its_report_start_few_spark_jobs(job, spark, tmp_path):
 
     job(make_rows(200), slice="department")
     assert 10 < jobs(score) <= 25
-    assert 10 < jobs(report) <= 25
+    assert jobs(report) == 0
