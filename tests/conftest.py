@@ -1,4 +1,5 @@
 import json
+import uuid
 from types import SimpleNamespace
 
 import pytest
@@ -54,6 +55,22 @@ def spark(tmp_path_factory):
     # Ivy does not guard its cache against two processes.
     with FileLock(tmp_path_factory.getbasetemp().parent / "spark.lock"):
         return local_session(settings)
+
+
+@pytest.fixture
+def spark_jobs(spark):
+    """Calls a function, and returns how many Spark jobs it started, and its result."""
+
+    def count(work):
+        context, group = spark.sparkContext, uuid.uuid4().hex
+        context.setLocalProperty("spark.jobGroup.id", group)
+        try:
+            result = work()
+        finally:
+            context.setLocalProperty("spark.jobGroup.id", None)
+        return len(context.statusTracker().getJobIdsForGroup(group)), result
+
+    return count
 
 
 @pytest.fixture

@@ -138,13 +138,7 @@ def test_a_sampled_gate_counts_faults_and_volume_on_every_row(sample):
 
 
 @pytest.mark.release
-def test_a_small_run_and_its_report_start_few_spark_jobs(job, spark, tmp_path):
-    def jobs(work):
-        spark.sparkContext.setJobGroup(name := f"counted {id(work)}", "")
-        work()
-        spark.sparkContext.setJobGroup("", "")
-        return len(spark.sparkContext.statusTracker().getJobIdsForGroup(name))
-
+def test_a_small_run_and_its_report_start_few_spark_jobs(job, spark_jobs, tmp_path):
     def score():
         job(make_rows(200, seed=1), run_id="two", slice="department")
 
@@ -152,5 +146,5 @@ def test_a_small_run_and_its_report_start_few_spark_jobs(job, spark, tmp_path):
         open_run(job.output, "two").report(tmp_path / "report.html")
 
     job(make_rows(200), slice="department")
-    assert 10 < jobs(score) <= 25
-    assert jobs(report) == 0
+    assert 10 < spark_jobs(score)[0] <= 25
+    assert spark_jobs(report)[0] == 0

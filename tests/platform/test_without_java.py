@@ -62,18 +62,15 @@ def test_golden_reads_a_local_golden_table(job, read_without_java, tmp_path):
 
 @pytest.mark.ci
 @pytest.mark.parametrize("cause", ["no deltalake", "a large run"])
-def test_spark_reads_what_this_process_cannot(cause, nights, spark, monkeypatch):
-    def jobs_and_rows():
-        tracker = spark.sparkContext.statusTracker()
-        before = max(tracker.getJobIdsForGroup(), default=0)
-        rows = open_run(nights.output, "night-2").rows(only="department=billing")
-        return max(tracker.getJobIdsForGroup(), default=0) - before, rows
+def test_spark_reads_what_this_process_cannot(cause, nights, spark_jobs, monkeypatch):
+    def rows():
+        return open_run(nights.output, "night-2").rows(only="department=billing")
 
-    local_jobs, local_rows = jobs_and_rows()
+    local_jobs, local_rows = spark_jobs(rows)
     if cause == "no deltalake":
         monkeypatch.setattr(tables, "find_spec", lambda name: None)
     else:
         monkeypatch.setattr("bertscore_udf.store.runs.MAX_LOCAL_ROWS", 100)
-    spark_jobs, spark_rows = jobs_and_rows()
-    assert (local_jobs, spark_jobs > 0, len(local_rows)) == (0, True, 80)
+    jobs, spark_rows = spark_jobs(rows)
+    assert (local_jobs, jobs > 0, len(local_rows)) == (0, True, 80)
     pd.testing.assert_frame_equal(local_rows, spark_rows)
