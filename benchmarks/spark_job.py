@@ -80,6 +80,7 @@ def past_the_start(rows, folder, rounds):
 
 def second_night(rows, folder, rounds):
     """The night before has other pairs, but for one in twenty, so little can be reused."""
+    rows = [row | {"id": str(number)} for number, row in enumerate(rows)]
     tonight, scorer, ratios = rows[::2], Scorer(MODEL, idf=True), []
     before = [*rows[1::2], *tonight[::20]]
 
